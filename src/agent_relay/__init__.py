@@ -1,0 +1,1 @@
+"""One memory for coding CLIs and long-running agents."""

@@ -1,0 +1,61 @@
+"""The CLIs that we speak to. No other package knows a CLI's name or format.
+
+A CLI is a row in `REGISTRY` and a folder with three modules, one for each of the protocols in
+`protocols`. They load on first use, so that a hook never pays for a launcher.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from agent_relay.errors import RelayError
+
+if TYPE_CHECKING:
+    from agent_relay.clis.protocols.hooks import Hooks
+    from agent_relay.clis.protocols.launcher import Launcher
+    from agent_relay.clis.protocols.transcripts import Transcripts
+
+
+class Cli(NamedTuple):
+    title: str
+    npm_package: str
+    aliases: tuple[str, ...] = ()
+
+
+REGISTRY = {
+    "claude": Cli("Claude Code", "@anthropic-ai/claude-code", ("claude-code",)),
+    "codex": Cli("Codex", "@openai/codex"),
+    "gemini": Cli("Gemini CLI", "@google/gemini-cli", ("gemini-cli",)),
+    "opencode": Cli("OpenCode", "opencode-ai"),
+}
+"""By the name of the CLI's command, which is also that of its folder here."""
+
+
+def known_name(name: str) -> str | None:
+    spelling = name.strip().lower()
+    return next((n for n, cli in REGISTRY.items() if spelling in (n, *cli.aliases)), None)
+
+
+def canonical_name(name: str) -> str:
+    if known := known_name(name):
+        return known
+    raise RelayError(f"Unknown CLI {name!r}. Choose one of: {', '.join(REGISTRY)}.")
+
+
+def title(name: str) -> str:
+    return REGISTRY[name].title if name in REGISTRY else name
+
+
+def transcripts(name: str) -> "Transcripts":
+    return cast("Transcripts", _load(name, "transcripts"))
+
+
+def launcher(name: str) -> "Launcher":
+    return cast("Launcher", _load(name, "launcher"))
+
+
+def hooks(name: str) -> "Hooks":
+    return cast("Hooks", _load(name, "hooks"))
+
+
+def _load(name: str, facet: str) -> Any:
+    return getattr(import_module(f"{__name__}.{canonical_name(name)}.{facet}"), facet.upper())

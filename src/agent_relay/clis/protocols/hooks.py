@@ -1,0 +1,79 @@
+"""A CLI's hook dialect, and how our hooks and MCP server are wired into it."""
+
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from agent_relay.clis.protocols.launcher import Additions, Invocation
+from agent_relay.clis.tools import ToolNames
+from agent_relay.config import ContextConfig
+from agent_relay.model.messages import ToolCall, ToolResult
+from agent_relay.model.threads import UsageLimit
+
+EventKind = Literal[
+    "start",
+    "prompt",
+    "before_tool",
+    "after_tool",
+    "before_compaction",
+    "after_compaction",
+    "before_request",
+    "limit",
+    "end",
+]
+"""`before_request` is for a CLI that announces no compaction, or stores no context given then:
+its reply is the brief, at every request for as long as the window follows a compaction."""
+
+
+class HookEvent(Struct, frozen=True, kw_only=True):
+    kind: EventKind
+    name: str
+    """The CLI's own name for the event."""
+    native_id: str
+    workdir: str
+    location: str = ""
+    """The transcript, if the payload names it."""
+    prompt: str = ""
+    call: ToolCall | None = None
+    result: ToolResult | None = None
+    manual: bool = False
+    """A compaction that the user asked for."""
+    in_subagent: bool = False
+    limit: UsageLimit | None = None
+
+
+class HookReply(Struct, frozen=True):
+    context: str = ""
+    """Text for the model or, before a compaction, for the summariser."""
+    refusal: str = ""
+    """Why the tool call or the compaction must not happen now."""
+
+
+class Wiring(Struct, frozen=True, kw_only=True):
+    command: list[str]
+    """What starts `agent-relay`, by absolute path."""
+    home: Path
+    """Our home, where an adapter may keep the files that it points its CLI at."""
+    context: ContextConfig
+
+
+class Hooks(Protocol):
+    context_bytes: int
+    """The most context, in UTF-8, that reaches the model whole from one hook."""
+
+    def parse(self, payload: dict[str, Any], tools: ToolNames) -> HookEvent | None:
+        """None for an event that is of no use to us."""
+
+    def render(self, event: HookEvent, reply: HookReply) -> str: ...
+
+    def for_run(self, wiring: Wiring, invocation: Invocation) -> Additions:
+        """Wire one run, on top of the user's own settings, and once only if also installed."""
+
+    def install(self, wiring: Wiring) -> list[Path]:
+        """Wire every run. Returns the files changed."""
+
+    def uninstall(self, wiring: Wiring) -> list[Path]:
+        """Undo `install` exactly. Returns the files changed."""
+
+    def is_installed(self) -> bool: ...

@@ -1,0 +1,73 @@
+"""Starting a CLI on a thread without changing what the user's own arguments mean."""
+
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from agent_relay.model.threads import Transcript, UsageLimit
+
+
+class Invocation(Struct, frozen=True, kw_only=True):
+    """What the user's own arguments ask of the CLI."""
+
+    arguments: list[str]
+    workdir: Path
+    """Where the CLI will work, which an argument may change."""
+    converses: bool = True
+    """False for `login`, `--version` and the like, which run untouched."""
+    headless: bool = False
+    read_only: bool = False
+    """A plan or read-only mode, whether by argument or by the user's settings."""
+    picks_thread: bool = False
+    """The arguments resume, continue, fork or name a thread, so we must not."""
+    native_id: str = ""
+    """The existing thread that they pick, where that can be told beforehand."""
+    prompt: str = ""
+    """The request among the arguments, if any."""
+
+
+class Additions(Struct, frozen=True):
+    """What our hooks and MCP server add to one run."""
+
+    arguments: list[str] = []
+    environment: dict[str, str] = {}
+
+
+class Launch(Struct, frozen=True, kw_only=True):
+    arguments: list[str]
+    """Without the program's name."""
+    environment: dict[str, str] = {}
+    stdin: bytes | None = None
+    """What to feed the CLI; None hands it our own standard input."""
+    native_id: str = ""
+    """The thread that the run starts on, where that is known beforehand."""
+
+
+class Launcher(Protocol):
+    def parse(self, arguments: list[str], workdir: Path) -> Invocation: ...
+
+    def with_request(self, request: str, arguments: list[str], *, headless: bool) -> list[str]:
+        """Arguments that make `request` the prompt, as text whatever it starts with."""
+
+    def launch(
+        self, invocation: Invocation, native_id: str, additions: Additions, piped: bytes | None
+    ) -> Launch:
+        """The run that resumes `native_id` or, if that is empty, does what the user asked.
+
+        `piped` is the standard input of a headless run, if it had any: it reaches the model as
+        it would have without us.
+        """
+
+    def threads(self, launch: Launch, pid: int, workdir: Path, started_at: int) -> list[Transcript]:
+        """The threads of this run that can be told now, the current one last.
+
+        It is polled while the process runs and once after. A subagent's thread, or that of a CLI
+        which the agent or another terminal started, is not among them.
+        """
+
+    def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
+        """A usage limit that ended the run but left no trace in the transcript."""
+
+    def unwritable(self) -> str:
+        """Why the installed version cannot resume what we write, or nothing. Must be quick."""

@@ -1,0 +1,151 @@
+"""Messages and their typed parts.
+
+These structs are also the stored format: a new field needs a default, and a rename a migration.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Role = Literal["user", "assistant", "tool", "system"]
+
+Origin = Literal["user", "model", "tool", "cli", "relay"]
+"""Who wrote a message. Only `user` was typed; `cli` and `relay` were injected by a CLI or by us."""
+
+
+class _Part(Struct, frozen=True, omit_defaults=True, tag_field="type"):
+    pass
+
+
+class Text(_Part, frozen=True, tag="text"):
+    text: str
+
+
+class Reasoning(_Part, frozen=True, tag="reasoning"):
+    """Readable thinking. It is never replayed, so its signature stays in the raw transcript."""
+
+    text: str
+
+
+class Image(_Part, frozen=True, tag="image"):
+    media_type: str
+    data: str
+    """Base64."""
+
+
+class ToolCall(_Part, frozen=True, tag="call"):
+    id: str
+    name: str
+    """The neutral name where there is one (see `actions`), or else the tool's own."""
+    arguments: dict[str, Any]
+
+
+class ToolResult(_Part, frozen=True, tag="result"):
+    call_id: str
+    text: str
+    failed: bool = False
+    exit_code: int | None = None
+
+
+class Compaction(_Part, frozen=True, tag="compaction"):
+    """The start of a new window. It is the only part of a `system` message."""
+
+    summary: str = ""
+    """Empty where the CLI's summary is encrypted."""
+    kept_from: str = ""
+    """The key of the oldest earlier message that stays in the window, if any does."""
+
+
+Part = Text | Reasoning | Image | ToolCall | ToolResult | Compaction
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """What the provider reported for the request that produced a reply."""
+
+    input_tokens: int
+    """The whole prompt, cached or not."""
+    output_tokens: int = 0
+
+
+class Message(Struct, omit_defaults=True, kw_only=True):
+    """One entry of a conversation. A `tool` message holds one result, and any images it gave."""
+
+    key: str
+    """Derived from the source record: the same on every read and on every machine."""
+    role: Role
+    origin: Origin
+    parts: list[Part]
+    cli: str = ""
+    created_at: int = 0
+    """Epoch milliseconds. For display only: order never rests on a clock."""
+    model: str = ""
+    usage: Usage | None = None
+    aside: bool = False
+    """The user's words within a running turn: a queued prompt, a rejection, an answer."""
+    echo_of: list[str] | None = None
+    """Set on what we write into a thread, and read back from it: the keys that it stands for."""
+    id: int = 0
+    """The short number that people and agents cite. Local to one store; 0 until stored."""
+
+    @property
+    def text(self) -> str:
+        """What was said or returned: no reasoning and no calls."""
+        return "\n\n".join(p.text for p in self.parts if isinstance(p, Text | ToolResult))
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    @property
+    def result(self) -> ToolResult | None:
+        return next((part for part in self.parts if isinstance(part, ToolResult)), None)
+
+    @property
+    def compaction(self) -> Compaction | None:
+        return next((part for part in self.parts if isinstance(part, Compaction)), None)
+
+    @property
+    def typed(self) -> bool:
+        return self.origin == "user"
+
+    @property
+    def injected(self) -> bool:
+        return self.origin in ("cli", "relay")
+
+    @property
+    def opens_turn(self) -> bool:
+        return self.typed and not self.aside
+
+
+class Exchange(Struct):
+    """One reply of the model, and the result of each of its calls, in call order."""
+
+    reply: Message
+    results: list[Message] = []
+
+
+class Turn(Struct):
+    """The shape that every model API accepts, and the only one that writers see.
+
+    The prompt holds text and images; a reply holds text and calls; a result holds text only.
+    The last exchange is the only one without calls.
+    """
+
+    prompt: Message
+    exchanges: list[Exchange]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [self.prompt, *(m for step in self.exchanges for m in (step.reply, *step.results))]
+
+
+TAG = "agent-relay"
+
+
+def tagged(text: str) -> str:
+    """Mark text as ours, so that neither a model nor our next capture takes it for the user's."""
+    return f"[{TAG}] {text}"
+
+
+def is_tagged(text: str) -> bool:
+    return text.lstrip().startswith(f"[{TAG}] ")

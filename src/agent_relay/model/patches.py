@@ -1,0 +1,94 @@
+"""File edits, and the `*** Begin Patch` language that several CLIs write them in."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Edit(Struct, frozen=True, omit_defaults=True):
+    kind: Literal["write", "replace", "delete", "move"]
+    path: str
+    old: str = ""
+    new: str = ""
+    """The new text or, for a move, the new path."""
+
+
+def parse_patch(patch: str) -> list[Edit]:
+    """One edit per hunk. Lines that belong to no file are passed over."""
+    _, *fields = re.split(r"(?m)^\*\*\* (Add|Update|Delete) File: (.*)\n?", patch)
+    edits = []
+    for verb, name, body in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+        path = name.strip()
+        lines = body.partition("\n*** End Patch")[0].removesuffix("\n").split("\n")
+        if verb == "Add":
+            edits.append(Edit("write", path, new=_side(lines, ("+",), end="\n")))
+        elif verb == "Delete":
+            edits.append(Edit("delete", path))
+        else:
+            edits.extend(_updates(path, lines))
+    return edits
+
+
+def format_patch(edits: Iterable[Edit]) -> str:
+    lines = ["*** Begin Patch"]
+    updating = None
+    for edit in edits:
+        if edit.kind == "write":
+            lines += [f"*** Add File: {edit.path}", *diff_lines(edit)]
+        elif edit.kind == "delete":
+            lines.append(f"*** Delete File: {edit.path}")
+        elif edit.kind == "move":
+            lines += [f"*** Update File: {edit.path}", f"*** Move to: {edit.new}"]
+        else:
+            if updating != edit.path:
+                lines.append(f"*** Update File: {edit.path}")
+            lines += ["@@", *diff_lines(edit)]
+        updating = edit.path if edit.kind == "replace" else None
+    return "\n".join([*lines, "*** End Patch"])
+
+
+def diff_lines(edit: Edit) -> list[str]:
+    """The edit as one hunk, in linear time: lines common to both ends are its context."""
+    old, new = _lines(edit.old), _lines(edit.new)
+    head = _common(old, new)
+    tail = _common(old[head:][::-1], new[head:][::-1])
+    return [
+        *(f" {line}" for line in old[:head]),
+        *(f"-{line}" for line in old[head : len(old) - tail]),
+        *(f"+{line}" for line in new[head : len(new) - tail]),
+        *(f" {line}" for line in old[len(old) - tail :]),
+    ]
+
+
+def _updates(path: str, lines: list[str]) -> Iterator[Edit]:
+    hunks: list[list[str]] = [[]]
+    destination = ""
+    for line in lines:
+        if line.startswith("*** Move to: "):
+            destination = line.removeprefix("*** Move to: ").strip()
+        elif line.startswith("@@"):
+            hunks.append([])
+        else:
+            hunks[-1].append(line or " ")
+    for hunk in hunks:
+        old, new = _side(hunk, (" ", "-")), _side(hunk, (" ", "+"))
+        if old != new:
+            yield Edit("replace", path, old, new)
+    if destination:
+        yield Edit("move", path, new=destination)
+
+
+def _side(lines: list[str], marks: tuple[str, ...], end: str = "") -> str:
+    kept = [line[1:] for line in lines if line.startswith(marks)]
+    return "\n".join(kept) + end if kept else ""
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _common(first: list[str], second: list[str]) -> int:
+    differing = (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))

@@ -1,0 +1,63 @@
+"""What passes between a CLI's native transcripts and the store."""
+
+from msgspec import Struct
+
+from agent_relay.model.messages import Message
+
+
+class Transcript(Struct, frozen=True):
+    """Where a native transcript lies."""
+
+    cli: str
+    location: str
+    """A path, or whatever else lets this CLI's adapter find the transcript again."""
+    modified_at: int
+    """Epoch milliseconds."""
+    size: int
+    """With `modified_at`, tells without reading whether anything is new."""
+
+
+class Header(Struct, omit_defaults=True):
+    """What a transcript has said about itself so far."""
+
+    native_id: str = ""
+    """Unique among this CLI's threads, subagents included."""
+    workdir: str = ""
+    title: str = ""
+    """Only one that the user or the CLI gave it."""
+    version: str = ""
+    subagent_of: str = ""
+    """The native id of the thread that started this one as a subagent."""
+    context_window: int = 0
+
+
+class UsageLimit(Struct, frozen=True, omit_defaults=True):
+    """A plan or quota that is used up; never a passing 429 or an overload."""
+
+    message: str
+    resets_at: int = 0
+    """Epoch milliseconds, or 0 where the CLI does not say."""
+    seen_at: int = 0
+
+
+class Batch(Struct, kw_only=True):
+    """A stretch of a transcript. The store takes all of it or none."""
+
+    header: Header
+    cursor: bytes
+    """Opaque, and small however long the transcript: where and how to read on."""
+    messages: list[Message] = []
+    children: dict[str, list[Message]] = {}
+    """Subagents that wrote into this same transcript, by a native id for each."""
+    raw: bytes = b""
+    """The transcript's bytes that no earlier batch has held."""
+    replaced: bool = False
+    """The transcript was rewritten or shortened, and `raw` starts it afresh."""
+    rewound: list[str] | None = None
+    """Every key that is off the live branch, echoed keys included; None where nothing changed."""
+    limit: UsageLimit | None = None
+    """Set for as long as the newest request stands refused."""
+    skipped: int = 0
+    """How many records were damaged or not understood."""
+    problems: list[str] = []
+    """The first few damaged records, each as `file:line: cause`."""

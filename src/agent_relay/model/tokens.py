@@ -1,0 +1,64 @@
+"""A token estimate that needs no tokenizer and errs on the high side."""
+
+from typing import assert_never
+
+from msgspec.json import encode
+
+from agent_relay.model.messages import (
+    Compaction,
+    Image,
+    Message,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+
+BYTES_PER_TOKEN = 2.6
+"""In UTF-8 a Chinese or Japanese character has three bytes, so it counts as over one token."""
+
+MESSAGE_OVERHEAD = 6
+TOOL_OVERHEAD = 24
+IMAGE_TOKENS = 1600
+
+
+def text_tokens(text: str) -> int:
+    return _tokens_in(len(text) if text.isascii() else len(text.encode()))
+
+
+def message_tokens(message: Message) -> int:
+    """What the message costs when it is replayed, which its reasoning never is."""
+    return MESSAGE_OVERHEAD + sum(map(_part_tokens, message.parts))
+
+
+def clip(text: str, tokens: int, gap: str = " … ") -> str:
+    """Shorten text to a number of tokens, keeping its start and its end with `gap` between."""
+    if text_tokens(text) <= tokens:
+        return text
+    data = text.encode()
+    room = max(0, int((tokens - text_tokens(gap) - 1) * BYTES_PER_TOKEN))
+    head, tail = data[: room - room // 3], data[len(data) - room // 3 :]
+    return head.decode(errors="ignore") + gap + tail.decode(errors="ignore")
+
+
+def _part_tokens(part: Part) -> int:
+    match part:
+        case Text():
+            return text_tokens(part.text)
+        case ToolResult():
+            return TOOL_OVERHEAD + text_tokens(part.text)
+        case ToolCall():
+            return TOOL_OVERHEAD + _tokens_in(len(part.name) + len(encode(part.arguments)))
+        case Reasoning():
+            return 0
+        case Image():
+            return IMAGE_TOKENS
+        case Compaction():
+            return text_tokens(part.summary)
+        case _:
+            assert_never(part)
+
+
+def _tokens_in(size: int) -> int:
+    return -int(-size // BYTES_PER_TOKEN)
