@@ -1,0 +1,59 @@
+"""Claude Code."""
+
+from tests.support.clis.base import RealCli, by_age
+from tests.support.models import Anthropic, Call
+
+
+class Claude(RealCli):
+    name = "claude"
+    api = Anthropic
+    ready = "❯"
+    full_window = 380_000
+
+    def set_up(self):
+        self.box.env.update(
+            ANTHROPIC_BASE_URL=self.model.url,
+            # A plan's token: with an API key there are no usage limits to meet.
+            CLAUDE_CODE_OAUTH_TOKEN="stand-in",
+            CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
+            CLAUDE_CODE_MAX_RETRIES="1",
+            DISABLE_AUTOUPDATER="1",
+        )
+        trusted = {str(self.box.project): {"hasTrustDialogAccepted": True}}
+        self.write_json(".claude.json", {"hasCompletedOnboarding": True, "projects": trusted})
+        permissions = {"defaultMode": "acceptEdits", "allow": ["Bash"]}
+        self.write_json(".claude/settings.json", {"permissions": permissions})
+
+    def purpose_of(self, request):
+        if "<summary>" in request.latest and "<analysis>" in request.latest:
+            return "summary"
+        return "turn" if request.tools and "[SUGGESTION MODE" not in request.latest else "side"
+
+    def headless(self, prompt, *args, resume=None):
+        return ["-p", prompt, *(self.resume_args(resume) if resume else []), *args]
+
+    def resume_args(self, native_id):
+        return ["--resume", native_id]
+
+    def transcripts(self):
+        return by_age(self.box.home, ".claude/projects/*/*.jsonl")
+
+    def thread_ids(self):
+        return [path.stem for path in self.transcripts()]
+
+    def shell(self, command):
+        return Call("Bash", {"command": command})
+
+    def read(self, path):
+        return Call("Read", {"file_path": self.absolute(path)})
+
+    def edit(self, path, old, new):
+        return Call(
+            "Edit", {"file_path": self.absolute(path), "old_string": old, "new_string": new}
+        )
+
+    def write(self, path, content):
+        return Call("Write", {"file_path": self.absolute(path), "content": content})
+
+    def mcp(self, server, tool, **arguments):
+        return Call(f"mcp__{server}__{tool}", arguments)

@@ -1,0 +1,19 @@
+"""Real public transcripts, which live beside the repository and never in it."""
+
+import gzip
+from pathlib import Path
+
+from tests.support.sandbox import REPOSITORY
+
+CORPUS = REPOSITORY.parent / "shared" / "corpus"
+
+
+def corpus_files(folder: str = "*") -> list[Path]:
+    """The packed transcripts in one CLI's folder, or in all. Empty without the corpus."""
+    return sorted(CORPUS.glob(f"{folder}/*.gz"))
+
+
+def unpack(packed: Path, folder: Path) -> Path:
+    path = folder / packed.stem
+    path.write_bytes(gzip.decompress(packed.read_bytes()))
+    return path

@@ -1,0 +1,66 @@
+"""A command on a real terminal: tmux, on a socket of its own."""
+
+import tempfile
+from pathlib import Path
+
+from tests.support.sandbox import Sandbox, end_tree
+from tests.support.waiting import wait_until
+
+_CONFIG = "set -g remain-on-exit on\nset -g status off\nset -g history-limit 10000\n"
+
+
+class Terminal:
+    def __init__(self, box: Sandbox, *command, env=None, cwd=None, width=140, height=60):
+        box.require_isolation(command, {**box.env, **(env or {})})
+        self._box = box
+        self._folder = Path(tempfile.mkdtemp(dir=box.root, prefix="t"))
+        config = box.write(self._folder / "tmux.conf", _CONFIG)
+        start = ["-f", config, "new-session", "-d", "-x", width, "-y", height]
+        # Given a single word, tmux would hand it to a shell.
+        self._tmux(*start, "env", *command, env=env, cwd=cwd)
+        self.pid = int(self._ask("pane_pid"))
+        box.callback(end_tree, int(self._ask("pid")))
+
+    @property
+    def screen(self) -> str:
+        """What is shown, after what has scrolled off the top."""
+        return self._tmux("capture-pane", "-p", "-J", "-S", "-")
+
+    def wait_for(self, text: str, count=1) -> str:
+        wait_until(lambda: self.screen.count(text) >= count, explain=lambda: self.screen)
+        return self.screen
+
+    def wait_for_exit(self) -> int:
+        """The command's exit code, or minus the signal that ended it."""
+        wait_until(
+            lambda: self._ask("pane_dead_status") or self._ask("pane_dead_signal"),
+            explain=lambda: self.screen,
+        )
+        return int(self._ask("pane_dead_status") or -int(self._ask("pane_dead_signal")))
+
+    def type(self, text: str):
+        self._tmux("send-keys", "-l", "--", text)
+
+    def press(self, *keys: str):
+        """Press keys by their tmux names: `Enter`, `Escape`, `C-c`."""
+        self._tmux("send-keys", *keys)
+
+    def send(self, line: str):
+        """Paste a line, wait until it shows, and press Enter.
+
+        Were it typed this fast, the CLIs would take Enter for a line break within a paste.
+        """
+        before = self.screen
+        self._tmux("set-buffer", "--", line, ";", "paste-buffer", "-p")
+        wait_until(lambda: (now := self.screen) != before and line[-20:] in now)
+        self.press("Enter")
+
+    def close(self):
+        """Close the window, as a user would: the command gets SIGHUP."""
+        self._tmux("new-window", "-d", "cat", ";", "kill-pane")
+
+    def _ask(self, variable: str) -> str:
+        return self._tmux("display-message", "-p", f"#{{{variable}}}").strip()
+
+    def _tmux(self, *args, **options) -> str:
+        return self._box.run("tmux", "-u", "-S", self._folder / "s", *args, **options).stdout
