@@ -11,7 +11,7 @@ def test_scripted_calls_run_and_the_thread_resumes(each_cli, project):
         cli.write("sum.py", "total = 1\n"),
         cli.read("sum.py"),
         cli.edit("sum.py", "total = 1", "total = 2"),
-        cli.shell("echo $((6 * 7))th"),
+        cli.shell("printf %sth 42"),
         "All done.",
     )
 

@@ -25,7 +25,7 @@ class Claude(RealCli):
         self.write_json(".claude/settings.json", {"permissions": permissions})
 
     def purpose_of(self, request):
-        if "<summary>" in request.latest and "<analysis>" in request.latest:
+        if "a <summary> block" in request.latest:
             return "summary"
         return "turn" if request.tools and "[SUGGESTION MODE" not in request.latest else "side"
 
