@@ -27,15 +27,12 @@ class Terminal:
         return self._tmux("capture-pane", "-p", "-J", "-S", "-")
 
     def wait_for(self, text: str, count=1) -> str:
-        wait_until(lambda: self.screen.count(text) >= count, explain=lambda: self.screen)
+        self._wait(lambda: self.screen.count(text) >= count)
         return self.screen
 
     def wait_for_exit(self) -> int:
         """The command's exit code, or minus the signal that ended it."""
-        wait_until(
-            lambda: self._ask("pane_dead_status") or self._ask("pane_dead_signal"),
-            explain=lambda: self.screen,
-        )
+        self._wait(lambda: self._ask("pane_dead_status") or self._ask("pane_dead_signal"))
         return int(self._ask("pane_dead_status") or -int(self._ask("pane_dead_signal")))
 
     def type(self, text: str):
@@ -52,12 +49,15 @@ class Terminal:
         """
         before = self.screen
         self._tmux("set-buffer", "--", line, ";", "paste-buffer", "-p")
-        wait_until(lambda: (now := self.screen) != before and line[-20:] in now)
+        self._wait(lambda: (now := self.screen) != before and line[-20:] in now)
         self.press("Enter")
 
     def close(self):
         """Close the window, as a user would: the command gets SIGHUP."""
         self._tmux("new-window", "-d", "cat", ";", "kill-pane")
+
+    def _wait(self, condition):
+        wait_until(condition, explain=lambda: self.screen)
 
     def _ask(self, variable: str) -> str:
         return self._tmux("display-message", "-p", f"#{{{variable}}}").strip()

@@ -20,7 +20,8 @@ class Claude(RealCli):
             DISABLE_AUTOUPDATER="1",
         )
         trusted = {str(self.box.project): {"hasTrustDialogAccepted": True}}
-        self.write_json(".claude.json", {"hasCompletedOnboarding": True, "projects": trusted})
+        no_dialogs = {"hasCompletedOnboarding": True, "hasSeenAutoDefaultNudge": True}
+        self.write_json(".claude.json", no_dialogs | {"projects": trusted})
         permissions = {"defaultMode": "acceptEdits", "allow": ["Bash"]}
         self.write_json(".claude/settings.json", {"permissions": permissions})
 
