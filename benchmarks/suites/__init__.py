@@ -1,0 +1,1 @@
+"""One module per suite. Each has `run(bench)`, which yields tables."""
