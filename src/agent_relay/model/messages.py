@@ -113,6 +113,11 @@ class Message(Struct, omit_defaults=True, kw_only=True):
         return self.origin in ("cli", "relay")
 
     @property
+    def spoken(self) -> bool:
+        """Part of the conversation proper, which is what we relay, export and count."""
+        return not self.injected and not all(isinstance(part, Reasoning) for part in self.parts)
+
+    @property
     def opens_turn(self) -> bool:
         return self.typed and not self.aside
 
@@ -149,3 +154,9 @@ def tagged(text: str) -> str:
 
 def is_tagged(text: str) -> bool:
     return text.lstrip().startswith(f"[{TAG}] ")
+
+
+def added(role: Role, seed: str, text: str) -> Message:
+    """A message of ours. `seed` makes its key, so that the same input gives the same bytes."""
+    key = f"relay:{seed}"
+    return Message(key=key, role=role, origin="relay", parts=[Text(tagged(text))], echo_of=[])

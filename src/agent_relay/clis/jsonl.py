@@ -1,0 +1,175 @@
+"""Streaming a transcript of JSON lines through a CLI's reader, from where we last stopped."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any, Protocol, cast
+from zlib import crc32
+
+import msgspec
+import zstandard
+from msgspec import Struct
+
+from agent_relay.errors import RelayError
+from agent_relay.model.text import well_formed
+from agent_relay.model.threads import Batch, Transcript
+
+BLOCK_BYTES = 4 << 20
+MAX_LINE_BYTES = 64 << 20
+MAX_PROBLEMS = 5
+SAMPLE_BYTES = 4096
+
+
+class HistoryNeededError(Exception):
+    """A reader that began in mid-file has met a record, such as a rewind, that points far back.
+
+    It is replaced by a fresh reader, which is shown the file from its start.
+    """
+
+
+class Reader(Protocol):
+    """A pure fold over one transcript's records, made from the `cursor` of its last batch."""
+
+    decoder: msgspec.json.Decoder[Any]
+
+    def add(self, record: Any) -> None:
+        """Take in one decoded record. A `msgspec.ValidationError` counts it as skipped."""
+
+    def flush(self) -> Batch:
+        """What the records since the last flush gave. Its `cursor` is the reader's own state."""
+
+
+class Sample(Struct, array_like=True):
+    start: int
+    length: int
+    checksum: int
+
+
+class Position(Struct):
+    offset: int = 0
+    line: int = 1
+    samples: list[Sample] = []
+    """The first and the last bytes read. If they differ now, the file was rewritten."""
+    state: bytes = b""
+
+    @classmethod
+    def of(cls, cursor: bytes) -> "Position":
+        return msgspec.json.decode(cursor, type=cls) if cursor else cls()
+
+    def after(self, block: bytes, state: bytes) -> "Position":
+        end = self.offset + len(block)
+        head, tail = block[:SAMPLE_BYTES], block[-SAMPLE_BYTES:]
+        first = self.samples[0] if self.samples else Sample(0, len(head), crc32(head))
+        last = Sample(end - len(tail), len(tail), crc32(tail))
+        return Position(end, self.line + block.count(b"\n"), [first, last], state)
+
+
+def file_transcript(cli: str, path: Path | str) -> Transcript | None:
+    try:
+        status = Path(path).stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return Transcript(cli, str(path), status.st_mtime_ns // 1_000_000, status.st_size)
+
+
+def open_transcript(path: Path) -> IO[bytes]:
+    if path.suffix == ".gz":
+        import gzip
+
+        return cast(IO[bytes], gzip.open(path))
+    return zstandard.open(path, "rb") if path.suffix == ".zst" else path.open("rb")
+
+
+def encode_lines(records: Iterable[object]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(records)
+
+
+def read_jsonl(path: Path, cursor: bytes, new_reader: Callable[[bytes], Reader]) -> Iterator[Batch]:
+    position = Position.of(cursor)
+    replaced = not all(_still_holds(path, sample) for sample in position.samples)
+    if replaced:
+        position = Position()
+    reader = new_reader(position.state)
+    for block in blocks(path, position.offset):
+        try:
+            batch = digest_block(reader, block, path, position.line)
+        except HistoryNeededError:
+            reader = new_reader(b"")
+            for earlier in blocks(path, 0, position.offset):
+                digest_block(reader, earlier, path)
+            batch = digest_block(reader, block, path, position.line)
+        position = position.after(block, batch.cursor)
+        batch.cursor, batch.raw, batch.replaced = msgspec.json.encode(position), block, replaced
+        replaced = False
+        yield batch
+
+
+def blocks(path: Path, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+    """The file in runs of whole lines. A last line that is still being written is left."""
+    with open_transcript(path) as file:
+        offset, pending = file.seek(start), b""
+        while data := file.read(BLOCK_BYTES if end is None else min(BLOCK_BYTES, end - offset)):
+            offset += len(data)
+            if cut := data.rfind(b"\n") + 1:
+                yield pending + data[:cut]
+                pending = b""
+            pending += data[cut:]
+            if len(pending) > MAX_LINE_BYTES:
+                raise RelayError(
+                    f"{path}: the line at byte {offset - len(pending):,} is longer than the limit"
+                    f" of {MAX_LINE_BYTES >> 20} MB. Import a copy of the file without that line."
+                )
+    if pending and _is_complete(pending):
+        yield pending
+
+
+def digest_block(reader: Reader, block: bytes, path: Path, first_line: int = 1) -> Batch:
+    problems = []
+    for number, line in enumerate(block.split(b"\n"), first_line):
+        try:
+            for record in _records(reader.decoder, line):
+                reader.add(record)
+        except msgspec.ValidationError as error:
+            problems.append(f"{path}:{number}: a record of unknown shape ({error})")
+        except (json.JSONDecodeError, msgspec.DecodeError):
+            problems.append(f"{path}:{number}: a damaged line that is not JSON")
+        except RecursionError:
+            problems.append(f"{path}:{number}: a record that is nested too deeply")
+    batch = reader.flush()
+    batch.skipped += len(problems)
+    batch.problems = [*batch.problems, *problems][:MAX_PROBLEMS]
+    return batch
+
+
+def salvage(data: bytes) -> Iterator[bytes]:
+    """Each JSON value in `data`, in the strict form that msgspec takes.
+
+    Real files hold lone surrogates, runs of NUL, a byte-order mark and two records on one line.
+    """
+    text, decoder = data.decode(errors="replace").replace("\0", ""), json.JSONDecoder(strict=False)
+    while text := text.lstrip(" \t\r\n\ufeff"):
+        value, end = decoder.raw_decode(text)
+        yield well_formed(json.dumps(value, ensure_ascii=False)).encode()
+        text = text[end:]
+
+
+def _records(decoder: msgspec.json.Decoder[Any], line: bytes) -> Iterable[Any]:
+    try:
+        return [decoder.decode(line)] if line else []
+    except msgspec.ValidationError:
+        raise
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return map(decoder.decode, salvage(line))
+
+
+def _is_complete(line: bytes) -> bool:
+    try:
+        return bool(list(salvage(line)))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _still_holds(path: Path, sample: Sample) -> bool:
+    with open_transcript(path) as file:
+        file.seek(sample.start)
+        return crc32(file.read(sample.length)) == sample.checksum

@@ -1,0 +1,34 @@
+"""Times are epoch milliseconds everywhere but at the edges."""
+
+import time
+from datetime import UTC, datetime
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def from_iso(text: str) -> int:
+    """0 for what is no timestamp, which is no reason to lose a message."""
+    try:
+        return round(datetime.fromisoformat(text).timestamp() * SECOND)
+    except (ValueError, OverflowError):
+        return 0
+
+
+def to_iso(moment: int) -> str:
+    stamp = datetime.fromtimestamp(moment / SECOND, UTC).isoformat(timespec="milliseconds")
+    return stamp.replace("+00:00", "Z")
+
+
+def ago(moment: int) -> str:
+    elapsed = now() - moment
+    for unit, length in (("day", DAY), ("hour", HOUR), ("minute", MINUTE)):
+        if (count := elapsed // length) > 0:
+            return f"{count} {unit}{'s' if count > 1 else ''} ago"
+    return "just now"

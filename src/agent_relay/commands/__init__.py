@@ -1,0 +1,1 @@
+"""The command line: thin front ends, loaded one at a time."""

@@ -1,0 +1,81 @@
+"""Options and output that several commands share."""
+
+import click
+import msgspec
+from click.shell_completion import CompletionItem
+
+from agent_relay import clis
+from agent_relay.errors import RelayError
+from agent_relay.model.text import printable
+from agent_relay.relay import Relay
+from agent_relay.relay.sources import resolve
+from agent_relay.relay.workspace import Workspace
+from agent_relay.store.sessions import Session
+
+
+class CliName(click.ParamType):
+    name = "cli"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            return clis.canonical_name(value)
+        except RelayError as error:
+            self.fail(str(error), param, ctx)
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        return [CompletionItem(name) for name in clis.REGISTRY if name.startswith(incomplete)]
+
+
+def complete_source(
+    ctx: click.Context, param: click.Parameter, incomplete: str
+) -> list[CompletionItem]:
+    with Relay.open() as relay:
+        recent = relay.store.sessions.recent(Workspace.at().project, limit=50)
+        ids = [CompletionItem(s.id, help=relay.title(s)) for s in recent]
+    matching = [item for item in ids if item.value.startswith(incomplete)]
+    return matching or [CompletionItem(incomplete, type="file")]
+
+
+source_argument = click.argument("source", required=False, shell_complete=complete_source)
+json_option = click.option("--json", "as_json", is_flag=True, help="Answer in JSON.")
+mask_option = click.option("--no-mask", is_flag=True, help="Leave secrets as they are.")
+all_projects_option = click.option("--all-projects", is_flag=True, help="Not only this project.")
+max_tokens_option = click.option(
+    "--max-tokens",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The most to relay. Default: half the target's window, at most 100,000.",
+)
+
+
+def open_relay(*, no_mask: bool = False) -> Relay:
+    """The user's home, open until the command ends."""
+    return click.get_current_context().with_resource(Relay.open(masking=not no_mask))
+
+
+def session_of(relay: Relay, source: str | None) -> Session:
+    return resolve(relay, source, Workspace.at(), remark)
+
+
+def say(text: str) -> None:
+    """Data, for standard output."""
+    click.echo(printable(text))
+
+
+def say_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def remark(text: str) -> None:
+    click.echo(printable(f"agent-relay: {text}"), err=True)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_id(session_id: str) -> str:
+    """Enough of a UUID to name it; an id that someone chose stays whole."""
+    return session_id[:8] if len(session_id) == 36 and session_id.count("-") == 4 else session_id

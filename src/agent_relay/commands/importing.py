@@ -1,0 +1,56 @@
+"""`agent-relay import`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from agent_relay.commands import common
+from agent_relay.commands.common import plural
+from agent_relay.errors import RelayError
+from agent_relay.model.threads import Transcript
+from agent_relay.relay.importing import discover, import_transcripts, transcripts_at
+from agent_relay.relay.sources import skip_notice
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@common.json_option
+def import_command(paths: tuple[Path, ...], as_json: bool) -> None:
+    """Read transcripts into the store.
+
+    PATHS are files or folders; by default, every CLI's own. Importing twice adds nothing.
+    """
+    relay = common.open_relay()
+    transcripts, errors = [] if paths else discover(), []
+    for path in paths:
+        try:
+            transcripts += transcripts_at(path)
+        except RelayError as error:
+            errors.append(str(error))
+    results = list(import_transcripts(relay, _with_progress(transcripts)))
+    for problem in (problem for result in results for problem in result.problems):
+        common.remark(skip_notice(problem))
+    errors += [result.error for result in results if result.error]
+    results = [result for result in results if result.session_id]
+    if as_json:
+        common.say_json(results)
+    elif results or not errors:
+        skipped = sum(result.skipped for result in results)
+        common.say(
+            f"Read {plural(len(results), 'transcript')}:"
+            f" {plural(sum(result.added for result in results), 'new message')}"
+            + (f", {plural(skipped, 'record')} not understood." if skipped else ".")
+        )
+    if errors:
+        raise RelayError("\n".join(errors))
+
+
+def _with_progress(transcripts: list[Transcript]) -> Iterator[Transcript]:
+    total = sum(transcript.size for transcript in transcripts)
+    quick = total < 20_000_000 or not sys.stderr.isatty()
+    with click.progressbar(length=total, label="Importing", file=sys.stderr, hidden=quick) as bar:
+        for transcript in transcripts:
+            yield transcript
+            bar.update(transcript.size)

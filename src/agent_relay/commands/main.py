@@ -1,0 +1,92 @@
+"""The two entry points. A command's module is imported only when it is used."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, cast
+
+import click
+
+from agent_relay.errors import RelayError
+from agent_relay.model.text import printable
+
+COMMANDS = {
+    "run": "run",
+    "handoff": "handoff",
+    "import": "importing",
+    "sessions": "sessions",
+    "show": "show",
+    "search": "search",
+    "export": "export",
+    "brief": "brief",
+    "pin": "brief",
+    "unpin": "brief",
+    "eval": "evaluate",
+    "install": "install",
+    "uninstall": "install",
+    "doctor": "doctor",
+    "serve": "serve",
+    "sync": "sync",
+    "backup": "care",
+    "restore": "care",
+    "prune": "care",
+    "forget": "care",
+    "hook": "hook",
+    "mcp": "mcp",
+}
+"""Each command's module here, which defines it as `NAME_command`."""
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return load(cmd_name) if cmd_name in COMMANDS else None
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with plain_errors():
+            return super().main(*args, **kwargs)
+
+
+def load(name: str) -> click.Command:
+    module = import_module(f"{__package__}.{COMMANDS[name]}")
+    return cast(click.Command, getattr(module, f"{name}_command"))
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """What the user or their machine can put right is a message, not a traceback."""
+    try:
+        yield
+    except (RelayError, OSError, sqlite3.DatabaseError) as error:
+        click.echo(printable(f"Error: {_explain(error)}"), err=True)
+        raise SystemExit(1) from error
+
+
+def _explain(error: Exception) -> str:
+    if not isinstance(error, sqlite3.DatabaseError):
+        return str(error)
+    from agent_relay.config import default_home
+
+    if isinstance(error, sqlite3.OperationalError):
+        advice = "Check that the disk has room, the folder is writable and no program holds it."
+    else:
+        advice = "`agent-relay restore` brings back a backup."
+    return f"Cannot use the store in {default_home()}: {error}. {advice}"
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="agent-relay")
+def agent_relay() -> None:
+    """Move a conversation between coding CLIs, and keep it through compaction.
+
+    Start with `agent-run claude` or `agent-run codex`. A SOURCE is a session's id or the start of
+    one, a CLI's own id for a conversation, or a transcript file; the default is the current session.
+    """
+
+
+def agent_run() -> None:
+    with plain_errors():
+        load("run").main(prog_name="agent-run")

@@ -1,0 +1,41 @@
+"""`agent-relay sessions`."""
+
+import click
+
+from agent_relay import clock
+from agent_relay.commands import common
+from agent_relay.relay.importing import import_new
+from agent_relay.relay.listing import list_sessions
+from agent_relay.relay.workspace import Workspace
+
+
+@click.command("sessions")
+@common.all_projects_option
+@common.mask_option
+@common.json_option
+def sessions_command(all_projects: bool, no_mask: bool, as_json: bool) -> None:
+    """List conversations, newest first. A star marks the current one."""
+    relay, workspace = common.open_relay(no_mask=no_mask), Workspace.at()
+    import_new(relay, None if all_projects else workspace.workdir)
+    entries = list_sessions(relay, None if all_projects else workspace.project)
+    if as_json:
+        common.say_json(entries)
+        return
+    if not entries:
+        where = "yet" if all_projects else "in this project. --all-projects lists the others"
+        common.remark(f"There are no sessions {where}.")
+        return
+    current = workspace.saved_session_id()
+    rows = [
+        (
+            f"{'*' if entry.session_id == current else ' '} {common.short_id(entry.session_id)}",
+            clock.ago(entry.last_active),
+            common.plural(entry.messages, "message"),
+            ", ".join(entry.clis),
+            *([entry.project] if all_projects else []),
+            entry.title,
+        )
+        for entry in entries
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    common.say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))

@@ -1,0 +1,1 @@
+"""Pure functions over messages: what the next window holds, and what to recall."""

@@ -1,0 +1,159 @@
+"""The one function that decides what goes into the next window."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agent_relay.errors import RelayError
+from agent_relay.memory.repair import repair
+from agent_relay.memory.shrink import shorten, squeeze, squeeze_exchange, tokens_of
+from agent_relay.model.messages import Exchange, Message, Text, Turn, added, tagged
+from agent_relay.model.tokens import clip, message_tokens, text_tokens
+
+MIN_BUDGET = 400
+PROTECTED_TURNS = 10
+MAX_ITEMS = 12_000
+"""Well under the 16,384 items that the strictest API takes in one request."""
+SHORTEST_QUOTE = 60
+
+_LEFT_OUT = "Earlier parts of this conversation are left out here. The archive has them all."
+_QUOTES = tagged("What the user typed in the turns that are left out, oldest first:")
+_UNDERSTOOD = "This line is added: the conversation follows."
+
+
+class Fitted(Struct, frozen=True):
+    turns: list[Turn]
+    shortened: int = 0
+    """How many tool outputs were masked or cut."""
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for turn in self.turns for message in turn.messages]
+
+    @property
+    def tokens(self) -> int:
+        return tokens_of(self.messages)
+
+    @property
+    def keys(self) -> set[str]:
+        """Those of the messages that arrive, whole or shortened."""
+        return {key for message in self.messages for key in message.echo_of or ()}
+
+
+def fit(
+    recent: Sequence[Message],
+    budget: int,
+    earlier: Sequence[Message] | None = None,
+    preface: Callable[[int], str] = lambda tokens: "",
+) -> Fitted:
+    """Repair `recent` and fit it into `budget` tokens.
+
+    `earlier` is None if nothing precedes `recent`, or else what the user typed before it. Whenever
+    something is left out, an opening turn holds `preface(tokens)` and the user's earlier words.
+    Old tool output is masked first, then the oldest exchanges go, and the user's words go last.
+    """
+    if budget < MIN_BUDGET:
+        raise RelayError(f"A budget of {budget} tokens holds nothing. Allow {MIN_BUDGET} or more.")
+    whole = Fitted(repair(recent))
+    messages = whole.messages
+    if earlier is None and tokens_of(messages) <= budget and _items(messages) <= MAX_ITEMS:
+        return whole
+
+    seed = f"{recent[-1].key if recent else ''}:opening"
+    prompt = added(
+        "user", seed, f"{_LEFT_OUT}\n\n{clip(preface(budget // 4), budget // 4)}".strip()
+    )
+    opening = Turn(prompt, [Exchange(added("assistant", f"{seed}:end", _UNDERSTOOD))])
+    room = budget - tokens_of(opening.messages) - text_tokens(_QUOTES)
+    replies = sum(_cost(exchange) for turn in whole.turns for exchange in turn.exchanges)
+    words = [*map(_quotable, earlier or ()), *(turn.prompt for turn in whole.turns)]
+    words = _fit_words(words, room - min(replies, room // 5))
+    room -= tokens_of(words)
+
+    turns = whole.turns[-len(words) :] if words else []
+    for turn, prompt in zip(turns[::-1], words[::-1], strict=False):
+        turn.prompt = prompt
+    shortened = _mask_output(turns, room)
+    turns = _newest_exchanges(turns, room)
+    _quote(opening.prompt, words[: len(words) - len(turns)])
+    fitted = Fitted([opening, *turns])
+    return Fitted(fitted.turns, len(shortened & fitted.keys))
+
+
+def _fit_words(words: list[Message], room: int) -> list[Message]:
+    """Long messages are cut before any is dropped, and the newest is cut last."""
+    if tokens_of(words) <= room:
+        return words
+    *older, newest = words
+    least = [min(message_tokens(m), message_tokens(shorten(m, SHORTEST_QUOTE))) for m in older]
+    last = squeeze([newest], room - min(sum(least), room // 2))
+    if last is None:
+        return []
+    room -= tokens_of(last)
+    start, needed = 0, sum(least)
+    while needed > room:
+        start, needed = start + 1, needed - least[start]
+    kept = older[start:]
+    return (squeeze(kept, room, SHORTEST_QUOTE) or []) + last
+
+
+def _mask_output(turns: list[Turn], room: int) -> set[str]:
+    """Mask tool output in place, oldest first, until the exchanges fit. Returns the keys."""
+    exchanges = [exchange for turn in turns for exchange in turn.exchanges]
+    costs = list(map(_cost, exchanges))
+    protected = sum(_cost(step) for turn in turns[-PROTECTED_TURNS:] for step in turn.exchanges)
+    if protected > room:
+        protected = room // 2
+    excess, newer, masked = sum(costs) - room, sum(costs), set()
+    for exchange, cost in zip(exchanges, costs, strict=True):
+        if excess <= 0 or newer <= protected:
+            break
+        newer -= cost
+        for index, result in enumerate(exchange.results):
+            size = text_tokens(result.text)
+            short = shorten(result, max(size - excess, min(size, protected - newer)))
+            if saved := size - text_tokens(short.text):
+                exchange.results[index] = short
+                excess -= saved
+                masked.add(result.key)
+    return masked
+
+
+def _newest_exchanges(turns: list[Turn], room: int) -> list[Turn]:
+    kept: list[Turn] = []
+    items = MAX_ITEMS
+    for turn in reversed(turns):
+        exchanges: list[Exchange] = []
+        items -= 1
+        for exchange in reversed(turn.exchanges):
+            items -= _items([exchange.reply, *exchange.results])
+            fitting = squeeze_exchange(exchange, room) if items > 0 else None
+            if fitting is None:
+                break
+            exchanges.append(fitting)
+            room -= _cost(fitting)
+        if exchanges:
+            kept.append(Turn(turn.prompt, exchanges[::-1]))
+        if len(exchanges) < len(turn.exchanges):
+            break
+    return kept[::-1]
+
+
+def _quotable(message: Message) -> Message:
+    text = message.text if message.text.strip() else tagged("An image, with no text.")
+    return replace(message, parts=[Text(text)], echo_of=[message.key])
+
+
+def _quote(opening: Message, words: list[Message]) -> None:
+    if typed := [message for message in words if message.typed]:
+        opening.parts += [Text(_QUOTES), *(part for message in typed for part in message.parts)]
+        opening.echo_of = [key for message in typed for key in message.echo_of or ()]
+
+
+def _cost(exchange: Exchange) -> int:
+    return tokens_of([exchange.reply, *exchange.results])
+
+
+def _items(messages: list[Message]) -> int:
+    return sum(len(message.parts) for message in messages)

@@ -1,0 +1,39 @@
+"""Which images every model API accepts."""
+
+from binascii import a2b_base64
+from io import BytesIO
+
+from agent_relay.model.messages import Image, Text, tagged
+
+MEDIA_TYPES = ("image/png", "image/jpeg", "image/webp")
+MAX_COUNT = 20
+MAX_SIDE = 2000
+MAX_BASE64_BYTES = 4_700_000
+MAX_TOTAL_BASE64_BYTES = 20_000_000
+
+
+def admitted(images: list[Image]) -> set[int]:
+    """The `id()` of each image that may be sent. The newest have first call on the limits."""
+    chosen: set[int] = set()
+    room = MAX_TOTAL_BASE64_BYTES
+    for image in reversed(images):
+        if len(chosen) < MAX_COUNT and len(image.data) <= room and _is_acceptable(image):
+            chosen.add(id(image))
+            room -= len(image.data)
+    return chosen
+
+
+def image_note(image: Image) -> Text:
+    return Text(tagged(f"An image ({image.media_type}) was here. It stays in the archive."))
+
+
+def _is_acceptable(image: Image) -> bool:
+    import imagesize
+
+    if image.media_type not in MEDIA_TYPES or len(image.data) > MAX_BASE64_BYTES:
+        return False
+    try:
+        sides = imagesize.get(BytesIO(a2b_base64(image.data, strict_mode=True)))
+    except ValueError:
+        return False
+    return all(0 < side <= MAX_SIDE for side in sides)

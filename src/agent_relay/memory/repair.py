@@ -1,0 +1,129 @@
+"""The one pass that turns any list of messages into the shape that every model API accepts."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from agent_relay.memory.images import admitted, image_note
+from agent_relay.model.ids import digest
+from agent_relay.model.messages import (
+    Exchange,
+    Image,
+    Message,
+    Part,
+    Text,
+    ToolCall,
+    ToolResult,
+    Turn,
+    added,
+    tagged,
+)
+
+INTERRUPTED = tagged("The call was interrupted and gave no result.")
+NO_OUTPUT = "(no output)"
+UNFINISHED = "This line is added: the turn ended here without a closing reply."
+CONTINUED = "This line is added: the conversation goes on."
+
+# A short id such as `call_1` may recur in the thread that we append to.
+_KEEPABLE_ID = re.compile(r"[A-Za-z0-9_-]{16,40}")
+
+
+def repair(messages: Iterable[Message]) -> list[Turn]:
+    """Every message in the result has `echo_of` set, and those that we add are marked as ours."""
+    spoken = [message for message in messages if message.spoken]
+    prompts = [message for message in spoken if message.role == "user"]
+    shaper = _Shaper(admitted([p for m in prompts for p in m.parts if isinstance(p, Image)]))
+    for message in spoken:
+        shaper.add(message)
+    for turn in shaper.turns:
+        if not turn.exchanges or turn.exchanges[-1].results:
+            last = turn.messages[-1]
+            turn.exchanges.append(Exchange(added("assistant", f"{last.key}:end", UNFINISHED)))
+    return shaper.turns
+
+
+class _Shaper:
+    def __init__(self, admitted_images: set[int]) -> None:
+        self.turns: list[Turn] = []
+        self._admitted_images = admitted_images
+        self._used_ids: set[str] = set()
+        self._open_calls: dict[str, list[tuple[Exchange, int]]] = {}
+        self._answered = False
+
+    def add(self, message: Message) -> None:
+        if result := message.result:
+            self._add_result(message, result)
+        elif message.role == "assistant":
+            self._add_reply(message, self._content(message), message.calls)
+        elif content := self._content(message):
+            self._add_prompt(message, content)
+
+    def _add_prompt(self, message: Message, content: list[Part]) -> None:
+        if self.turns and not self.turns[-1].exchanges:
+            _merge(self.turns[-1].prompt, message, content)
+        else:
+            self.turns.append(Turn(_copy(message, content, "user"), []))
+
+    def _add_reply(self, message: Message, content: list[Part], calls: list[ToolCall]) -> None:
+        if not content and not calls:
+            return
+        if not self.turns:
+            self.turns.append(Turn(added("user", f"{message.key}:start", CONTINUED), []))
+        exchanges = self.turns[-1].exchanges
+        if exchanges and not (exchanges[-1].results and (content or self._answered)):
+            _merge(exchanges[-1].reply, message, content)
+        else:
+            exchanges.append(Exchange(_copy(message, content, "assistant")))
+        self._answered = False
+        for call in calls:
+            self._open(exchanges[-1], call, message.key)
+
+    def _open(self, exchange: Exchange, call: ToolCall, key: str) -> None:
+        call_id = call.id
+        if call_id in self._used_ids or not _KEEPABLE_ID.fullmatch(call_id):
+            call_id = f"call_{digest(f'{key}:{len(exchange.results)}')}"
+        self._used_ids.add(call_id)
+        waiting = [entry for entry in self._open_calls.get(call.id, []) if entry[0] is exchange]
+        self._open_calls[call.id] = [*waiting, (exchange, len(exchange.results))]
+        exchange.reply.parts.append(ToolCall(call_id, _legal_name(call.name), call.arguments))
+        placeholder = added("tool", f"{call_id}:result", "")
+        placeholder.parts = [ToolResult(call_id, INTERRUPTED, failed=True)]
+        exchange.results.append(placeholder)
+
+    def _add_result(self, message: Message, result: ToolResult) -> None:
+        notes = [part.text for part in self._content(message) if isinstance(part, Text)]
+        text = "\n".join(filter(str.strip, [result.text, *notes])) or NO_OUTPUT
+        if not self._open_calls.get(result.call_id):
+            stray = Text(tagged(f"Output of a tool call that is not shown:\n{text}"))
+            self._add_reply(message, [stray], [])
+            return
+        exchange, index = self._open_calls[result.call_id].pop(0)
+        paired = replace(result, call_id=exchange.reply.calls[index].id, text=text)
+        exchange.results[index] = _copy(message, [paired], "tool")
+        self._answered = True
+
+    def _content(self, message: Message) -> list[Part]:
+        return [
+            image_note(part)
+            if isinstance(part, Image) and id(part) not in self._admitted_images
+            else part
+            for part in message.parts
+            if isinstance(part, Image) or (isinstance(part, Text) and part.text.strip())
+        ]
+
+
+def _copy(message: Message, parts: list[Part], role: str) -> Message:
+    return replace(message, role=role, parts=parts, usage=None, echo_of=[message.key])
+
+
+def _merge(into: Message, message: Message, parts: list[Part]) -> None:
+    into.parts += parts
+    into.echo_of = [*(into.echo_of or []), message.key]
+
+
+def _legal_name(name: str) -> str:
+    legal = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    if legal == name and re.fullmatch(r"[A-Za-z_].{0,63}", name):
+        return name
+    return f"{'' if legal[:1].isalpha() else 'tool_'}{legal[:50]}_{digest(name, 3)}"

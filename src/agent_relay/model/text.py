@@ -1,0 +1,26 @@
+"""Making other people's text safe to keep and to show."""
+
+import re
+
+# Escape sequences first, then any control character that is left, bidirectional overrides too.
+_CONTROLS = (
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which no encoder and no model API accepts."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def printable(text: str) -> str:
+    """Text that cannot move a terminal's cursor. Tabs and line breaks stay."""
+    return re.sub(_CONTROLS, "", text)
+
+
+def one_line(text: str, width: int) -> str:
+    line = " ".join(printable(text[: width * 8]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"

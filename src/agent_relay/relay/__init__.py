@@ -1,0 +1,57 @@
+"""The use cases: capture, hand off, run. Each is a function of a `Relay`."""
+
+from pathlib import Path
+from typing import Self
+
+from agent_relay.clis.tools import ToolNames
+from agent_relay.config import default_home, load_config
+from agent_relay.memory import secrets
+from agent_relay.model.messages import Message
+from agent_relay.model.text import one_line
+from agent_relay.store import Store
+from agent_relay.store.database import BUSY_SECONDS
+from agent_relay.store.sessions import Session
+
+TITLE_WIDTH = 80
+
+
+class Relay:
+    """An open home: its config and its store. All that leaves the store passes its masks."""
+
+    def __init__(self, home: Path, *, masking: bool, patience: float) -> None:
+        self.home = home
+        self.config = load_config(home)
+        self.store = Store(home / "sessions.db", patience)
+        self._masking = masking
+        self._tools: dict[str, ToolNames] = {}
+
+    @classmethod
+    def open(
+        cls, home: Path | str | None = None, *, masking: bool = True, patience: float = BUSY_SECONDS
+    ) -> Self:
+        """`patience` is how many seconds to wait for another writer."""
+        folder = Path(home).expanduser().absolute() if home else default_home()
+        return cls(folder, masking=masking, patience=patience)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.store.close()
+
+    def tools(self, cli: str) -> ToolNames:
+        if cli not in self._tools:
+            self._tools[cli] = ToolNames(cli, self.config.tools.get(cli))
+        return self._tools[cli]
+
+    def mask(self, text: str) -> str:
+        return secrets.mask(text) if self._masking else text
+
+    def mask_message(self, message: Message) -> Message:
+        return secrets.mask_message(message) if self._masking else message
+
+    def title(self, session: Session) -> str:
+        return one_line(self.mask(session.title), TITLE_WIDTH) or "(untitled)"

@@ -1,0 +1,172 @@
+"""Reading native transcripts into the store. Reading one twice adds nothing."""
+
+from itertools import groupby
+
+from msgspec import Struct
+
+from agent_relay import clis
+from agent_relay.errors import RelayError
+from agent_relay.model.ids import derived_uuid
+from agent_relay.model.messages import Message
+from agent_relay.model.threads import Batch, Transcript
+from agent_relay.model.tokens import message_tokens
+from agent_relay.relay import Relay
+from agent_relay.relay.workspace import Workspace, project_of
+from agent_relay.store import Store
+from agent_relay.store.sessions import SessionKind
+from agent_relay.store.threads import Progress, Reading, Thread
+
+
+class Captured(Struct):
+    reading: Reading | None = None
+    """None if the transcript has nothing to read yet, or the user removed its session."""
+    added: int = 0
+    skipped: int = 0
+    problems: list[str] = []
+
+
+def capture(relay: Relay, transcript: Transcript, session: str = "") -> Captured:
+    """Read on to the transcript's end. A thread that is new joins `session`, or starts its own."""
+    captured = Captured(relay.store.threads.reading(transcript.location))
+    if captured.reading and captured.reading.transcript == transcript:
+        return captured
+    while not _read_on(relay, transcript, session, captured):
+        captured.reading = relay.store.threads.reading(transcript.location)
+    if captured.reading:
+        relay.store.threads.mark_read(transcript)
+    return captured
+
+
+def catch_up(relay: Relay, session: str) -> list[Captured]:
+    """Capture what is new in each of the session's threads."""
+    readings = relay.store.threads.readings(session)
+    found = [clis.transcripts(r.thread.cli).locate(r.transcript.location) for r in readings]
+    found += [
+        clis.transcripts(thread.cli).find(thread.native_id)
+        for thread in relay.store.threads.of_session(session)
+    ]
+    present = sorted(set(filter(None, found)), key=lambda transcript: transcript.modified_at)
+    return [capture(relay, transcript) for transcript in present]
+
+
+def _read_on(relay: Relay, transcript: Transcript, session: str, captured: Captured) -> bool:
+    """False if another process read the same stretch first."""
+    store, cursor = relay.store, _cursor(captured.reading)
+    for batch in clis.transcripts(transcript.cli).read(
+        transcript, cursor, relay.tools(transcript.cli)
+    ):
+        name = f"{transcript.cli}:{batch.header.native_id}"
+        with store.transaction():
+            reading = store.threads.reading(transcript.location)
+            if _cursor(reading) != cursor:
+                return False
+            if store.sessions.is_removed(name, transcript.modified_at):
+                break
+            if not batch.header.native_id:
+                if not batch.messages:
+                    break
+                raise RelayError(f"{transcript.location} does not say which conversation it is.")
+            if reading is None or reading.thread.native_id != batch.header.native_id:
+                if reading:
+                    store.threads.set_aside(reading)
+                thread = _thread_for(store, transcript.cli, batch, session)
+                reading = store.threads.start_reading(transcript.location, thread)
+            captured.added += _take(store, reading, batch, transcript.modified_at)
+        captured.reading, cursor = store.threads.reading(transcript.location), batch.cursor
+        captured.skipped += batch.skipped
+        captured.problems += batch.problems
+    return True
+
+
+def _cursor(reading: Reading | None) -> bytes:
+    return reading.progress.cursor if reading else b""
+
+
+def _thread_for(store: Store, cli: str, batch: Batch, session: str) -> Thread:
+    header = batch.header
+    if thread := store.threads.get(cli, header.native_id):
+        return thread
+    kind: SessionKind = "main"
+    parent = ""
+    if header.subagent_of:
+        kind, parent, session = "subagent", _session_of(store, cli, header.subagent_of), ""
+    elif first := next((message for message in batch.messages if message.spoken), None):
+        holders = store.messages.holders(first.echo_of or [first.key])
+        kind, parent = ("fork", min(holders.values())) if holders else (kind, parent)
+    # Without a recorded folder, the caller's is the only one that the user could mean.
+    workdir = header.workdir or str(Workspace.at().workdir)
+    session = session or _session_of(store, cli, header.native_id)
+    store.sessions.ensure(session, project_of(workdir), workdir, kind, parent)
+    return store.threads.bind(cli, header.native_id, session)
+
+
+def _session_of(store: Store, cli: str, native_id: str) -> str:
+    thread = store.threads.get(cli, native_id)
+    return thread.session if thread else derived_uuid(f"{cli}:{native_id}")
+
+
+def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int:
+    """Store one batch. Returns how many of its spoken messages no session had."""
+    thread, progress = reading.thread, reading.progress
+    if batch.replaced and progress.cursor:
+        store.threads.set_stale(thread, "was rewritten or shortened")
+        progress = reading.progress = Progress(generation=progress.generation + 1)
+    for message in batch.messages:
+        message.created_at = message.created_at or modified_at
+    keys = {message.key for message in batch.messages if message.spoken and not message.echo_of}
+    added = len(keys - store.messages.holders(keys).keys())
+    held = _store_messages(store, reading, batch.messages)
+    _track_window(store, reading, batch.messages)
+    _store_children(store, thread, batch.children)
+    if batch.rewound is not None:
+        _rewind(store, reading, batch.rewound)
+    if batch.header.title and batch.header.title != progress.header.title:
+        store.sessions.set_title(thread.session, batch.header.title)
+    progress.header, progress.cursor, progress.limit = batch.header, batch.cursor, batch.limit
+    progress.skipped += batch.skipped
+    store.threads.advance(reading, held, batch.raw)
+    store.threads.mark_used(thread, modified_at)
+    return added
+
+
+def _store_messages(store: Store, reading: Reading, messages: list[Message]) -> list[int]:
+    """Store what is not merely our own writing read back. Returns the ids that are held."""
+    session, progress = reading.thread.session, reading.progress
+    originals = store.messages.ids(session, (key for m in messages for key in m.echo_of or ()))
+
+    def is_echo(message: Message) -> bool:
+        keys = message.echo_of
+        return keys is not None and all(key in originals for key in keys)
+
+    for echoed, run in groupby(messages, is_echo):
+        progress.turn = "" if echoed else store.messages.append(session, list(run), progress.turn)
+    return [*originals.values(), *(message.id for message in messages if message.id)]
+
+
+def _track_window(store: Store, reading: Reading, messages: list[Message]) -> None:
+    progress = reading.progress
+    for message in messages:
+        if compaction := message.compaction:
+            kept = store.messages.ids(reading.thread.session, [compaction.kept_from])
+            progress.compaction, progress.tokens = message.id, 0
+            progress.window_start = kept.get(compaction.kept_from, message.id)
+        if message.usage:
+            progress.tokens = message.usage.input_tokens + message.usage.output_tokens
+        else:
+            progress.tokens += message_tokens(message)
+
+
+def _store_children(store: Store, thread: Thread, children: dict[str, list[Message]]) -> None:
+    if children and (parent := store.sessions.get(thread.session)):
+        for native_id, messages in children.items():
+            child = _session_of(store, thread.cli, native_id)
+            store.sessions.ensure(child, parent.project, parent.workdir, "subagent", parent.id)
+            store.messages.append(child, messages)
+
+
+def _rewind(store: Store, reading: Reading, rewound: list[str]) -> None:
+    session, before = reading.thread.session, set(reading.progress.rewound)
+    changed = store.messages.set_live(session, set(rewound) - before, live=False)
+    store.messages.set_live(session, before - set(rewound), live=True)
+    store.threads.retire_holders(changed, but=reading.thread)
+    reading.progress.rewound = rewound

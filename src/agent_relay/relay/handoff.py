@@ -1,0 +1,208 @@
+"""Bringing a CLI's own thread of a session up to date, or writing it a new one."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from agent_relay import clis, clock
+from agent_relay.clis.protocols.transcripts import Destination
+from agent_relay.errors import RelayError
+from agent_relay.memory.fit import MIN_BUDGET, Fitted
+from agent_relay.memory.shrink import tokens_of
+from agent_relay.model.messages import Exchange, Message, Turn, added
+from agent_relay.model.tokens import text_tokens
+from agent_relay.relay import Relay
+from agent_relay.relay.capture import capture
+from agent_relay.relay.moves import move_note
+from agent_relay.relay.window import Selection, missing_turns, whole_session
+from agent_relay.relay.workspace import Workspace
+from agent_relay.store.database import exclusive_lock
+from agent_relay.store.sessions import Session
+from agent_relay.store.threads import Reading, Thread
+
+MAX_DEFAULT_BUDGET = 100_000
+HEADROOM = 20_000
+"""Left below a thread's compaction point, for the next prompt and its answer."""
+LEAST_USEFUL_ROOM = 20_000
+
+
+class Handoff(Struct, frozen=True):
+    session_id: str
+    cli: str
+    native_id: str
+    messages: int
+    omitted: int
+    shortened: int
+    tokens: int
+    new_thread: bool
+    reason: str = ""
+    """Why the CLI's earlier thread was not used."""
+
+
+def hand_off(
+    relay: Relay,
+    session: Session,
+    cli: str,
+    workspace: Workspace,
+    *,
+    max_tokens: int | None = None,
+    arguments: Sequence[str] = (),
+    native_id: str = "",
+) -> Handoff:
+    """Give `cli` the session, which the caller has caught up. `native_id` asks for one thread."""
+    if not session.messages:
+        raise RelayError(f"Session {session.id} has no messages yet: there is nothing to hand off.")
+    with exclusive_lock(relay.home / "handoff.lock"):  # two at once would append the same turns
+        return _Handover(relay, session, cli, workspace, max_tokens, list(arguments)).to(native_id)
+
+
+class _Handover:
+    def __init__(
+        self,
+        relay: Relay,
+        session: Session,
+        cli: str,
+        workspace: Workspace,
+        max_tokens: int | None,
+        arguments: list[str],
+    ) -> None:
+        self._relay, self._store = relay, relay.store
+        self._session, self._cli, self._workspace = session, cli, workspace
+        self._arguments = arguments
+        self._transcripts = clis.transcripts(cli)
+        half = self._transcripts.window(workspace.workdir).size // 2
+        self._note = move_note(relay, session, workspace)
+        self._budget = max_tokens or min(half, MAX_DEFAULT_BUDGET)
+
+    def to(self, native_id: str) -> Handoff:
+        threads = self._store.threads.of_session(self._session.id)
+        own = [t for t in threads if t.cli == self._cli and native_id in ("", t.native_id)]
+        reading = next(filter(None, map(self._read, own)), None)
+        if reading is None:
+            return self._create("")
+        newest = self._store.messages.newest_id(self._session.id)
+        missing, given = self._missing(reading, newest)
+        window = self._transcripts.window(self._workspace.workdir, reading.progress.header)
+        room = window.compacts_at - reading.progress.tokens - min(HEADROOM, window.size // 10)
+        if reason := self._obstacle(reading, missing, room):
+            return self._create(reason)
+        selection = Selection(Fitted([]), 0)
+        if missing:
+            budget = self._after_note(min(self._budget, room))
+            selection = self._noted(missing_turns(self._relay, self._session, missing, budget))
+        if turns := selection.fitted.turns:
+            destination = self._destination(reading.thread.native_id)
+            self._transcripts.append(
+                destination, reading.transcript, reading.progress.cursor, turns
+            )
+        return self._finish(reading.thread, selection, given, new_thread=False)
+
+    def _read(self, thread: Thread) -> Reading | None:
+        """The thread as the CLI would resume it, put back first if the CLI has deleted it."""
+        transcript = self._transcripts.find(thread.native_id)
+        if transcript is None:
+            readings = self._store.threads.readings(self._session.id)
+            if kept := next((r for r in readings if r.thread == thread), None):
+                raw = self._store.threads.raw(kept)
+                transcript = self._transcripts.put_back(kept.transcript.location, raw)
+        if transcript is None:
+            return None
+        capture(self._relay, transcript)
+        return self._store.threads.reading(transcript.location)
+
+    def _missing(self, reading: Reading, newest: int) -> tuple[list[Message], int]:
+        """What to append, and the id up to which that settles things.
+
+        A turn that another CLI is still working on waits for the next handoff, to stay whole.
+        """
+        lacking = self._store.threads.lacking(reading)
+        waiting: set[int] = set()
+        for other in self._store.threads.readings(self._session.id):
+            name, thread = other.progress.turn, other.thread
+            turn = [message for position, message in lacking if name and position.startswith(name)]
+            unfinished = turn and (turn[-1].role != "assistant" or turn[-1].calls)
+            if unfinished and not other.progress.limit and _is_open(thread):
+                waiting.update(message.id for message in turn)
+        missing = [message for _, message in lacking if message.id not in waiting]
+        return missing, min(waiting) - 1 if waiting else newest
+
+    def _obstacle(self, reading: Reading, missing: list[Message], room: int) -> str:
+        thread, workdir = reading.thread, reading.progress.header.workdir
+        if thread.stale:
+            return thread.stale
+        if workdir and Workspace.at(workdir).root != self._workspace.root:
+            return "belongs to another folder"
+        if _is_open(thread):
+            return "is open elsewhere"
+        wanted = min(tokens_of(missing) + MIN_BUDGET, LEAST_USEFUL_ROOM, self._budget)
+        if missing and room < wanted:
+            return "has too little room left"
+        destination = self._destination(thread.native_id)
+        return self._transcripts.obstacle(destination, reading.transcript, reading.progress.cursor)
+
+    def _create(self, reason: str) -> Handoff:
+        given = self._store.messages.newest_id(self._session.id)
+        budget = self._after_note(self._budget)
+        selection = self._noted(whole_session(self._relay, self._session, budget))
+        # Bound first, so that no capture takes it for a new session; stale until it is complete.
+        with self._store.transaction():
+            thread = self._store.threads.bind(
+                self._cli, self._transcripts.new_id(), self._session.id
+            )
+            self._store.threads.set_stale(thread, "was not written to its end")
+        self._transcripts.create(self._destination(thread.native_id), selection.fitted.turns)
+        return self._finish(thread, selection, given, new_thread=True, reason=reason)
+
+    def _after_note(self, budget: int) -> int:
+        if not self._note or budget < MIN_BUDGET:
+            return budget
+        return max(MIN_BUDGET, budget - text_tokens(self._note) - 50)
+
+    def _noted(self, selection: Selection) -> Selection:
+        if self._note:
+            seed = f"{self._session.id}:{self._session.messages}:moved"
+            reply = Exchange(added("assistant", f"{seed}:end", "This line is added: noted."))
+            selection.fitted.turns.append(Turn(added("user", seed, self._note), [reply]))
+        return selection
+
+    def _destination(self, native_id: str) -> Destination:
+        return Destination(
+            native_id=native_id,
+            workdir=self._workspace.workdir,
+            title=self._relay.title(self._session),
+            now=clock.now(),
+            tools=self._relay.tools(self._cli),
+            arguments=self._arguments,
+        )
+
+    def _finish(
+        self,
+        thread: Thread,
+        selection: Selection,
+        given: int,
+        *,
+        new_thread: bool,
+        reason: str = "",
+    ) -> Handoff:
+        store, fitted, workspace = self._store, selection.fitted, self._workspace
+        with store.transaction():
+            store.threads.set_stale(thread, "")
+            store.threads.mark_used(thread, clock.now(), given)
+            store.sessions.place(thread.session, workspace.project, str(workspace.workdir))
+            if fitted.turns:
+                store.events.add(thread.session, "handoff", to=thread.cli, tokens=fitted.tokens)
+        return Handoff(
+            session_id=thread.session,
+            cli=thread.cli,
+            native_id=thread.native_id,
+            messages=len(fitted.keys),
+            omitted=selection.omitted,
+            shortened=fitted.shortened,
+            tokens=fitted.tokens,
+            new_thread=new_thread,
+            reason=reason,
+        )
+
+
+def _is_open(thread: Thread) -> bool:
+    return clis.transcripts(thread.cli).is_open(thread.native_id)

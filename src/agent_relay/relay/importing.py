@@ -1,0 +1,101 @@
+"""Finding transcripts, in the CLIs' folders or at given paths, and capturing them all."""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+from zstandard import ZstdError
+
+from agent_relay import clis
+from agent_relay.clis.jsonl import open_transcript
+from agent_relay.errors import RelayError
+from agent_relay.model.threads import Transcript
+from agent_relay.relay import Relay
+from agent_relay.relay.capture import capture
+
+HEAD_BYTES = 1 << 20
+_UNREADABLE = (OSError, EOFError, zlib.error, ZstdError)
+
+
+class Imported(Struct):
+    session_id: str
+    cli: str
+    path: str
+    added: int = 0
+    skipped: int = 0
+    problems: list[str] = []
+    error: str = ""
+    """Why reading stopped early. What came before is kept."""
+
+
+def discover(workdir: Path | None = None) -> list[Transcript]:
+    """Every CLI's transcripts, oldest first, so that a fork follows its parent."""
+    found = (t for name in clis.REGISTRY for t in clis.transcripts(name).discover(workdir))
+    return sorted(found, key=lambda transcript: transcript.modified_at)
+
+
+def transcripts_at(path: Path) -> list[Transcript]:
+    """A file must be a transcript; in a folder, other files are passed over."""
+    path = Path(os.path.realpath(path))
+    if path.is_dir():
+        found = [t for file in sorted(path.rglob("*")) if file.is_file() for t in _try(file)]
+        if not found:
+            raise RelayError(f"{path} holds no transcript of {_cli_titles()}.")
+        return sorted(found, key=lambda transcript: transcript.modified_at)
+    try:
+        found = _recognise(path)
+    except _UNREADABLE as error:
+        raise RelayError(_unreadable(path, error)) from error
+    if not found:
+        raise RelayError(
+            f"{path}:1: this is no transcript of {_cli_titles()}, or it is not UTF-8 text."
+            " Run `agent-relay import` without a path to find theirs."
+        )
+    return found
+
+
+def import_transcripts(relay: Relay, transcripts: Iterable[Transcript]) -> Iterator[Imported]:
+    """Capture each in turn. One bad file stops nothing else."""
+    for transcript in transcripts:
+        result = Imported("", transcript.cli, transcript.location)
+        try:
+            captured = capture(relay, transcript)
+            result.added, result.skipped = captured.added, captured.skipped
+            result.problems = captured.problems
+        except RelayError as error:
+            result.error = str(error)
+        except _UNREADABLE as error:
+            result.error = _unreadable(transcript.location, error)
+        if reading := relay.store.threads.reading(transcript.location):
+            result.session_id = reading.thread.session
+        yield result
+
+
+def import_new(relay: Relay, workdir: Path | None = None) -> list[Imported]:
+    """Catch up with the CLIs' folders: all of them, or at least what `workdir` has there."""
+    return list(import_transcripts(relay, relay.store.threads.unread(discover(workdir))))
+
+
+def _recognise(path: Path) -> list[Transcript]:
+    with open_transcript(path) as file:
+        head = file.read(HEAD_BYTES)
+    found = (clis.transcripts(name).recognise(path, head) for name in clis.REGISTRY)
+    return next(filter(None, found), [])
+
+
+def _try(path: Path) -> list[Transcript]:
+    try:
+        return _recognise(path)
+    except _UNREADABLE:
+        return []
+
+
+def _unreadable(path: Path | str, error: Exception) -> str:
+    return f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
+
+
+def _cli_titles() -> str:
+    *others, last = (cli.title for cli in clis.REGISTRY.values())
+    return f"{', '.join(others)} or {last}"

@@ -1,0 +1,106 @@
+"""Which session the user means: the one they name, or the current one."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from agent_relay import clis
+from agent_relay.errors import RelayError
+from agent_relay.model.threads import Transcript
+from agent_relay.relay import Relay
+from agent_relay.relay.capture import catch_up
+from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
+from agent_relay.relay.workspace import SESSION_FILE, Workspace
+from agent_relay.store.sessions import Session, is_session_id
+
+SESSION_VARIABLE = "AGENT_SESSION_ID"
+
+Remark = Callable[[str], None]
+
+
+class UnknownSessionError(RelayError):
+    pass
+
+
+def resolve(relay: Relay, source: str | None, workspace: Workspace, remark: Remark) -> Session:
+    """The session of a SOURCE, with all that its threads hold by now."""
+    if source:
+        session = find_session(relay, source, remark)
+    elif current := current_session(relay, workspace, remark) or newest_session(relay, workspace):
+        session = current
+    else:
+        raise UnknownSessionError(
+            f"There is no conversation in {workspace.root} yet. Start one with `agent-run CLI`,"
+            " or name one from `agent-relay sessions --all-projects`."
+        )
+    for captured in catch_up(relay, session.id):
+        for problem in captured.problems:
+            remark(skip_notice(problem))
+    return relay.store.sessions.get(session.id) or session
+
+
+def find_session(relay: Relay, source: str, remark: Remark) -> Session:
+    """By id, transcript file, native id or the start of an id, in that order."""
+    sessions = relay.store.sessions
+    if session := sessions.get(source):
+        return session
+    if os.path.isfile(source) or not is_session_id(source):
+        return _import(relay, transcripts_at(Path(source)), remark)
+    ids = [thread.session for thread in relay.store.threads.named(source)]
+    matches = list(filter(None, map(sessions.get, ids))) or sessions.starting_with(source.lower())
+    if len(matches) > 1:
+        choices = ", ".join(session.id for session in matches)
+        raise RelayError(f"{source!r} fits several sessions ({choices}). Give more of the id.")
+    if matches:
+        return matches[0]
+    for name in clis.REGISTRY:
+        if transcript := clis.transcripts(name).find(source):
+            return _import(relay, [transcript], remark)
+    raise UnknownSessionError(
+        f"There is no session, thread or file {source!r}."
+        " `agent-relay sessions --all-projects` lists the sessions."
+    )
+
+
+def current_session(relay: Relay, workspace: Workspace, remark: Remark) -> Session | None:
+    """The one that the environment or the worktree names. An id that is new creates it."""
+    named = os.environ.get(SESSION_VARIABLE, "").strip()
+    session_id = named or workspace.saved_session_id()
+    sessions = relay.store.sessions
+    if not session_id or sessions.is_removed(session_id):
+        return None
+    session = (
+        sessions.get(session_id)
+        or sessions.get(session_id.lower())
+        or sessions.ensure(session_id, workspace.project, str(workspace.workdir))
+    )
+    if named or sessions.is_in(session.id, workspace.project):
+        return session
+    remark(f"Ignoring {SESSION_FILE}: it names a session of another project. Use --session for it.")
+    return None
+
+
+def newest_session(relay: Relay, workspace: Workspace) -> Session | None:
+    """The newest conversation of this worktree, from any CLI."""
+    import_new(relay, workspace.workdir)
+    recent = relay.store.sessions.recent(workspace.project)
+    ours = (
+        s for s in recent if s.kind != "agent" and Workspace.at(s.workdir).root == workspace.root
+    )
+    return next(ours, None)
+
+
+def skip_notice(problem: str) -> str:
+    return f"Skipped {problem}. The other records are kept; `agent-relay doctor` counts such lines."
+
+
+def _import(relay: Relay, transcripts: list[Transcript], remark: Remark) -> Session:
+    *_, result = import_transcripts(relay, transcripts)
+    for problem in result.problems:
+        remark(skip_notice(problem))
+    session = relay.store.sessions.get(result.session_id)
+    if result.error or session is None:
+        raise RelayError(
+            result.error or f"{result.path} holds no conversation, or one that you had us forget."
+        )
+    return session

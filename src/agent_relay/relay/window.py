@@ -1,0 +1,63 @@
+"""Drawing the next window from the store: fitted, prefaced by the brief, and masked."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from agent_relay.memory.fit import Fitted, fit
+from agent_relay.model.messages import Message
+from agent_relay.model.tokens import clip, text_tokens
+from agent_relay.relay import Relay
+from agent_relay.store.sessions import Session
+
+# Masking tool output shrinks a history by about this much at best, so older messages cannot fit.
+REACH = 5
+
+
+class Selection(Struct, frozen=True):
+    fitted: Fitted
+    omitted: int
+    """How many spoken messages are left to the archive."""
+
+
+def whole_session(relay: Relay, session: Session, budget: int) -> Selection:
+    """For a new thread: the live window, after what the user typed before it."""
+    stored = relay.store.messages
+    marker = stored.last_compaction(session.id)
+    compaction = marker.compaction if marker else None
+    since = (compaction.kept_from or marker.key) if marker and compaction else ""
+    recent = stored.tail(session.id, budget * REACH, since)
+    total = stored.count(session.id)
+    earlier = None
+    if len(recent) < total or compaction:
+        shown = {message.key for message in recent}
+        earlier = [message for message in stored.typed(session.id) if message.key not in shown]
+    fitted = _fit(relay, session, recent, budget, earlier, compaction.summary if compaction else "")
+    return Selection(fitted, total - len(fitted.keys))
+
+
+def missing_turns(relay: Relay, session: Session, missing: list[Message], budget: int) -> Selection:
+    """For a thread that has the rest."""
+    fitted = _fit(relay, session, missing, budget, None, "")
+    return Selection(fitted, len(missing) - len(fitted.keys))
+
+
+def _fit(
+    relay: Relay,
+    session: Session,
+    recent: Sequence[Message],
+    budget: int,
+    earlier: Sequence[Message] | None,
+    summary: str,
+) -> Fitted:
+    def preface(tokens: int) -> str:
+        from agent_relay.relay.briefing import handoff_brief
+
+        brief = handoff_brief(relay, session, tokens // 2 if summary else tokens)
+        if not summary:
+            return brief
+        section = f"The summary made when the context was last compacted:\n\n{relay.mask(summary)}"
+        return f"{brief}\n\n{clip(section, tokens - text_tokens(brief) - 2)}"
+
+    masked = None if earlier is None else [relay.mask_message(message) for message in earlier]
+    return fit([relay.mask_message(message) for message in recent], budget, masked, preface)

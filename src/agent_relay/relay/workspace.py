@@ -1,0 +1,84 @@
+"""The folder that someone works in: its project, its worktree and our files there."""
+
+import ntpath
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from agent_relay.errors import RelayError
+from agent_relay.files import append_lines, replace_file
+from agent_relay.store.sessions import is_session_id
+
+SESSION_FILE = ".agent-session"
+
+
+class Workspace(Struct, frozen=True):
+    workdir: Path
+    root: Path
+    """The top of the worktree or, outside git, the folder itself."""
+    git_dir: Path | None = None
+    """The one that all worktrees of the repository share."""
+
+    @classmethod
+    def at(cls, folder: Path | str = ".") -> "Workspace":
+        workdir = Path(os.path.realpath(folder))
+        for root in (workdir, *workdir.parents):
+            if os.path.exists(root / ".git"):
+                return cls(workdir, root, _common_git_dir(root / ".git"))
+        return cls(workdir, workdir)
+
+    @property
+    def project(self) -> str:
+        folder = self.git_dir or self.root
+        return os.path.normcase(folder.parent if folder.name == ".git" else folder)
+
+    def saved_session_id(self) -> str:
+        path = self.root / SESSION_FILE
+        if path.is_symlink() or not path.is_file():
+            return ""
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(4096).strip()
+        if text and not is_session_id(text):
+            raise RelayError(
+                f"{path} should hold one session id, as UTF-8 text. Correct it or delete it."
+            )
+        return text
+
+    def save_session_id(self, session_id: str) -> None:
+        self.write(SESSION_FILE, f"{session_id}\n")
+
+    def write(self, name: str, text: str) -> None:
+        """Write a file of ours at the root, out of git's sight. A read-only folder goes without."""
+        with suppress(OSError):
+            if self.git_dir:
+                _exclude(self.git_dir / "info" / "exclude", name)
+            replace_file(self.root / name, [text.encode()])
+
+
+def project_of(workdir: str) -> str:
+    """The project of a recorded folder, which may be gone or on another kind of system."""
+    plain = workdir.removeprefix("\\\\?\\")
+    if os.path.isabs(plain):
+        return Workspace.at(plain).project
+    return ntpath.normcase(ntpath.normpath(plain)) if ntpath.splitdrive(plain)[0] else plain
+
+
+def _common_git_dir(marker: Path) -> Path:
+    if marker.is_dir():
+        return marker
+    own = marker.parent / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+    # Git links a worktree back to its marker; without that, any folder could claim any project.
+    with suppress(OSError):
+        if (own / os.fsdecode((own / "gitdir").read_bytes()).strip()).samefile(marker):
+            return (own / os.fsdecode((own / "commondir").read_bytes()).strip()).resolve()
+    return own.resolve() if own.name != ".git" and (own / "HEAD").exists() else marker
+
+
+def _exclude(path: Path, name: str) -> None:
+    if not path.parent.parent.is_dir():
+        return
+    path.parent.mkdir(exist_ok=True)
+    if not path.exists() or name.encode() not in path.read_bytes().splitlines():
+        append_lines(path, f"{name}\n".encode())

@@ -1,0 +1,27 @@
+"""Everything that we keep, in one SQLite file."""
+
+from pathlib import Path
+
+from agent_relay.store.database import BUSY_SECONDS, connect
+from agent_relay.store.events import Events
+from agent_relay.store.messages import Messages
+from agent_relay.store.sessions import Sessions
+from agent_relay.store.state import State
+from agent_relay.store.threads import Threads
+
+
+class Store:
+    """One connection, for one thread at a time. Any number of them may share the file."""
+
+    def __init__(self, path: Path, patience: float = BUSY_SECONDS) -> None:
+        self.path = path.absolute()
+        self.db = connect(self.path, patience)
+        self.transaction = self.db.transaction
+        self.sessions = Sessions(self.db)
+        self.messages = Messages(self.db)
+        self.threads = Threads(self.db)
+        self.events = Events(self.db)
+        self.state = State(self.db)
+
+    def close(self) -> None:
+        self.db.close()

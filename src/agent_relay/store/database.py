@@ -1,0 +1,114 @@
+"""The SQLite connection: owner-only, safe beside other writers, and migrated on opening."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from agent_relay.errors import RelayError
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+BUSY_SECONDS = 60.0
+
+
+class Database(sqlite3.Connection):
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Take the write lock first, so that what is read inside stays true. Inner ones join."""
+        if self.in_transaction:
+            yield
+            return
+        self.execute("BEGIN IMMEDIATE")
+        with self:
+            yield
+
+
+def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _create(path)
+    db = sqlite3.connect(
+        path, patience, isolation_level=None, check_same_thread=False, factory=Database
+    )
+    try:
+        db.execute("PRAGMA synchronous = NORMAL")
+        _use_wal(db, patience)
+        db.execute("PRAGMA foreign_keys = ON")
+        _migrate(db, path)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+@contextmanager
+def exclusive_lock(path: Path, patience: float = BUSY_SECONDS) -> Iterator[None]:
+    """A lock between processes that dies with its holder.
+
+    SQLite's own is portable and already loaded, where importing `filelock` takes 40 ms.
+    """
+    with closing(sqlite3.connect(path, patience, isolation_level=None)) as lock:
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN EXCLUSIVE")
+        yield
+
+
+def json_list(values: Iterable[object]) -> str:
+    """A parameter for `IN (SELECT value FROM json_each(?))`, which has no length limit."""
+    return msgspec.json.encode(list(values)).decode()
+
+
+def _create(path: Path) -> None:
+    # Closing any descriptor of a database drops the process's locks on it, hence O_EXCL.
+    try:
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    except FileExistsError:
+        return
+
+
+def _use_wal(db: Database, patience: float) -> None:
+    # SQLite's busy timeout does not cover processes that race to change the journal mode.
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
+def _migrate(db: Database, path: Path) -> None:
+    known = sorted(os.listdir(MIGRATIONS))
+    if _applied(db) == set(known):
+        return
+    with db.transaction():
+        db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY) WITHOUT ROWID")
+        applied = _applied(db)
+        if not applied.issubset(known):
+            raise RelayError(f"{path} was written by a newer agent-relay. Upgrade to open it.")
+        for name in (name for name in known if name not in applied):
+            for statement in _statements((MIGRATIONS / name).read_text(encoding="utf-8")):
+                db.execute(statement)
+            db.execute("INSERT INTO migrations VALUES (?)", (name,))
+
+
+def _applied(db: Database) -> set[str]:
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'migrations'").fetchone():
+        return set()
+    return {name for (name,) in db.execute("SELECT name FROM migrations")}
+
+
+def _statements(script: str) -> Iterator[str]:
+    # `executescript` would commit first, and a migration must commit with its record.
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

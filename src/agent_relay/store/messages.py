@@ -1,0 +1,190 @@
+"""A session's messages, in an order that rests on neither row ids nor clocks.
+
+A position reads `rank.turn.step`. A turn's rank is one more than the highest that its session had,
+its name is a digest of its first key, and steps count within it. Sorting by position and key thus
+keeps turns whole, whoever wrote them at the same time, on this machine or on another.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from agent_relay.model.ids import digest
+from agent_relay.model.messages import Message
+from agent_relay.model.tokens import message_tokens
+from agent_relay.store.database import Database, json_list
+
+LIVE = "rewinds % 2 = 0"
+SPOKEN = f"kind IN ('typed', 'spoken') AND {LIVE}"
+IN_ORDER = "ORDER BY position, key"
+NEWEST_FIRST = "ORDER BY position DESC, key DESC"
+TITLE_SOURCE_CHARACTERS = 2000
+
+_decoder = msgspec.json.Decoder(Message)
+
+
+def decode_message(message_id: int, body: bytes) -> Message:
+    message = _decoder.decode(body)
+    message.id = message_id
+    return message
+
+
+class Messages:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def append(self, session: str, messages: Sequence[Message], turn: str | None = None) -> str:
+        """Store the messages whose keys are new, and give every one its `id`.
+
+        Until one opens a turn they continue `turn`: by default the session's last, and a new one
+        if empty. Returns the turn to go on with.
+        """
+        with self._db.transaction():
+            known = self.ids(session, (message.key for message in messages))
+            last = self._last_position(session, "")
+            rank = int(last.partition(".")[0] or 0)
+            turn = _turn_of(last) if turn is None else turn
+            step = int(self._last_position(session, turn).rpartition(".")[2] or 0) if turn else 0
+            placed: dict[str, tuple[str, Message]] = {}
+            for message in messages:
+                if message.key in known or message.key in placed:
+                    continue
+                if message.opens_turn or not turn:
+                    rank += 1
+                    turn, step = f"{rank:08d}.{digest(message.key, 4)}", 0
+                step += 1
+                placed[message.key] = (f"{turn}.{step:07d}", message)
+            self.insert(session, list(placed.values()))
+            ids = known | self.ids(session, placed)
+        for message in messages:
+            message.id = ids[message.key]
+        return turn
+
+    def insert(self, session: str, placed: Sequence[tuple[str, Message]]) -> None:
+        """Store new messages at the given positions."""
+        rows = (
+            (session, m.key, position, _kind(m), message_tokens(m), _encode(m))
+            for position, m in placed
+        )
+        with self._db.transaction():
+            self._db.executemany(
+                "INSERT INTO messages (session, key, position, kind, tokens, body)"
+                " VALUES (?, ?, ?, ?, ?, ?)",
+                rows,
+            )
+            self._summarise(session, [message for _, message in placed if message.spoken])
+
+    def set_live(self, session: str, keys: Iterable[str], *, live: bool) -> list[int]:
+        """Take messages off the live branch, or put them back. Returns the ids that changed."""
+        with self._db.transaction():
+            changed = self._db.execute(
+                "UPDATE messages SET rewinds = rewinds + 1 WHERE +session = ? AND rewinds % 2 = ?"
+                " AND key IN (SELECT value FROM json_each(?)) RETURNING id",
+                (session, live, json_list(keys)),
+            ).fetchall()
+            if changed:
+                self._db.execute("DELETE FROM state WHERE session = ? AND derived", (session,))
+                query = "UPDATE sessions SET messages = ? WHERE id = ?"
+                self._db.execute(query, (self.count(session), session))
+        return [message_id for (message_id,) in changed]
+
+    def ids(self, session: str, keys: Iterable[str]) -> dict[str, int]:
+        rows = self._db.execute(
+            "SELECT messages.key, messages.id FROM json_each(?) CROSS JOIN messages"
+            " ON messages.key = value AND session = ?",
+            (json_list(keys), session),
+        )
+        return dict(rows)
+
+    def holders(self, keys: Iterable[str]) -> dict[str, str]:
+        """For each key that is stored anywhere, a session that has it."""
+        query = "SELECT key, session FROM messages WHERE key IN (SELECT value FROM json_each(?))"
+        return dict(self._db.execute(query, (json_list(keys),)))
+
+    def get(self, message_id: int) -> tuple[str, Message] | None:
+        """A message, live or not, and its session."""
+        query = "SELECT session, body FROM messages WHERE id = ?"
+        row = self._db.execute(query, (message_id,)).fetchone()
+        return (row[0], decode_message(message_id, row[1])) if row else None
+
+    def history(self, session: str) -> Iterator[Message]:
+        """The live history, injected messages and compactions included."""
+        return self.select(f"session = ? AND {LIVE} {IN_ORDER}", session)
+
+    def arrived_after(self, session: str, message_id: int) -> Iterator[Message]:
+        """What a fold that has seen up to `message_id` has yet to see."""
+        if not message_id:
+            return self.history(session)
+        arrivals = "SELECT id FROM messages WHERE session = ? AND id > ?"
+        return self.select(f"id IN ({arrivals}) AND {LIVE} {IN_ORDER}", session, message_id)
+
+    def typed(self, session: str) -> Iterator[Message]:
+        return self.select(f"session = ? AND kind = 'typed' AND {LIVE} {IN_ORDER}", session)
+
+    def last_compaction(self, session: str) -> Message | None:
+        clauses = f"session = ? AND kind = 'compaction' AND {LIVE} {NEWEST_FIRST} LIMIT 1"
+        return next(self.select(clauses, session), None)
+
+    def tail(self, session: str, tokens: int, since: str = "") -> list[Message]:
+        """The newest spoken messages from the key `since` on, until they pass `tokens`."""
+        query = "SELECT position FROM messages WHERE key = ? AND session = ?"
+        (floor,) = self._db.execute(query, (since, session)).fetchone() or ("",)
+        where = f"session = ? AND position >= ? AND {SPOKEN}"
+        query = f"SELECT position, tokens FROM messages WHERE {where} {NEWEST_FIRST}"
+        for position, cost in self._db.execute(query, (session, floor)):
+            tokens -= cost
+            if tokens < 0:
+                floor = position
+                break
+        return list(self.select(f"{where} {IN_ORDER}", session, floor))
+
+    def count(self, session: str) -> int:
+        query = f"SELECT count(*) FROM messages WHERE session = ? AND {SPOKEN}"
+        return int(self._db.execute(query, (session,)).fetchone()[0])
+
+    def newest_id(self, session: str) -> int:
+        query = "SELECT max(id) FROM messages WHERE session = ?"
+        return self._db.execute(query, (session,)).fetchone()[0] or 0
+
+    def select(self, clauses: str, *parameters: object) -> Iterator[Message]:
+        """For the store's own modules: the messages that a `WHERE` clause picks."""
+        rows = self._db.execute(f"SELECT id, body FROM messages WHERE {clauses}", parameters)
+        return (decode_message(*row) for row in rows)
+
+    def _last_position(self, session: str, turn: str) -> str:
+        query = "SELECT max(position) FROM messages WHERE session = ? AND position BETWEEN ? AND ?"
+        return self._db.execute(query, (session, turn, f"{turn}~")).fetchone()[0] or ""
+
+    def _summarise(self, session: str, spoken: list[Message]) -> None:
+        if not spoken:
+            return
+        query = "SELECT title, clis FROM sessions WHERE id = ?"
+        title, clis = self._db.execute(query, (session,)).fetchone()
+        prompts = (m.text.strip() for m in spoken if m.role == "user" and m.text.strip())
+        self._db.execute(
+            "UPDATE sessions SET title = ?, clis = ?, messages = messages + ?,"
+            " last_active = max(last_active, ?) WHERE id = ?",
+            (
+                title or next(prompts, "")[:TITLE_SOURCE_CHARACTERS],
+                json_list(dict.fromkeys([*json.loads(clis), *(m.cli for m in spoken if m.cli)])),
+                len(spoken),
+                max(message.created_at for message in spoken),
+                session,
+            ),
+        )
+
+
+def _turn_of(position: str) -> str:
+    return position.rpartition(".")[0]
+
+
+def _kind(message: Message) -> str:
+    if message.spoken:
+        return "typed" if message.typed else "spoken"
+    return "compaction" if message.compaction else "unspoken"
+
+
+def _encode(message: Message) -> bytes:
+    portable = msgspec.structs.replace(message, id=0, echo_of=None)
+    return msgspec.json.encode(portable)

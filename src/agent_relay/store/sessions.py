@@ -1,0 +1,101 @@
+"""Sessions, and the projects that may see them."""
+
+import json
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from agent_relay.errors import RelayError
+from agent_relay.store.database import Database
+
+SessionKind = Literal["main", "fork", "subagent", "agent"]
+
+_ID_PATTERN = r"\w[\w.:@-]{0,127}"
+_COLUMNS = "id, sessions.project, workdir, title, kind, parent, clis, messages, last_active"
+
+
+class Session(Struct, frozen=True):
+    id: str
+    project: str
+    workdir: str
+    title: str
+    """Not masked: it may be the start of the first prompt."""
+    kind: SessionKind
+    parent: str
+    clis: list[str]
+    messages: int
+    last_active: int
+
+
+def is_session_id(text: str) -> bool:
+    return re.fullmatch(_ID_PATTERN, text) is not None
+
+
+class Sessions:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def get(self, session_id: str) -> Session | None:
+        return next(iter(self._select("WHERE id = ?", session_id)), None)
+
+    def starting_with(self, prefix: str) -> list[Session]:
+        return self._select("WHERE id >= ?1 AND id < ?1 || x'f4' LIMIT 5", prefix)
+
+    def children(self, session_id: str) -> list[Session]:
+        return self._select("WHERE parent = ? AND parent != '' ORDER BY last_active", session_id)
+
+    def recent(self, project: str | None = None, limit: int = -1) -> list[Session]:
+        """Newest first, without subagents and empty sessions."""
+        rest = "kind != 'subagent' AND messages > 0 ORDER BY last_active DESC, id LIMIT ?"
+        if project is None:
+            return self._select(f"WHERE {rest}", limit)
+        join = "JOIN places ON session = id WHERE places.project = ?"
+        return self._select(f"{join} AND {rest}", project, limit)
+
+    def ensure(
+        self,
+        session_id: str,
+        project: str,
+        workdir: str,
+        kind: SessionKind = "main",
+        parent: str = "",
+    ) -> Session:
+        """The session of this id, created if it is new."""
+        if session := self.get(session_id):
+            return session
+        if not is_session_id(session_id):
+            raise RelayError(
+                f"{session_id[:140]!r} is no session id. Use up to 128 letters, digits and . _ : @ -"
+            )
+        with self._db.transaction():
+            if self._db.execute(
+                "INSERT OR IGNORE INTO sessions (id, project, workdir, kind, parent)"
+                " VALUES (?, ?, ?, ?, ?)",
+                (session_id, project, workdir, kind, parent),
+            ).rowcount:
+                self.place(session_id, project, workdir)
+            return self._select("WHERE id = ?", session_id)[0]
+
+    def place(self, session_id: str, project: str, workdir: str) -> None:
+        """Record that the session goes on in this folder."""
+        with self._db.transaction():
+            self._db.execute("INSERT OR IGNORE INTO places VALUES (?, ?)", (session_id, project))
+            self._db.execute("UPDATE sessions SET workdir = ? WHERE id = ?", (workdir, session_id))
+
+    def is_in(self, session_id: str, project: str) -> bool:
+        query = "SELECT 1 FROM places WHERE session = ? AND project = ?"
+        return self._db.execute(query, (session_id, project)).fetchone() is not None
+
+    def set_title(self, session_id: str, title: str) -> None:
+        self._db.execute("UPDATE sessions SET title = ? WHERE id = ?", (title, session_id))
+
+    def is_removed(self, name: str, used_at: int = 0) -> bool:
+        """Whether the user forgot this session or thread, or pruned it and has not used it since."""
+        query = "SELECT 1 FROM tombstones WHERE name = ? AND (forever OR at >= ?)"
+        return self._db.execute(query, (name, used_at)).fetchone() is not None
+
+    def _select(self, clauses: str, *parameters: object) -> list[Session]:
+        rows = self._db.execute(f"SELECT {_COLUMNS} FROM sessions {clauses}", parameters)
+        named = [dict(zip(Session.__struct_fields__, row, strict=True)) for row in rows]
+        return [Session(**row | {"clis": json.loads(row["clis"])}) for row in named]

@@ -1,0 +1,176 @@
+"""Threads: whose they are, how far we have read their transcripts, and what those hold."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+import zstandard
+from msgspec import Struct, field
+
+from agent_relay.model.messages import Message
+from agent_relay.model.threads import Header, Transcript, UsageLimit
+from agent_relay.store.database import Database, json_list
+from agent_relay.store.messages import IN_ORDER, SPOKEN, decode_message
+
+
+class Thread(Struct, frozen=True):
+    cli: str
+    native_id: str
+    session: str
+    given: int
+    stale: str
+    used_at: int
+
+
+class Progress(Struct, omit_defaults=True):
+    """What we know of a transcript from reading it so far."""
+
+    header: Header = field(default_factory=Header)
+    cursor: bytes = b""
+    generation: int = 0
+    turn: str = ""
+    tokens: int = 0
+    """The window's occupancy: the last reported usage, and an estimate of what came after."""
+    compaction: int = 0
+    """The id of its last compaction."""
+    window_start: int = 0
+    """Messages with a lower id have left the window."""
+    rewound: list[str] = []
+    limit: UsageLimit | None = None
+    skipped: int = 0
+
+
+class Reading(Struct):
+    id: int
+    transcript: Transcript
+    """As it was when last read to its end."""
+    thread: Thread
+    progress: Progress
+
+
+class Threads:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def get(self, cli: str, native_id: str) -> Thread | None:
+        return next((thread for thread in self.named(native_id) if thread.cli == cli), None)
+
+    def named(self, native_id: str) -> list[Thread]:
+        query = "SELECT * FROM threads WHERE native_id = ?"
+        return [Thread(*row) for row in self._db.execute(query, (native_id,))]
+
+    def of_session(self, session: str) -> list[Thread]:
+        """The most recently used first."""
+        query = "SELECT * FROM threads WHERE session = ? ORDER BY used_at DESC"
+        return [Thread(*row) for row in self._db.execute(query, (session,))]
+
+    def bind(self, cli: str, native_id: str, session: str) -> Thread:
+        """Give a thread to a session, unless it has one. It need not have a transcript yet."""
+        rows = self._db.execute(
+            "INSERT INTO threads (cli, native_id, session) VALUES (?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET session = session RETURNING *",
+            (cli, native_id, session),
+        ).fetchall()
+        return Thread(*rows[0])
+
+    def mark_used(self, thread: Thread, at: int, given: int = 0) -> None:
+        self._db.execute(
+            "UPDATE threads SET used_at = max(used_at, ?), given = max(given, ?)"
+            " WHERE native_id = ? AND cli = ?",
+            (at, given, thread.native_id, thread.cli),
+        )
+
+    def set_stale(self, thread: Thread, reason: str) -> None:
+        query = "UPDATE threads SET stale = ? WHERE native_id = ? AND cli = ?"
+        self._db.execute(query, (reason, thread.native_id, thread.cli))
+
+    def retire_holders(self, message_ids: Iterable[int], but: Thread | None = None) -> None:
+        """Threads that still hold rewound messages cannot be brought up to date by appending."""
+        self._db.execute(
+            "UPDATE threads SET stale = 'holds turns that were since rewound'"
+            " WHERE native_id IS NOT ? AND (native_id, cli) IN ("
+            "  SELECT native_id, cli FROM holdings JOIN transcripts ON id = transcript"
+            "  WHERE message IN (SELECT value FROM json_each(?)))",
+            (but.native_id if but else None, json_list(message_ids)),
+        )
+
+    def reading(self, location: str) -> Reading | None:
+        return next(iter(self._readings("location = ?", location)), None)
+
+    def readings(self, session: str) -> list[Reading]:
+        """The most recently changed first."""
+        return self._readings("session = ? ORDER BY modified_at DESC", session)
+
+    def unread(self, transcripts: Iterable[Transcript]) -> list[Transcript]:
+        """Those that are new, or have changed since we read them."""
+        listed = list(transcripts)
+        rows = self._db.execute(
+            "SELECT cli, location, modified_at, size FROM transcripts"
+            " WHERE location IN (SELECT value FROM json_each(?))",
+            (json_list(transcript.location for transcript in listed),),
+        )
+        read = {Transcript(*row) for row in rows}
+        return [transcript for transcript in listed if transcript not in read]
+
+    def start_reading(self, location: str, thread: Thread) -> Reading:
+        self._db.execute(
+            "INSERT INTO transcripts (location, cli, native_id, progress) VALUES (?, ?, ?, ?)",
+            (location, thread.cli, thread.native_id, b"{}"),
+        )
+        return self._readings("location = ?", location)[0]
+
+    def set_aside(self, reading: Reading) -> None:
+        """Free a location that another thread's transcript has taken, and keep the raw bytes."""
+        query = "UPDATE transcripts SET location = location || '#' || id WHERE id = ?"
+        self._db.execute(query, (reading.id,))
+
+    def advance(self, reading: Reading, held: Iterable[int], raw: bytes) -> None:
+        """Save the reading's progress, with the messages and bytes that it has passed."""
+        query = "UPDATE transcripts SET progress = ? WHERE id = ?"
+        self._db.execute(query, (msgspec.json.encode(reading.progress), reading.id))
+        query = "INSERT OR IGNORE INTO holdings SELECT value, ? FROM json_each(?)"
+        self._db.execute(query, (reading.id, json_list(held)))
+        if raw:
+            self._db.execute(
+                "INSERT INTO raw_chunks (transcript, generation, data) VALUES (?, ?, ?)",
+                (reading.id, reading.progress.generation, zstandard.compress(raw, 1)),
+            )
+
+    def mark_read(self, transcript: Transcript) -> None:
+        query = "UPDATE transcripts SET modified_at = ?, size = ? WHERE location = ?"
+        self._db.execute(query, (transcript.modified_at, transcript.size, transcript.location))
+
+    def raw(self, reading: Reading) -> Iterator[bytes]:
+        query = "SELECT data FROM raw_chunks WHERE transcript = ? AND generation = ? ORDER BY id"
+        rows = self._db.execute(query, (reading.id, reading.progress.generation))
+        return (zstandard.decompress(data) for (data,) in rows)
+
+    def holds(self, reading: Reading, message_id: int) -> bool:
+        query = "SELECT 1 FROM holdings WHERE message = ? AND transcript = ?"
+        return self._db.execute(query, (message_id, reading.id)).fetchone() is not None
+
+    def lacking(self, reading: Reading) -> list[tuple[str, Message]]:
+        """The spoken messages that the transcript has yet to be given, each with its position."""
+        rows = self._db.execute(
+            "SELECT position, id, body FROM messages INDEXED BY messages_by_arrival"
+            " WHERE session = ? AND id > ?"
+            " AND NOT EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
+            f" AND {SPOKEN} {IN_ORDER}",
+            (reading.thread.session, reading.thread.given, reading.id),
+        )
+        return [(position, decode_message(*row)) for position, *row in rows]
+
+    def _readings(self, clauses: str, *parameters: object) -> list[Reading]:
+        rows = self._db.execute(
+            "SELECT id, progress, cli, location, modified_at, size, threads.*"
+            f" FROM threads JOIN transcripts USING (native_id, cli) WHERE {clauses}",
+            parameters,
+        )
+        return [
+            Reading(
+                row[0],
+                Transcript(*row[2:6]),
+                Thread(*row[6:]),
+                msgspec.json.decode(row[1], type=Progress),
+            )
+            for row in rows
+        ]
