@@ -13,7 +13,7 @@ from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
 
 
-class CliName(click.ParamType):
+class CliName(click.ParamType[str]):
     name = "cli"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:

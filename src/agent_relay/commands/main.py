@@ -83,7 +83,8 @@ def agent_relay() -> None:
     """Move a conversation between coding CLIs, and keep it through compaction.
 
     Start with `agent-run claude` or `agent-run codex`. A SOURCE is a session's id or the start of
-    one, a CLI's own id for a conversation, or a transcript file; the default is the current session.
+    one, a CLI's own id for a conversation, or a transcript file. The default is the current
+    session.
     """
 
 

@@ -130,7 +130,7 @@ class _Handover:
         thread, workdir = reading.thread, reading.progress.header.workdir
         if thread.stale:
             return thread.stale
-        if workdir and Workspace.at(workdir).root != self._workspace.root:
+        if workdir and not self._workspace.contains(workdir):
             return "belongs to another folder"
         if _is_open(thread):
             return "is open elsewhere"

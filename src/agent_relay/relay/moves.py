@@ -6,7 +6,7 @@ from agent_relay.store.sessions import Session
 
 
 def move_note(relay: Relay, session: Session, workspace: Workspace) -> str:
-    if Workspace.at(session.workdir).root == workspace.root:
+    if workspace.contains(session.workdir):
         return ""
     return (
         f"The conversation so far took place in {session.workdir}; it goes on in"

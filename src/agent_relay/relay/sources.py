@@ -84,9 +84,7 @@ def newest_session(relay: Relay, workspace: Workspace) -> Session | None:
     """The newest conversation of this worktree, from any CLI."""
     import_new(relay, workspace.workdir)
     recent = relay.store.sessions.recent(workspace.project)
-    ours = (
-        s for s in recent if s.kind != "agent" and Workspace.at(s.workdir).root == workspace.root
-    )
+    ours = (s for s in recent if s.kind != "agent" and workspace.contains(s.workdir))
     return next(ours, None)
 
 

@@ -12,6 +12,7 @@ from agent_relay.files import append_lines, replace_file
 from agent_relay.store.sessions import is_session_id
 
 SESSION_FILE = ".agent-session"
+_VERBATIM = "\\\\?\\"  # Windows spells one path with this prefix or without
 
 
 class Workspace(Struct, frozen=True):
@@ -33,6 +34,11 @@ class Workspace(Struct, frozen=True):
     def project(self) -> str:
         folder = self.git_dir or self.root
         return os.path.normcase(folder.parent if folder.name == ".git" else folder)
+
+    def contains(self, workdir: str) -> bool:
+        """Whether a recorded folder is in this worktree."""
+        plain = workdir.removeprefix(_VERBATIM)
+        return os.path.isabs(plain) and Workspace.at(plain).root == self.root
 
     def saved_session_id(self) -> str:
         path = self.root / SESSION_FILE
@@ -59,7 +65,7 @@ class Workspace(Struct, frozen=True):
 
 def project_of(workdir: str) -> str:
     """The project of a recorded folder, which may be gone or on another kind of system."""
-    plain = workdir.removeprefix("\\\\?\\")
+    plain = workdir.removeprefix(_VERBATIM)
     if os.path.isabs(plain):
         return Workspace.at(plain).project
     return ntpath.normcase(ntpath.normpath(plain)) if ntpath.splitdrive(plain)[0] else plain

@@ -49,7 +49,8 @@ def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
 def exclusive_lock(path: Path, patience: float = BUSY_SECONDS) -> Iterator[None]:
     """A lock between processes that dies with its holder.
 
-    SQLite's own is portable and already loaded, where importing `filelock` takes 40 ms.
+    SQLite's own is portable and already loaded, where importing `filelock` would add
+    a third to a handoff's time.
     """
     with closing(sqlite3.connect(path, patience, isolation_level=None)) as lock:
         lock.execute("PRAGMA journal_mode = OFF")

@@ -66,7 +66,7 @@ class Sessions:
             return session
         if not is_session_id(session_id):
             raise RelayError(
-                f"{session_id[:140]!r} is no session id. Use up to 128 letters, digits and . _ : @ -"
+                f"{session_id[:140]!r} is no session id. Use up to 128 letters, digits and ._:@-"
             )
         with self._db.transaction():
             if self._db.execute(
@@ -91,7 +91,7 @@ class Sessions:
         self._db.execute("UPDATE sessions SET title = ? WHERE id = ?", (title, session_id))
 
     def is_removed(self, name: str, used_at: int = 0) -> bool:
-        """Whether the user forgot this session or thread, or pruned it and has not used it since."""
+        """Whether a session or thread was forgotten, or pruned and not used since."""
         query = "SELECT 1 FROM tombstones WHERE name = ? AND (forever OR at >= ?)"
         return self._db.execute(query, (name, used_at)).fetchone() is not None
 
