@@ -1,0 +1,81 @@
+"""A tolerant scan of a CLI's own arguments. What we do not know is a switch, never an error."""
+
+from collections.abc import Collection, Iterator
+
+from msgspec import Struct
+
+
+class Flag(Struct, frozen=True):
+    name: str
+    """As it was spelt, such as `-r` or `--resume`."""
+    values: list[str]
+    start: int
+    end: int
+    """With `start`, the slice of the arguments that holds it. `-pc` is two flags in one slice."""
+
+
+class Scan(Struct, frozen=True):
+    arguments: list[str]
+    flags: list[Flag]
+    words: dict[int, str]
+    """The positional arguments, by index."""
+    end_of_flags: int
+    """The index of `--`, or else the number of arguments."""
+
+    def has(self, *names: str) -> bool:
+        return any(flag.name in names for flag in self.flags)
+
+    def values(self, *names: str) -> list[str]:
+        return [value for flag in self.flags if flag.name in names for value in flag.values]
+
+    def value(self, *names: str) -> str:
+        """The last one given, or nothing."""
+        return next(reversed(self.values(*names)), "")
+
+    def without(self, *names: str) -> list[str]:
+        dropped = {n for f in self.flags if f.name in names for n in range(f.start, f.end)}
+        return [argument for n, argument in enumerate(self.arguments) if n not in dropped]
+
+
+def scan(
+    arguments: list[str],
+    valued: Collection[str] = (),
+    optional: Collection[str] = (),
+    variadic: Collection[str] = (),
+) -> Scan:
+    """A `valued` flag takes the next argument, whatever it is; an `optional` one takes it unless
+    it is a flag; a `variadic` one takes the next and then all up to the following flag."""
+    takers = {*valued, *optional, *variadic}
+    flags, words, index = [], {}, 0
+    while index < len(arguments) and arguments[index] != "--":
+        start, index = index, index + 1
+        if not _is_flag(arguments[start]):
+            words[start] = arguments[start]
+            continue
+        *switches, (name, attached) = _split(arguments[start], takers)
+        if not attached and name in takers and index < len(arguments):
+            index += name not in optional or not _is_flag(arguments[index])
+            while name in variadic and index < len(arguments) and not _is_flag(arguments[index]):
+                index += 1
+        flags += [Flag(switch, [], start, start + 1) for switch, _ in switches]
+        flags.append(Flag(name, attached or arguments[start + 1 : index], start, index))
+    words.update(enumerate(arguments[index + 1 :], index + 1))
+    return Scan(arguments, flags, words, index)
+
+
+def _is_flag(argument: str) -> bool:
+    return argument.startswith("-") and argument != "-"
+
+
+def _split(argument: str, takers: Collection[str]) -> Iterator[tuple[str, list[str]]]:
+    """The flags in `--name=value`, `-abc` or `-abVALUE`, each with the value attached to it."""
+    if argument.startswith("--"):
+        name, *value = argument.split("=", 1)
+        yield name, value
+        return
+    for end, letter in enumerate(argument[1:], 2):
+        name, rest = f"-{letter}", argument[end:]
+        if name in takers:
+            yield name, [rest.removeprefix("=")] if rest else []
+            return
+        yield name, []
