@@ -1,0 +1,92 @@
+"""Where Gemini CLI keeps each project's chats."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from agent_relay.files import replace_file
+
+MARKER = ".project_root"
+
+
+class _Registry(Struct):
+    projects: dict[str, str] = {}
+
+
+def gemini_folder() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()).absolute() / ".gemini"
+
+
+def project_hash(workdir: Path | str) -> str:
+    return sha256(os.fsencode(workdir)).hexdigest()
+
+
+def all_projects() -> list[Path]:
+    return sorted((gemini_folder() / "tmp").glob("*"))
+
+
+def project_folders(workdir: Path) -> list[Path]:
+    """The folder in use, and the one that older releases named by a hash."""
+    return [project_folder(workdir), gemini_folder() / "tmp" / project_hash(workdir)]
+
+
+def project_folder(workdir: Path) -> Path:
+    """The folder that Gemini CLI uses, or would claim, for a working directory."""
+    root, registry, own = gemini_folder() / "tmp", _registry(), os.path.normcase(workdir)
+    if own in registry and _owner(root / registry[own]) in ("", own):
+        return root / registry[own]
+    slug = re.sub(r"[^a-z0-9]+", "-", workdir.name.lower()).strip("-") or "project"
+    if marked := next((f for f in root.glob(f"{slug}*") if _owner(f) == own), None):
+        return marked
+    names = (f"{slug}-{number}" if number else slug for number in count())
+    return next(root / n for n in names if n not in registry.values() and not _owner(root / n))
+
+
+def claim_project_folder(workdir: Path) -> Path:
+    folder = project_folder(workdir)
+    if not _owner(folder):
+        replace_file(folder / MARKER, [os.fsencode(os.path.normcase(workdir))])
+    return folder
+
+
+def workdir_of(chat: Path, hashed: str) -> str:
+    """A chat records only a hash of its working directory. Empty if no known one has that hash."""
+    folder = next((parent.parent for parent in chat.parents if parent.name == "chats"), None)
+    if folder and (owner := _owner(folder)):
+        return owner
+    known = (*_registry(), str(Path.cwd()))
+    if found := next((path for path in known if project_hash(path) == hashed), ""):
+        return found
+    # In Gemini CLI's own store, an unknown project must not pass for the caller's.
+    return str(folder) if folder and folder.is_relative_to(gemini_folder()) else ""
+
+
+def chats_in(folder: Path, pattern: str = "session-*") -> Iterator[Path]:
+    """An older `.json` chat gains a `.jsonl` twin when it is resumed, and then is left behind."""
+    for path in (folder / "chats").glob(f"{pattern}.json*"):
+        if path.suffix == ".jsonl" or (path.suffix == ".json" and not twin_of(path).exists()):
+            yield path
+
+
+def twin_of(document: Path) -> Path:
+    return document.with_suffix(".jsonl")
+
+
+def _registry() -> dict[str, str]:
+    with suppress(OSError, ValueError):  # Gemini CLI, too, starts afresh from the markers
+        text = (gemini_folder() / "projects.json").read_bytes()
+        return msgspec.json.decode(text, type=_Registry).projects
+    return {}
+
+
+def _owner(folder: Path) -> str:
+    with suppress(OSError):
+        return os.path.normcase(os.fsdecode((folder / MARKER).read_bytes()).strip())
+    return ""
