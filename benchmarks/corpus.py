@@ -8,9 +8,11 @@ from pathlib import Path
 
 from benchmarks.synthetic import FORMATS
 
+FOLDERS = {"claude": "claude-code", "codex": "codex"}
+
 _CWD = re.compile(rb'"cwd":\s*"(?:[^"\\]|\\.)*"')
 _OWN_ID = {"claude": rb'"sessionId":\s*"([^"]+)"', "codex": rb'"id":\s*"([0-9a-f-]{36})"'}
-_CLI_OF_FOLDER = {"claude-code": "claude", "codex": "codex"}
+_CLI_OF_FOLDER = {folder: cli for cli, folder in FOLDERS.items()}
 
 
 def place(packed: Path, home: Path, project: Path, copy: int = 0) -> tuple[str, Path]:

@@ -41,14 +41,14 @@ class Thread(ABC):
             self.add_turn(steps=min(steps, (size - self.size) // 6000))
         return self
 
-    def add_turn(self, prompt: str = "", steps: int = 3) -> "Thread":
+    def add_turn(self, prompt: str = "", reply: str = "", steps: int = 3) -> "Thread":
         self.prompt(prompt or self._prose(self.rng.choice([1, 1, 2, 3, 12])))
         for _ in range(steps):
             if self.tokens > FULL_WINDOW:
                 self.compact(self._prose(60))
                 self.tokens = EMPTY_WINDOW
             self._step()
-        self.finish(self._prose(self.rng.randint(1, 12)))
+        self.finish(reply or self._prose(self.rng.randint(1, 12)))
         with self.path.open("ab") as file:
             file.writelines(self._unwritten)
         self._unwritten.clear()

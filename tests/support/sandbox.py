@@ -1,6 +1,7 @@
 """A throw-away home and project, and the only way in which tests start programs."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -102,12 +103,14 @@ class Sandbox(ExitStack):
         for url in [*urls, *self.model_urls.values(), *(env.get(name, "") for name in _PROXIES)]:
             if urlsplit(url).hostname != "127.0.0.1":
                 raise IsolationError(f"the model or proxy URL {url!r} is not on loopback")
-        program = Path(command[0]).name
-        if (CLI_BIN / program).exists() and program not in self.model_urls:
-            raise IsolationError(f"{program} has no stand-in model: use its fixture")
+        programs = command if command[0] == "agent-run" else command[:1]
+        for program in map(str, programs):
+            found = Path(shutil.which(program, path=env.get("PATH")) or "")
+            if found.parent == CLI_BIN and found.name not in self.model_urls:
+                raise IsolationError(f"{program} has no stand-in model: use its fixture")
 
     def _is_throw_away(self, path: str) -> bool:
-        return Path(path).resolve().is_relative_to(self.root.parent)
+        return bool(path) and Path(path).resolve().is_relative_to(self.root.parent)
 
     def _dead_url(self) -> str:
         """A port that we hold and never listen on, so that every connection to it is refused."""

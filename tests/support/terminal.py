@@ -1,5 +1,7 @@
 """A command on a real terminal: tmux, on a socket of its own."""
 
+import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -19,7 +21,8 @@ class Terminal:
         # Given a single word, tmux would hand it to a shell.
         self._tmux(*start, "env", *command, env=env, cwd=cwd)
         self.pid = int(self._ask("pane_pid"))
-        box.callback(end_tree, int(self._ask("pid")))
+        self._server = int(self._ask("pid"))
+        box.callback(end_tree, self._server)
 
     @property
     def screen(self) -> str:
@@ -32,11 +35,16 @@ class Terminal:
 
     def wait_for_exit(self) -> int:
         """The command's exit code, or minus the signal that ended it."""
-        self._wait(lambda: self._ask("pane_dead_status") or self._ask("pane_dead_signal"))
+
+        def ended():
+            os.kill(self._server, signal.SIGCHLD)  # tmux 3.3 sometimes misses the real one
+            return self._ask("pane_dead_status") or self._ask("pane_dead_signal")
+
+        self._wait(ended)
         return int(self._ask("pane_dead_status") or -int(self._ask("pane_dead_signal")))
 
     def type(self, text: str):
-        self._tmux("send-keys", "-l", "--", text)
+        self._paste(text)
 
     def press(self, *keys: str):
         """Press keys by their tmux names: `Enter`, `Escape`, `C-c`."""
@@ -48,13 +56,16 @@ class Terminal:
         Were it typed this fast, the CLIs would take Enter for a line break within a paste.
         """
         before = self.screen
-        self._tmux("set-buffer", "--", line, ";", "paste-buffer", "-p")
+        self._paste(line, "-p")
         self._wait(lambda: (now := self.screen) != before and line[-20:] in now)
         self.press("Enter")
 
     def close(self):
         """Close the window, as a user would: the command gets SIGHUP."""
         self._tmux("new-window", "-d", "cat", ";", "kill-pane")
+
+    def _paste(self, text: str, *flags: str):
+        self._tmux("load-buffer", "-", ";", "paste-buffer", *flags, input=text)
 
     def _wait(self, condition):
         wait_until(condition, explain=lambda: self.screen)

@@ -1,0 +1,185 @@
+"""Handoff, beside tandem and session-migrate. Each run checks that the target got its turns."""
+
+import gzip
+import json
+import shlex
+import sys
+from functools import partial
+from itertools import count
+
+from benchmarks.bench import COST_UNITS, STOPWATCH, Table, measure, ratio
+from benchmarks.corpus import FOLDERS, place
+from benchmarks.peers import install
+from benchmarks.synthetic import FORMATS
+from tests.support.clis import DRIVERS
+from tests.support.sandbox import CLI_BIN
+
+MB = 1_000_000
+DIRECTIONS = [("claude", "codex"), ("codex", "claude")]
+
+# tandem adopts no session that it did not start, so its own code makes the pair.
+PAIR_IN_TANDEM = """
+import os, sys
+from tandem.cli import StateStore, _pair_session
+store, (cli, native_id) = StateStore(), sys.argv[1:]
+pair = _pair_session(store, os.getcwd(), cli, ["claude", "codex"])
+store.set_native_session_id(pair.tandem_id, cli, native_id)
+"""
+
+
+def run(bench):
+    yield everyday_switch(bench)
+    yield first_handoff(bench)
+    yield other_clis(bench)
+    yield huge_import(bench)
+
+
+def everyday_switch(bench):
+    table = Table(
+        f"The everyday switch: one new turn in a stored, synthetic session ({COST_UNITS})",
+        ["Direction", "Session", "agent-relay", "`tandem sync`", "Speed-up"],
+    )
+    for source, target in DIRECTIONS:
+        for size in (4, 40):
+            ours, theirs = (
+                _switch(bench, command_for, source, target, size * MB)
+                for command_for in (_our_switch, _tandem_switch)
+            )
+            speed_up = ratio(theirs.wall_ms, ours.wall_ms)
+            table.add(f"{source} → {target}", f"{size} MB", ours, theirs, speed_up)
+    return table
+
+
+def _switch(bench, command_for, source, target, size):
+    with bench.sandbox("tandem-cli") as box:
+        clis = {name: DRIVERS[name](box) for name in (source, target)}
+        thread = FORMATS[source](box.home, box.project).grow_to(size)
+        command = command_for(box, thread, target)
+        box.run(*command, timeout=None)
+        replies = (f"New turn {number} is done." for number in count())
+
+        def attempt():
+            thread.add_turn(reply=(reply := next(replies)))
+            cost = measure(box, *command)
+            assert reply.encode() in clis[target].transcripts()[-1].read_bytes()
+            return cost
+
+        return bench.repeat(attempt)
+
+
+def _our_switch(box, thread, target):
+    return ["agent-relay", "handoff", thread.path, "--to", target]
+
+
+def _tandem_switch(box, thread, target):
+    box.write(box.home / ".tandem/config.toml", 'harnesses = ["claude", "codex"]\n')
+    box.run(install("tandem-cli") / "python", "-c", PAIR_IN_TANDEM, thread.cli, thread.native_id)
+    return ["tandem", "sync"]
+
+
+def first_handoff(bench):
+    table = Table(
+        f"First handoff of a real transcript, into an empty store ({COST_UNITS})",
+        ["Direction", "Transcript", "agent-relay", "session-migrate", "Speed-up"],
+    )
+    for source, target in DIRECTIONS:
+        for wanted in (MB // 10, 4 * MB):
+            size, packed = _nearest(bench, source, wanted)
+            ours, theirs = (
+                bench.repeat(partial(_first, bench, command_for, packed, source, target))
+                for command_for in (_our_first, _migrate_first)
+            )
+            speed_up = ratio(theirs.wall_ms, ours.wall_ms)
+            table.add(f"{source} → {target}", f"{size / MB:.2f} MB", ours, theirs, speed_up)
+    return table
+
+
+def _nearest(bench, cli, wanted):
+    """The size and path of the conversation that is nearest in size. Subagents are left out."""
+    sizes = [
+        (len(data), packed)
+        for packed in sorted((bench.corpus / FOLDERS[cli]).glob("*.gz"))
+        if b'"isSidechain":true' not in (data := gzip.decompress(packed.read_bytes()))
+    ]
+    return min(sizes, key=lambda found: abs(found[0] - wanted))
+
+
+def _first(bench, command_for, packed, source, target):
+    with bench.sandbox("session-migrate") as box:
+        cli = DRIVERS[target](box)
+        native_id, _ = place(packed, box.home, box.project)
+        cost = measure(box, *command_for(box, native_id, source, target))
+        assert b'"assistant"' in cli.transcripts()[-1].read_bytes()
+        return cost
+
+
+def _our_first(box, native_id, source, target):
+    return ["agent-relay", "handoff", native_id, "--to", target]
+
+
+def _migrate_first(box, native_id, source, target):
+    return [
+        "smigrate",
+        "transfer",
+        native_id,
+        "--from",
+        source,
+        "--to",
+        target,
+        "--cwd",
+        box.project,
+    ]
+
+
+def other_clis(bench):
+    table = Table(
+        "First handoff of a real 4 MB transcript to the other CLIs (wall ms)",
+        ["Target", "agent-relay's share", "The CLI's own import", "The CLI's first resumed turn"],
+    )
+    _, packed = _nearest(bench, "claude", 4 * MB)
+    for target in ("gemini", "opencode"):
+        attempts = [_shares(bench, packed, target) for _ in range(bench.runs)]
+        table.add(target, *(f"{min(column):,.0f}" for column in zip(*attempts, strict=True)))
+    return table
+
+
+def _shares(bench, packed, target):
+    with bench.sandbox() as box:
+        cli = DRIVERS[target](box)
+        cli.run("Set yourself up.")  # a first start creates the CLI's folders and database
+        _, path = place(packed, box.home, box.project)
+        timed_path, reports = _time_calls_of(box, target)
+
+        command = ["agent-relay", "handoff", path, "--to", target, "--json"]
+        whole = measure(box, *command, env={"PATH": timed_path})
+        theirs = sum(float(report.read_text().split()[0]) for report in reports.iterdir())
+        native_id = json.loads(whole.stdout)["native_id"]
+        resumed = measure(box, target, *cli.headless("Go on.", resume=native_id))
+
+        assert cli.model.last.calls
+        assert not cli.model.refusals
+        return whole.wall_ms - theirs, theirs, resumed.wall_ms
+
+
+def _time_calls_of(box, name):
+    """A PATH on which each start of this CLI leaves its cost in a folder, and that folder."""
+    reports = box.root / "reports"
+    reports.mkdir()
+    stopwatch = shlex.join([sys.executable, "-I", "-S", str(STOPWATCH)])
+    report, real = f"{shlex.quote(str(reports))}/$$", shlex.quote(str(CLI_BIN / name))
+    shim = box.write(box.root / "bin" / name, f'#!/bin/sh\nexec {stopwatch} {report} {real} "$@"\n')
+    shim.chmod(0o755)
+    return f"{shim.parent}:{box.env['PATH']}", reports
+
+
+def huge_import(bench):
+    table = Table(
+        f"Importing one synthetic 500 MB transcript, once ({COST_UNITS})",
+        ["Format", "agent-relay", "Messages"],
+    )
+    for name, kind in FORMATS.items():
+        with bench.sandbox() as box:
+            thread = kind(box.home, box.project).grow_to(500 * MB)
+            cost = measure(box, "agent-relay", "import", thread.path, "--json")
+            table.add(name, cost, f"{json.loads(cost.stdout)[0]['added']:,}")
+    return table
