@@ -52,3 +52,15 @@ def test_a_usage_limit_ends_a_headless_run(real_cli, name):
     assert done.returncode
     assert any(word in done.stdout + done.stderr for word in ("limit", "quota"))
     assert len(cli.model.turns) == 1
+
+
+def test_two_homes_keep_their_threads_apart(real_cli, new_sandbox):
+    here, there = real_cli("codex"), real_cli("codex", new_sandbox())
+    there.use_classic_tools()
+    there.script(there.write("new.txt", "hello\n"), there.read("new.txt"))
+
+    there.run("Write it.")
+
+    assert "hello" in there.model.last.results[1].text
+    assert (there.box.project / "new.txt").exists()
+    assert (len(here.thread_ids()), len(there.thread_ids())) == (0, 1)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -45,6 +44,7 @@ class Sandbox(ExitStack):
             **dict.fromkeys(_PROXIES, self._dead_url()),
             **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost"),
         }
+        self.callback(self._end_strays)
         (self.root / "tmp").mkdir(parents=True)
         self.write(self.home / ".gitconfig", _GITCONFIG)
         self.project = self.new_project("project")
@@ -92,6 +92,20 @@ class Sandbox(ExitStack):
         self.callback(_end, process)
         return process
 
+    def strays(self) -> list[psutil.Process]:
+        """What still runs in our folders though its parent is gone, or runs in a terminal."""
+        this = psutil.Process()
+        return [
+            process
+            for process in psutil.process_iter(["cwd"])
+            if Path(process.info["cwd"] or "/").is_relative_to(self.root)
+            and process not in [this, *this.children(recursive=True)]
+        ]
+
+    def _end_strays(self):
+        for process in self.strays():
+            end_tree(process.pid)
+
     def require_isolation(self, command, env):
         if "HOME" not in env:
             raise IsolationError("HOME is not set, so the real one would be used")
@@ -131,5 +145,3 @@ def end_tree(pid: int):
 def _end(process: subprocess.Popen):
     if process.poll() is None:  # once it has been reaped, its id may be someone else's
         end_tree(process.pid)
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)

@@ -18,8 +18,9 @@ class Terminal:
         self._folder = Path(tempfile.mkdtemp(dir=box.root, prefix="t"))
         config = box.write(self._folder / "tmux.conf", _CONFIG)
         start = ["-f", config, "new-session", "-d", "-x", width, "-y", height]
+        start += ["-c", cwd or box.project]
         # Given a single word, tmux would hand it to a shell.
-        self._tmux(*start, "env", *command, env=env, cwd=cwd)
+        self._tmux(*start, "env", *command, env=env, cwd=box.root.parent)
         self.pid = int(self._ask("pane_pid"))
         self._server = int(self._ask("pid"))
         box.callback(end_tree, self._server)
@@ -62,7 +63,7 @@ class Terminal:
 
     def close(self):
         """Close the window, as a user would: the command gets SIGHUP."""
-        self._tmux("new-window", "-d", "cat", ";", "kill-pane")
+        self._tmux("new-window", "-d", "-c", self._box.root.parent, "cat", ";", "kill-pane")
 
     def _paste(self, text: str, *flags: str):
         self._tmux("load-buffer", "-", ";", "paste-buffer", *flags, input=text)

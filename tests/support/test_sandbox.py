@@ -5,7 +5,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
-import psutil
 import pytest
 
 from tests.support.sandbox import IsolationError, Sandbox
@@ -65,11 +64,12 @@ def test_a_real_cli_needs_a_stand_in(sandbox, monkeypatch, tmp_path, command):
 
 def test_leaving_a_sandbox_ends_its_processes(tmp_path):
     with Sandbox(tmp_path) as box:
-        parent = box.spawn("sh", "-c", "sleep 600 & echo $!; wait")
-        child = psutil.Process(int(parent.stdout.readline()))
+        running = box.spawn("sleep", "600")
+        orphan = int(box.run("sh", "-c", "sleep 600 >/dev/null 2>&1 & echo $!").stdout)
+        assert [process.pid for process in box.strays()] == [orphan]
 
-    assert parent.returncode == -9
-    wait_until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+    assert running.returncode == -9
+    wait_until(lambda: not box.strays())
 
 
 @pytest.mark.e2e
@@ -84,10 +84,11 @@ def test_a_terminal_passes_text_and_reports_the_exit(terminal):
 
 
 @pytest.mark.e2e
-def test_closing_a_terminal_hangs_up(terminal):
+def test_closing_a_terminal_hangs_up(sandbox, terminal):
     screen = terminal("sh", "-c", "trap 'touch hung-up; exit' HUP; echo up; sleep 600 & wait")
     screen.wait_for("up")
 
     screen.close()
 
     wait_until(Path("hung-up").exists)
+    wait_until(lambda: not sandbox.strays())
