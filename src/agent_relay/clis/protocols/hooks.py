@@ -11,6 +11,11 @@ from agent_relay.config import ContextConfig
 from agent_relay.model.messages import ToolCall, ToolResult
 from agent_relay.model.threads import UsageLimit
 
+SERVER = "agent-relay"
+"""Our MCP server's name in every CLI."""
+HOOK_TOOL = "hook"
+"""Its unlisted tool, which takes `cli` and a hook's payload and answers as `agent-relay hook`."""
+
 EventKind = Literal[
     "start",
     "prompt",
@@ -22,7 +27,9 @@ EventKind = Literal[
     "limit",
     "end",
 ]
-"""`before_request` is for a CLI that announces no compaction, or stores no context given then:
+"""`end` is that of a turn or of the run.
+
+`before_request` is for a CLI that announces no compaction, or stores no context given then:
 its reply is the brief, at every request for as long as the window follows a compaction."""
 
 
@@ -39,6 +46,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     result: ToolResult | None = None
     manual: bool = False
     """A compaction that the user asked for."""
+    deferrable: range = range(0)
+    """Before a compaction: the occupancies, in tokens, at which it may be put off."""
     in_subagent: bool = False
     limit: UsageLimit | None = None
 

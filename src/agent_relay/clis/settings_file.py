@@ -1,0 +1,134 @@
+"""Adding our entries to a file of the user's settings, and taking them out again exactly."""
+
+import stat
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from agent_relay.clis import json_text
+from agent_relay.errors import RelayError
+from agent_relay.files import replace_file
+from agent_relay.model.ids import digest
+
+Settings = dict[str, Any]
+Change = Callable[[Settings], None]
+
+_BOM = "\ufeff"
+
+
+class SettingsFile:
+    """JSON or, by its suffix, TOML. It need not exist, and it may be a link to a dotfile."""
+
+    def __init__(self, path: Path, dialect: json_text.Dialect = "strict") -> None:
+        self.path = path
+        self._dialect = dialect
+        self._is_toml = path.suffix == ".toml"
+
+    def read(self) -> Settings:
+        return self._parse(self._text() or "")
+
+    def install(self, home: Path, add: Change, remove: Change) -> list[Path]:
+        """Apply `add` in place of any earlier install. Returns the path if the file changed."""
+        before = self._without_ours(home, remove)
+        after = self._changed(before or "", add)
+        if self._parse(after) == self.read():
+            return []
+        self._forget_backups(home)
+        if before is not None:
+            replace_file(self._backup(home, after), [before.encode()])
+        self._write(after)
+        return [self.path]
+
+    def uninstall(self, home: Path, remove: Change) -> list[Path]:
+        """Bring back the bytes from before `install`, keeping any change made since."""
+        before = self._without_ours(home, remove)
+        if before == self._text():
+            return []
+        if before is None:
+            self.path.resolve().unlink()
+        else:
+            self._write(before)
+        self._forget_backups(home)
+        return [self.path]
+
+    def _without_ours(self, home: Path, remove: Change) -> str | None:
+        text = self._text()
+        if text is None:
+            return None
+        if (backup := self._backup(home, text)).exists():
+            return backup.read_bytes().decode()
+        rest = self._changed(text, remove)
+        all_ours = rest != text and not rest.strip("{} \r\n") and not self._backups(home)
+        return None if all_ours else rest
+
+    def _backup(self, home: Path, installed: str) -> Path:
+        """Named after the text that replaced it, so that it is found only while that stands."""
+        name = f"{digest(bytes(self.path), 4)}-{digest(installed, 8)}-{self.path.name}"
+        return home / "settings-backups" / name
+
+    def _backups(self, home: Path) -> list[Path]:
+        return list(home.glob(f"settings-backups/{digest(bytes(self.path), 4)}-*"))
+
+    def _forget_backups(self, home: Path) -> None:
+        for backup in self._backups(home):
+            backup.unlink()
+
+    def _text(self) -> str | None:
+        try:
+            return self.path.read_bytes().decode()
+        except FileNotFoundError:
+            return None
+        except UnicodeDecodeError as error:
+            raise self._refusal("it is not UTF-8 text") from error
+
+    def _parse(self, text: str) -> Settings:
+        body = text.removeprefix(_BOM)
+        if not body.strip():
+            return {}
+        try:
+            value = tomllib.loads(body) if self._is_toml else json_text.loads(body, self._dialect)
+        except ValueError as error:
+            raise self._refusal(str(error)) from error
+        if not isinstance(value, dict):
+            raise self._refusal("it should hold an object")
+        return value
+
+    def _changed(self, text: str, change: Change) -> str:
+        old, new = self._parse(text), self._parse(text)
+        try:
+            change(new)
+        except (AttributeError, TypeError) as error:
+            raise self._refusal(f"a setting has the wrong type ({error})") from error
+        if new == old:
+            return text
+        body = text.removeprefix(_BOM)
+        if self._is_toml:
+            from agent_relay.clis import toml_text
+
+            rewritten = toml_text.rewrite(body, new)
+        else:
+            rewritten = json_text.rewrite(body if body.strip() else "{}\n", new)
+        if self._parse(rewritten) != new:
+            raise self._refusal("its layout cannot be kept")
+        return text.removesuffix(body) + rewritten
+
+    def _write(self, text: str) -> None:
+        target = self.path.resolve()
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
+        replace_file(target, [text.encode()], mode)
+        target.chmod(mode)  # whatever the umask
+
+    def _refusal(self, cause: str) -> RelayError:
+        return RelayError(f"Cannot use {self.path}: {cause}. Correct the file and try again.")
+
+
+def discard(settings: Settings, *keys: str) -> None:
+    """Remove a nested key, and the tables that this leaves empty."""
+    first, *rest = keys
+    if not rest:
+        settings.pop(first, None)
+    elif inner := settings.get(first):
+        discard(inner, *rest)
+        if not inner:
+            del settings[first]
