@@ -1,0 +1,100 @@
+"""`agent-relay search`."""
+
+import os
+import re
+from itertools import pairwise
+from typing import get_args
+
+import click
+
+from agent_relay import clock
+from agent_relay.commands import common
+from agent_relay.model.messages import Role
+from agent_relay.model.text import printable
+from agent_relay.relay.search import MAX_HITS, Filters, Hit, search
+from agent_relay.relay.workspace import Workspace
+
+_UNITS = {"h": clock.HOUR, "d": clock.DAY, "w": 7 * clock.DAY}
+
+
+def _moment(ctx: click.Context, param: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if span := re.fullmatch(r"(\d{1,6})([hdw])", text.lower()):
+        return clock.now() - int(span[1]) * _UNITS[span[2]]
+    if not (moment := clock.from_iso(text)):
+        raise click.BadParameter("Give a date such as 2026-03-01, or an age such as 12h, 3d or 2w.")
+    through_that_day = param.name == "until" and len(text) <= len("2026-03-01")
+    return moment + clock.DAY if through_that_day else moment
+
+
+@click.command("search", context_settings={"ignore_unknown_options": True})
+@click.argument("query", nargs=-1, required=True)
+@common.all_projects_option
+@click.option("--project", metavar="FOLDER", default=".", help="Another project than this one.")
+@click.option("--session", metavar="SOURCE", help="Only this session and its subagents.")
+@click.option("--cli", type=common.CliName(), help="Only what was said in this CLI.")
+@click.option("--role", type=click.Choice(get_args(Role), case_sensitive=False), help="Only these.")
+@click.option("--file", metavar="PATH", help="Only turns with a call that names this file.")
+@click.option("--since", metavar="WHEN", callback=_moment, help="A date, or an age such as 3d.")
+@click.option("--until", metavar="WHEN", callback=_moment, help="Up to and including this date.")
+@click.option("--limit", type=click.IntRange(1, MAX_HITS), default=10, help="Hits. Default: 10.")
+@common.mask_option
+@common.json_option
+def search_command(
+    query: tuple[str, ...],
+    all_projects: bool,
+    project: str,
+    session: str | None,
+    cli: str | None,
+    role: Role | None,
+    file: str | None,
+    since: int | None,
+    until: int | None,
+    limit: int,
+    no_mask: bool,
+    as_json: bool,
+) -> None:
+    """Search the history of every CLI.
+
+    Prompts, replies, commands, edits and tool output are searched. Any text is a valid QUERY, and
+    words in double quotes must follow one another. Put -- before a query that looks like an option.
+    """
+    relay, workspace = common.open_relay(no_mask=no_mask), Workspace.at(project)
+    filters = Filters(
+        project=None if all_projects or session else workspace.project,
+        sessions=[common.session_of(relay, session).id] if session else None,
+        cli=cli,
+        role=role,
+        file=file and file.removeprefix(f"{workspace.root}{os.sep}"),
+        since=since,
+        until=until,
+    )
+    hits = search(relay, " ".join(query), filters, limit=limit)
+    if as_json:
+        common.say_json(hits)
+    elif hits:
+        click.echo("\n\n".join(map(_describe, hits)))
+    else:
+        hint = " in this project. --all-projects searches the others" if filters.project else ""
+        common.remark(f"Nothing was found{hint}.")
+
+
+def _describe(hit: Hit) -> str:
+    facts = [f"message {hit.message_id}", hit.role, hit.cli, clock.ago(hit.created_at)]
+    facts += ["rewound"] * hit.rewound + ["some of the words"] * (not hit.complete)
+    heading = click.style(hit.title, bold=True) + _dim("  " + " · ".join(filter(None, facts)))
+    return f"{heading}\n  {_highlighted(hit)}\n  {_dim(hit.resume)}"
+
+
+def _highlighted(hit: Hit) -> str:
+    edges = [0, *(edge for span in hit.highlights for edge in span), len(hit.snippet)]
+    pieces = (re.sub(r"\s+", " ", printable(hit.snippet[a:b])) for a, b in pairwise(edges))
+    return "".join(
+        click.style(piece, fg="yellow", bold=True) if number % 2 else piece
+        for number, piece in enumerate(pieces)
+    )
+
+
+def _dim(text: str) -> str:
+    return click.style(printable(text), dim=True)

@@ -1,0 +1,78 @@
+"""What a search answers."""
+
+import os
+import shlex
+
+from msgspec import Struct
+
+from agent_relay import clis
+from agent_relay.model.messages import Message, Role
+from agent_relay.relay import Relay
+from agent_relay.relay.search.snippets import Highlighter, Range
+from agent_relay.store.messages import decode_message
+from agent_relay.store.search import ID_MASK
+from agent_relay.store.search.query import Query
+from agent_relay.store.search.ranking import Match
+from agent_relay.store.search.words import role_of, searchable
+from agent_relay.store.sessions import Session
+
+
+class Hit(Struct, frozen=True, kw_only=True):
+    session_id: str
+    message_id: int
+    role: Role
+    """`system` for whatever a CLI injected."""
+    snippet: str
+    """A piece of the masked text, with nothing added."""
+    highlights: list[Range]
+    """What matches in the snippet, as start and end in code points."""
+    complete: bool
+    """The message holds every term of the query."""
+    rewound: bool
+    cli: str
+    created_at: int
+    title: str
+    project: str
+    resume: str
+    """The shell command that goes on with the session, or with a subagent's parent."""
+
+
+def hits_of(relay: Relay, query: Query, matches: list[Match], limit: int) -> list[Hit]:
+    highlighter = Highlighter(query.terms)
+    hits: dict[str, Hit] = {}
+    for match in matches:
+        if len(hits) == limit:
+            break
+        message_id = match.document & ID_MASK
+        row = relay.store.db.execute(
+            "SELECT session, rewinds % 2, body FROM messages WHERE id = ?", (message_id,)
+        ).fetchone()
+        if not row or not (session := relay.store.sessions.get(row[0])):
+            continue
+        message = decode_message(message_id, row[2])
+        snippet, highlights = highlighter.snippet(relay.mask(searchable(message)))
+        hit = Hit(
+            session_id=session.id,
+            message_id=message.id,
+            role=role_of(message),
+            snippet=snippet,
+            highlights=highlights,
+            complete=match.complete,
+            rewound=bool(row[1]),
+            cli=message.cli,
+            created_at=message.created_at,
+            title=relay.title(session),
+            project=session.project,
+            resume=_resume_command(relay, session, message),
+        )
+        hits.setdefault(message.key, hit)
+    return list(hits.values())
+
+
+def _resume_command(relay: Relay, session: Session, message: Message) -> str:
+    while session.kind == "subagent" and (parent := relay.store.sessions.get(session.parent)):
+        session = parent
+    cli = next(filter(clis.known_name, [message.cli, *session.clis, *clis.REGISTRY]))
+    command = shlex.join(["agent-run", "--session", session.id, cli])
+    elsewhere = os.path.isdir(session.workdir) and not os.path.samefile(session.workdir, ".")
+    return f"cd {shlex.quote(session.workdir)} && {command}" if elsewhere else command

@@ -1,0 +1,76 @@
+"""The stretch of a text that shows best why it was found."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+
+from agent_relay.store.search.query import Term
+from agent_relay.store.search.words import humps
+
+WIDTH = 240
+LEAD = 60
+MAX_OCCURRENCES = 20
+
+Range = tuple[int, int]
+
+_ENDING = r"(?<=\w{3})(?:ations?|ions?|ings?|ies|ied|e[sd]|ly|[esy])$"
+_ACCENTED = "[\u00c0-\u024f\u1e00-\u1eff\uff01-\uff5e]"
+
+
+class Highlighter:
+    """Finds terms much as the index does: in any case, with any ending, and inside names."""
+
+    def __init__(self, terms: list[Term]) -> None:
+        self._patterns = [_pattern(term) for term in terms]
+
+    def snippet(self, text: str) -> tuple[str, list[Range]]:
+        """A piece of `text` as it stands, and the ranges of that piece that match."""
+        found = sorted(self._occurrences(text))
+        anchor = max(found, key=lambda first: _terms_from(first[0], found), default=(0,))[0]
+        start = max(0, min(anchor - LEAD, len(text) - WIDTH))
+        if start and (space := re.search(r"\s", text[start:anchor])):
+            start += space.end()
+        piece = text[start : start + WIDTH].strip()
+        return piece, _merged(sorted(hit[:2] for hit in self._occurrences(piece)))
+
+    def _occurrences(self, text: str) -> Iterator[tuple[int, int, int]]:
+        folded = _folded(text)
+        for number, pattern in enumerate(self._patterns):
+            matches = (m for m in pattern.finditer(folded) if _starts_word(text, m.start()))
+            yield from ((*match.span(), number) for match in islice(matches, MAX_OCCURRENCES))
+
+
+def _pattern(term: Term) -> re.Pattern[str]:
+    words = _folded(humps(" ".join(term.words))).split()
+    stems = [re.sub(_ENDING, "", word) for word in words]
+    ending = "(?:[a-z]{0,6}(?![a-z]))?"
+    pieces = (
+        re.escape(stem) + (f"(?:{word[len(stem) :]}(?![a-z])|{ending})" if word.isascii() else "")
+        for stem, word in zip(stems, words, strict=True)
+    )
+    return re.compile(r"[\W_]*".join(pieces))
+
+
+def _folded(text: str) -> str:
+    """Lower case and without accents, with every character in its place."""
+    if not text.isascii():
+        text = re.sub(_ACCENTED, lambda letter: unicodedata.normalize("NFKD", letter[0])[0], text)
+    return text.lower()
+
+
+def _starts_word(text: str, at: int) -> bool:
+    return not (at and text[at].islower() and text[at - 1].lower() != text[at - 1].upper())
+
+
+def _terms_from(start: int, found: list[tuple[int, int, int]]) -> int:
+    return len({term for at, _, term in found if start <= at < start + WIDTH - LEAD})
+
+
+def _merged(ranges: list[Range]) -> list[Range]:
+    merged: list[Range] = []
+    for start, end in ranges:
+        if merged and start <= merged[-1][1]:
+            start, end = merged[-1][0], max(end, merged.pop()[1])
+        merged.append((start, end))
+    return merged

@@ -1,0 +1,8 @@
+"""The full-text index, and ranking with it.
+
+The index knows a message as a *document*: its session's number in the high bits, its id in the
+low. So a list of matches tells their sessions and their neighbours with no further look-up.
+"""
+
+ID_BITS = 32
+ID_MASK = (1 << ID_BITS) - 1

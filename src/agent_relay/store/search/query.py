@@ -1,0 +1,75 @@
+"""Turning whatever a person types into terms. Nothing that they type is FTS5 syntax."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from agent_relay.store.search.words import UNSPACED, humps
+
+MAX_CHARACTERS = 2000
+MAX_TERMS = 32
+
+_FILLERS = """a about after all also an and any are as at be been before being but by can could did
+do does for from had has have he her hers him his how i if in into is it its me my of on or our she
+so some than that the their them then there these they this those to us was we were what when where
+which who whom whose why will with would you your"""
+_CLITIC = r"(?i)(?<=\w)['’](?:s|d|ll|re|ve|m)\b"
+
+
+class Term(Struct, frozen=True):
+    """Words that must follow one another: one alone, a path, an identifier or a quotation."""
+
+    words: tuple[str, ...]
+
+    @property
+    def expression(self) -> str:
+        spellings = dict.fromkeys([" ".join(self.words), humps(" ".join(self.words))])
+        return "({})".format(" OR ".join(f'"{spelling}"' for spelling in spellings))
+
+
+class Query(Struct, frozen=True):
+    terms: list[Term]
+    whole: Term
+    """All of it, word for word."""
+
+
+def parse(text: str) -> Query:
+    text = unicodedata.normalize("NFKC", text[:MAX_CHARACTERS])
+    terms: list[Term] = []
+    for quoted, bare in re.findall(r'["“]([^"“”]*)["”]|(\S+)', text):
+        terms += [phrase(quoted)] if quoted else _terms(re.sub(_CLITIC, "", bare))
+    distinct = {" ".join(term.words).lower(): term for term in terms if term.words}
+    fillers = _FILLERS.split()
+    telling = [term for spelling, term in distinct.items() if spelling not in fillers]
+    return Query((telling or list(distinct.values()))[:MAX_TERMS], phrase(text))
+
+
+def phrase(text: str) -> Term:
+    words: list[str] = []
+    for piece in _pieces(text):
+        words += piece if _is_unspaced(piece) else _words(piece)
+    return Term(tuple(words))
+
+
+def _terms(chunk: str) -> Iterator[Term]:
+    """Where a script does not say where its words end, each pair of characters may be one."""
+    for piece in _pieces(chunk):
+        if _is_unspaced(piece):
+            yield from (Term(tuple(piece[n : n + 2])) for n in range(max(1, len(piece) - 1)))
+        else:
+            yield Term(tuple(_words(piece)))
+
+
+def _pieces(text: str) -> list[str]:
+    # Compiling the ranges takes milliseconds, which most queries need not pay.
+    return [text] if text.isascii() else re.split(f"([{UNSPACED}]+)", text)
+
+
+def _is_unspaced(piece: str) -> bool:
+    return not piece.isascii() and re.match(f"[{UNSPACED}]", piece) is not None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text)

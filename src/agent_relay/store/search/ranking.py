@@ -1,0 +1,95 @@
+"""Which messages answer a query best: BM25, helped by what is said around each message.
+
+Scoring costs time for each match, so at most `SCORED` are scored for each way of matching.
+"""
+
+from bisect import bisect_left
+from math import log
+
+from msgspec import Struct
+
+from agent_relay.store.search import ID_BITS
+from agent_relay.store.search.query import Query
+from agent_relay.store.search.scope import Scope
+
+SCORED = 1500
+NEARBY = 2
+"""Messages this close usually speak of one thing: a question and its answer, a call and result."""
+NEARBY_WEIGHT = 0.5
+SESSION_WEIGHT = 1.0
+PHRASE_WEIGHT = 0.5
+
+
+class Match(Struct):
+    document: int
+    score: float
+    complete: bool
+    """It holds every term."""
+
+
+def rank(scope: Scope, query: Query, keep: int) -> list[Match]:
+    """The best matches, in no order."""
+    found = {term.expression: scope.matching(term.expression, SCORED) for term in query.terms}
+    terms = [_Occurrences(scope, documents) for documents in found.values() if documents]
+    if not terms:
+        return []
+    complete = scope.best(" AND ".join(found), SCORED, keep) if all(found.values()) else {}
+    partial: dict[int, float] = {}
+    verbatim: dict[int, float] = {}
+    if len(found) > 1:
+        if len(complete) < keep:
+            partial = scope.best(" OR ".join(_rarest(found)), SCORED, keep)
+        if complete:
+            verbatim = scope.best(query.whole.expression, SCORED, keep)
+    scores = partial | complete
+    for document, score in verbatim.items():
+        scores[document] = scores.get(document, score) * (1 + PHRASE_WEIGHT)
+    return [
+        Match(
+            document,
+            score + sum(term.support(document) for term in terms),
+            document in complete or document in verbatim,
+        )
+        for document, score in scores.items()
+    ]
+
+
+def _rarest(found: dict[str, list[int]]) -> list[str]:
+    """As many terms as can be scored."""
+    chosen, total = [], 0
+    for expression, documents in sorted(found.items(), key=lambda item: len(item[1])):
+        if documents and (not total or total + len(documents) <= SCORED):
+            chosen.append(expression)
+            total += len(documents)
+    return chosen
+
+
+class _Occurrences:
+    """Where one term occurs."""
+
+    def __init__(self, scope: Scope, documents: list[int]) -> None:
+        self._documents = documents
+        common = len(documents) >= SCORED  # its list is cut short, and would favour new sessions
+        sessions = {document >> ID_BITS for document in documents}
+        self._among_messages = 0 if common else _rarity(len(documents), sum(scope.sizes.values()))
+        self._among_sessions = 0 if common else _rarity(len(sessions), len(scope.sizes))
+
+    def support(self, document: int) -> float:
+        """What the term's occurrences in the document's session add to its score."""
+        start = document >> ID_BITS << ID_BITS
+        in_session = self._count(start, start + (1 << ID_BITS))
+        if not in_session:
+            return 0
+        score = SESSION_WEIGHT * self._among_sessions * 2 * in_session / (in_session + 1)
+        if not self._count(document, document + 1) and self._count(
+            document - NEARBY, document + NEARBY + 1
+        ):
+            score += NEARBY_WEIGHT * self._among_messages
+        return score
+
+    def _count(self, start: int, end: int) -> int:
+        return bisect_left(self._documents, end) - bisect_left(self._documents, start)
+
+
+def _rarity(having: int, total: int) -> float:
+    return log(1 + (max(0, total - having) + 0.5) / (having + 0.5))
