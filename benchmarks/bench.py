@@ -48,6 +48,8 @@ class Table:
 class Bench:
     corpus: Path
     runs: int
+    locomo: Path | None = None
+    embedding_model: str | None = None
 
     @contextmanager
     def sandbox(self, *peers: str) -> Iterator[Sandbox]:
