@@ -32,3 +32,7 @@ def ago(moment: int) -> str:
         if (count := elapsed // length) > 0:
             return f"{count} {unit}{'s' if count > 1 else ''} ago"
     return "just now"
+
+
+def local(moment: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment / SECOND))

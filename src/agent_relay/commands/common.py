@@ -72,10 +72,6 @@ def remark(text: str) -> None:
     click.echo(printable(f"agent-relay: {text}"), err=True)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def short_id(session_id: str) -> str:
     """Enough of a UUID to name it; an id that someone chose stays whole."""
     return session_id[:8] if len(session_id) == 36 and session_id.count("-") == 4 else session_id

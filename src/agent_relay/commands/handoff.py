@@ -5,13 +5,10 @@ import shlex
 import click
 import msgspec
 
-from agent_relay import clis, clock
+from agent_relay import clis
 from agent_relay.commands import common
-from agent_relay.commands.common import plural
-from agent_relay.relay import Relay
-from agent_relay.relay.handoff import Handoff, hand_off
+from agent_relay.relay.handoff import describe, hand_off
 from agent_relay.relay.workspace import Workspace
-from agent_relay.store.sessions import Session
 
 
 @click.command("handoff")
@@ -38,22 +35,3 @@ def handoff_command(
         common.say_json(msgspec.structs.asdict(handoff) | {"command": command})
     else:
         common.say(command)
-
-
-def describe(relay: Relay, session: Session, handoff: Handoff) -> str:
-    """One line: which conversation goes where, how old it is, and how much of it."""
-    line = (
-        f'"{relay.title(session)}" ({clock.ago(session.last_active)}) → {clis.title(handoff.cli)}'
-    )
-    if not handoff.tokens:
-        return f"{line}: it has every turn, so 0 tokens are relayed."
-    line += f": {plural(handoff.messages, 'message')}, about {plural(handoff.tokens, 'token')}"
-    if not handoff.new_thread:
-        line += ", added to its own thread"
-    elif handoff.reason:
-        line += f", in a new thread because the earlier one {handoff.reason}"
-    if handoff.shortened:
-        line += f"; {plural(handoff.shortened, 'tool output')} shortened"
-    if handoff.omitted:
-        line += f"; {plural(handoff.omitted, 'older message')} left in the archive"
-    return f"{line}."

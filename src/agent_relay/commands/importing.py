@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from agent_relay.commands import common
-from agent_relay.commands.common import plural
 from agent_relay.errors import RelayError
+from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
 from agent_relay.relay.importing import discover, import_transcripts, transcripts_at
 from agent_relay.relay.sources import skip_notice

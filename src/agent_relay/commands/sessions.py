@@ -4,6 +4,7 @@ import click
 
 from agent_relay import clock
 from agent_relay.commands import common
+from agent_relay.model.text import plural
 from agent_relay.relay.importing import import_new
 from agent_relay.relay.listing import list_sessions
 from agent_relay.relay.workspace import Workspace
@@ -30,7 +31,7 @@ def sessions_command(all_projects: bool, no_mask: bool, as_json: bool) -> None:
         (
             f"{'*' if entry.session_id == current else ' '} {common.short_id(entry.session_id)}",
             clock.ago(entry.last_active),
-            common.plural(entry.messages, "message"),
+            plural(entry.messages, "message"),
             ", ".join(entry.clis),
             *([entry.project] if all_projects else []),
             entry.title,

@@ -24,3 +24,7 @@ def printable(text: str) -> str:
 def one_line(text: str, width: int) -> str:
     line = " ".join(printable(text[: width * 8]).split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

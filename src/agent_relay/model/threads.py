@@ -38,6 +38,7 @@ class UsageLimit(Struct, frozen=True, omit_defaults=True):
     resets_at: int = 0
     """Epoch milliseconds, or 0 where the CLI does not say."""
     seen_at: int = 0
+    """When the request was refused, which tells this run's limit from an earlier one."""
 
 
 class Batch(Struct, kw_only=True):

@@ -49,6 +49,11 @@ def catch_up(relay: Relay, session: str) -> list[Captured]:
     return [capture(relay, transcript) for transcript in present]
 
 
+def own_session_id(cli: str, native_id: str) -> str:
+    """The id of the session that a thread starts when nobody gives it one."""
+    return derived_uuid(f"{cli}:{native_id}")
+
+
 def _read_on(relay: Relay, transcript: Transcript, session: str, captured: Captured) -> bool:
     """False if another process read the same stretch first."""
     store, cursor = relay.store, _cursor(captured.reading)
@@ -95,14 +100,14 @@ def _thread_for(store: Store, cli: str, batch: Batch, session: str) -> Thread:
         kind, parent = ("fork", min(holders.values())) if holders else (kind, parent)
     # Without a recorded folder, the caller's is the only one that the user could mean.
     workdir = header.workdir or str(Workspace.at().workdir)
-    session = session or _session_of(store, cli, header.native_id)
+    session = session or own_session_id(cli, header.native_id)
     store.sessions.ensure(session, project_of(workdir), workdir, kind, parent)
     return store.threads.bind(cli, header.native_id, session)
 
 
 def _session_of(store: Store, cli: str, native_id: str) -> str:
     thread = store.threads.get(cli, native_id)
-    return thread.session if thread else derived_uuid(f"{cli}:{native_id}")
+    return thread.session if thread else own_session_id(cli, native_id)
 
 
 def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int:

@@ -10,6 +10,7 @@ from agent_relay.errors import RelayError
 from agent_relay.memory.fit import MIN_BUDGET, Fitted
 from agent_relay.memory.shrink import tokens_of
 from agent_relay.model.messages import Exchange, Message, Turn, added
+from agent_relay.model.text import plural
 from agent_relay.model.tokens import text_tokens
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
@@ -30,11 +31,11 @@ class Handoff(Struct, frozen=True):
     session_id: str
     cli: str
     native_id: str
-    messages: int
-    omitted: int
-    shortened: int
-    tokens: int
-    new_thread: bool
+    messages: int = 0
+    omitted: int = 0
+    shortened: int = 0
+    tokens: int = 0
+    new_thread: bool = False
     reason: str = ""
     """Why the CLI's earlier thread was not used."""
 
@@ -49,11 +50,33 @@ def hand_off(
     arguments: Sequence[str] = (),
     native_id: str = "",
 ) -> Handoff:
-    """Give `cli` the session, which the caller has caught up. `native_id` asks for one thread."""
+    """Give `cli` the session, which the caller has caught up.
+
+    With a `native_id`, that thread is brought up to date if it can be, and no other is written.
+    """
     if not session.messages:
         raise RelayError(f"Session {session.id} has no messages yet: there is nothing to hand off.")
     with exclusive_lock(relay.home / "handoff.lock"):  # two at once would append the same turns
         return _Handover(relay, session, cli, workspace, max_tokens, list(arguments)).to(native_id)
+
+
+def describe(relay: Relay, session: Session, handoff: Handoff) -> str:
+    """One line: which conversation goes where, how old it is, and how much of it."""
+    age = clock.ago(session.last_active)
+    line = f'"{relay.title(session)}" ({age}) → {clis.title(handoff.cli)}'
+    if not handoff.tokens:
+        why = f"its thread {handoff.reason}" if handoff.reason else "it has every turn"
+        return f"{line}: {why}, so 0 tokens are relayed."
+    line += f": {plural(handoff.messages, 'message')}, about {plural(handoff.tokens, 'token')}"
+    if not handoff.new_thread:
+        line += ", added to its own thread"
+    elif handoff.reason:
+        line += f", in a new thread because the earlier one {handoff.reason}"
+    if handoff.shortened:
+        line += f"; {plural(handoff.shortened, 'tool output')} shortened"
+    if handoff.omitted:
+        line += f"; {plural(handoff.omitted, 'older message')} left in the archive"
+    return f"{line}."
 
 
 class _Handover:
@@ -79,13 +102,13 @@ class _Handover:
         own = [t for t in threads if t.cli == self._cli and native_id in ("", t.native_id)]
         reading = next(filter(None, map(self._read, own)), None)
         if reading is None:
-            return self._create("")
+            return self._declined(native_id, "is gone") if native_id else self._create("")
         newest = self._store.messages.newest_id(self._session.id)
         missing, given = self._missing(reading, newest)
         window = self._transcripts.window(self._workspace.workdir, reading.progress.header)
         room = window.compacts_at - reading.progress.tokens - min(HEADROOM, window.size // 10)
         if reason := self._obstacle(reading, missing, room):
-            return self._create(reason)
+            return self._declined(native_id, reason) if native_id else self._create(reason)
         selection = Selection(Fitted([]), 0)
         if missing:
             budget = self._after_note(min(self._budget, room))
@@ -96,6 +119,9 @@ class _Handover:
                 destination, reading.transcript, reading.progress.cursor, turns
             )
         return self._finish(reading.thread, selection, given, new_thread=False)
+
+    def _declined(self, native_id: str, reason: str) -> Handoff:
+        return Handoff(self._session.id, self._cli, native_id, reason=reason)
 
     def _read(self, thread: Thread) -> Reading | None:
         """The thread as the CLI would resume it, put back first if the CLI has deleted it."""

@@ -87,6 +87,18 @@ class Sessions:
         query = "SELECT 1 FROM places WHERE session = ? AND project = ?"
         return self._db.execute(query, (session_id, project)).fetchone() is not None
 
+    def rename(self, session_id: str, vacant: str) -> None:
+        """Give a session the id of one that has no messages, which it replaces."""
+        with self._db.transaction():
+            if self._db.execute(
+                "DELETE FROM sessions WHERE id = ?1"
+                " AND NOT EXISTS (SELECT 1 FROM messages WHERE session = ?1)",
+                (vacant,),
+            ).rowcount:
+                self._db.execute("UPDATE sessions SET id = ? WHERE id = ?", (vacant, session_id))
+                query = "UPDATE sessions SET parent = ? WHERE parent = ? AND parent != ''"
+                self._db.execute(query, (vacant, session_id))
+
     def set_title(self, session_id: str, title: str) -> None:
         self._db.execute("UPDATE sessions SET title = ? WHERE id = ?", (title, session_id))
 

@@ -25,6 +25,8 @@ class Invocation(Struct, frozen=True, kw_only=True):
     """The existing thread that they pick, where that can be told beforehand."""
     prompt: str = ""
     """The request among the arguments, if any."""
+    needs_input: bool = False
+    """Resuming would lose piped input unless `launch` is given it, so we must read it first."""
 
 
 class Additions(Struct, frozen=True):
@@ -55,8 +57,8 @@ class Launcher(Protocol):
     ) -> Launch:
         """The run that resumes `native_id` or, if that is empty, does what the user asked.
 
-        `piped` is the standard input of a headless run, if it had any: it reaches the model as
-        it would have without us.
+        `piped` is our standard input, where the invocation `needs_input` and it is no terminal.
+        It reaches the model as it would have without us.
         """
 
     def threads(self, launch: Launch, pid: int, workdir: Path, started_at: int) -> list[Transcript]:

@@ -1,0 +1,121 @@
+"""`agent-run`, which is also `agent-relay run`."""
+
+import os
+import signal
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from agent_relay import clis
+from agent_relay.commands import common
+from agent_relay.model.text import printable
+from agent_relay.relay.run.context import Run
+from agent_relay.relay.run.start import start
+
+
+class Terminal:
+    def remark(self, text: str) -> None:
+        common.remark(text)
+
+    def confirm(self, question: str, *, default: bool) -> bool | None:
+        if not (os.isatty(0) and os.isatty(2)):
+            return None
+        return click.confirm(printable(f"agent-relay: {question}"), default=default, err=True)
+
+
+@click.command(
+    "run",
+    context_settings={"allow_interspersed_args": False, "help_option_names": ["-h", "--help"]},
+)
+@click.option(
+    "--session",
+    metavar="SOURCE",
+    shell_complete=common.complete_source,
+    help="Work on this session. An id that is new starts one of that name.",
+)
+@click.option("--new", is_flag=True, help="Start a new session.")
+@common.max_tokens_option
+@click.option("--fallback", metavar="CLI,…", help="Where to go on when a usage limit is reached.")
+@click.option(
+    "--pipeline",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Run this file's steps. The argument is then the task.",
+)
+@click.option("--dry-run", is_flag=True, help="Check the pipeline and show its plan.")
+@common.mask_option
+@click.argument(
+    "command",
+    nargs=-1,
+    type=click.UNPROCESSED,
+    metavar="CLI [ITS ARGUMENTS]...",
+    shell_complete=common.CliName().shell_complete,
+)
+def run_command(
+    session: str | None,
+    new: bool,
+    max_tokens: int | None,
+    fallback: str | None,
+    pipeline: Path | None,
+    dry_run: bool,
+    no_mask: bool,
+    command: tuple[str, ...],
+) -> None:
+    """Run a CLI on the current conversation, wherever that was last.
+
+    CLI is claude, codex, gemini or opencode. Our options go before it, and its own after it.
+
+    \b
+      agent-run codex
+      agent-run --fallback codex,gemini claude -p "Fix the failing test"
+      agent-run --pipeline review.toml "Add a --json flag"
+    """
+    if session and new:
+        raise click.UsageError("--session and --new exclude each other.")
+    if dry_run and not pipeline:
+        raise click.UsageError("--dry-run needs --pipeline.")
+
+    @cache
+    def open_run() -> Run:
+        relay = common.open_relay(no_mask=no_mask)
+        names = relay.config.fallback if fallback is None else fallback.split(",")
+        return Run(
+            relay=relay,
+            console=Terminal(),
+            session=session,
+            new=new,
+            max_tokens=max_tokens,
+            fallback=[clis.canonical_name(name) for name in names if name.strip()],
+        )
+
+    if pipeline:
+        from agent_relay.relay.run.pipeline import describe_plan, run_pipeline
+        from agent_relay.relay.run.pipeline_file import load_pipeline
+
+        steps, task = load_pipeline(pipeline), _task(command)
+        if dry_run:
+            common.say(describe_plan(steps, task))
+            return
+        exit_code = run_pipeline(open_run(), pipeline, steps, task)
+    elif command:
+        exit_code = start(open_run, command[0], list(command[1:]))
+    else:
+        raise click.UsageError(f"Name the CLI to run: {', '.join(clis.REGISTRY)}.")
+    _exit_like_the_cli(exit_code)
+
+
+def _task(words: tuple[str, ...]) -> str:
+    # Otherwise `--pipeline FILE "task" --dry-run` would run, with the option in its task.
+    if len(words) > 1:
+        raise click.UsageError("Put the task in quotes, and all options before it.")
+    return words[0] if words else ""
+
+
+def _exit_like_the_cli(exit_code: int) -> NoReturn:
+    if exit_code < 0:
+        if -exit_code != signal.SIGKILL:
+            signal.signal(-exit_code, signal.SIG_DFL)
+        signal.raise_signal(-exit_code)
+    sys.exit(exit_code)

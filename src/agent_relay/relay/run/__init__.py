@@ -1,0 +1,1 @@
+"""`agent-run`: choosing the session, running a CLI on it, failing over, and pipelines."""

@@ -1,0 +1,99 @@
+"""Going on in the next CLI that the user named, when one has used up its plan."""
+
+import shutil
+
+from msgspec.structs import replace
+
+from agent_relay import clis, clock
+from agent_relay.clis.protocols.launcher import Invocation
+from agent_relay.errors import RelayError
+from agent_relay.model.messages import tagged
+from agent_relay.model.threads import UsageLimit
+from agent_relay.model.tokens import clip
+from agent_relay.relay.run.attempt import Outcome, Terms, attempt
+from agent_relay.relay.run.choice import Seat
+from agent_relay.relay.run.context import Run
+from agent_relay.relay.run.limits import describe_limit, standing_limit
+
+QUOTED_REQUEST_TOKENS = 2000
+
+
+def attempt_with_failover(
+    run: Run, seat: Seat, cli: str, invocation: Invocation, terms: Terms
+) -> Outcome:
+    chain = list(dict.fromkeys([cli, *run.fallback]))
+    if len(chain) == 1:
+        return attempt(run, seat, cli, invocation, terms)
+    store, first = run.relay.store, invocation
+    terms = replace(terms, stop_at_limit=True)
+    limits: dict[str, UsageLimit] = {}
+    request = invocation.prompt
+    while True:
+        limit = standing_limit(store, cli)
+        if limit is None:
+            before = store.messages.newest_id(seat.session_id)
+            outcome = attempt(run, seat, cli, invocation, terms)
+            if outcome.limit is None or outcome.interrupted:
+                return outcome
+            limit, terms = outcome.limit, replace(terms, own_input=not first.headless)
+            request = _unanswered(run, seat, cli, before) or request
+        limits[cli] = limit
+        run.console.remark(describe_limit(cli, limit))
+        cli = _next_available(run, chain, limits)
+        if invocation.read_only and not _may_leave_read_only(run, cli, first):
+            raise RelayError(
+                f"Stopped: this run was in a plan or read-only mode, and {clis.title(cli)} might"
+                f" not be. To go on there, run `agent-run {cli}` with the mode that you want."
+            )
+        run.console.remark(f"Going on in {clis.title(cli)}.")
+        invocation = _carry_over(run, cli, request, first)
+
+
+def _unanswered(run: Run, seat: Seat, cli: str, before: int) -> str:
+    """A prompt that points at the request. It is ours, so the request is stored only once."""
+    arrived = run.relay.store.messages.arrived_after(seat.session_id, before)
+    prompts = [message.text for message in arrived if message.opens_turn]
+    if not prompts:
+        return ""
+    request = clip(run.relay.mask(prompts[-1]), QUOTED_REQUEST_TOKENS).replace("\0", "")
+    return tagged(
+        f"{clis.title(cli)} reached its usage limit before it had finished. Carry on from where it"
+        f" stopped with the user's last request:\n\n{request}"
+    )
+
+
+def _next_available(run: Run, chain: list[str], limits: dict[str, UsageLimit]) -> str:
+    for cli in chain:
+        tried = limits.get(cli)
+        if tried and not tried.seen_at < tried.resets_at <= clock.now():
+            continue
+        if limit := standing_limit(run.relay.store, cli):
+            limits[cli] = limit
+            run.console.remark(describe_limit(cli, limit))
+        elif shutil.which(cli):
+            return cli
+        else:
+            run.console.remark(f"Skipping {clis.title(cli)}: `{cli}` is not on your PATH.")
+    resets = sorted((limit.resets_at, cli) for cli, limit in limits.items() if limit.resets_at)
+    outlook = "None has said when it returns."
+    if resets:
+        outlook = (
+            f"The first to return is {clis.title(resets[0][1])}, at {clock.local(resets[0][0])}."
+        )
+    raise RelayError(f"No CLI that you named can go on. {outlook} The conversation is saved.")
+
+
+def _may_leave_read_only(run: Run, cli: str, first: Invocation) -> bool:
+    question = f"This run was read-only. Go on in {clis.title(cli)}, under its own settings?"
+    return not first.headless and bool(run.console.confirm(question, default=False))
+
+
+def _carry_over(run: Run, cli: str, request: str, first: Invocation) -> Invocation:
+    launcher = clis.launcher(cli)
+    configured = (
+        c.args for name, c in run.relay.config.cli.items() if clis.known_name(name) == cli
+    )
+    arguments = next(configured, [])
+    if request or first.headless:
+        arguments = launcher.with_request(request, arguments, headless=first.headless)
+    return launcher.parse(arguments, first.workdir)
