@@ -1,0 +1,132 @@
+"""The action log's entries, and when one reverses another."""
+
+from os.path import commonprefix
+
+from msgspec import Struct
+
+from agent_relay.memory import cues
+from agent_relay.memory.wording import cut, excerpt, sentences
+from agent_relay.memory.words import Quote
+from agent_relay.model.patches import Edit
+
+MAX_LINES = 8
+LINE_WIDTH = 160
+REASON_WIDTH = 240
+
+
+class Change(Struct, array_like=True):
+    step: int
+    """The id of the message that made the call."""
+    action: str
+    """`write`, `replace`, `delete` or `move`."""
+    target: str
+    removed: list[str]
+    added: list[str]
+    """The first lines that differ, without their indentation."""
+    reason: Quote | None = None
+    """What the agent said about it."""
+    failure: Quote | None = None
+    """The error that it answered."""
+    request: int = 0
+    undone_by: int = 0
+
+    @property
+    def depends_on(self) -> list[int]:
+        ids = {self.request, *(quote.id for quote in (self.reason, self.failure) if quote)}
+        return sorted(ids - {0, self.step})
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether we know a cause, and not only that the agent announced it."""
+        return bool(self.failure or (self.reason and cues.CAUSAL(cues.plain(self.reason.text))))
+
+    @property
+    def what(self) -> str:
+        if self.action == "delete":
+            return "deleted"
+        if self.action == "move":
+            return f"moved to {self.added[0]}"
+        if self.removed and self.added:
+            old, new = _closest(self.removed, self.added)
+            start = max(0, commonprefix([old, new]).rfind(" ", 0, -20) + 1)
+            more = " and more" if len(self.removed) + len(self.added) > 2 else ""
+            return f"`{excerpt(old[start:], 60)}` → `{excerpt(new[start:], 60)}`{more}"
+        if self.action == "write":
+            return "written"
+        verb, lines = ("added", self.added) if self.added else ("removed", self.removed)
+        more = " and more" if len(lines) > 1 else ""
+        return f"{verb} `{excerpt(lines[0], 70)}`{more}" if lines else "edited"
+
+    @property
+    def why(self) -> str:
+        """Empty rather than invented."""
+        causes = [f'said: "{gist(self.reason.text)}"'] if self.reason else []
+        if self.failure:
+            causes.append(f"after the error `{self.failure.text}` (#{self.failure.id})")
+        return "; ".join(causes)
+
+
+def differing(edit: Edit) -> tuple[list[str], list[str]]:
+    """The lines that an edit removes, and those that it adds."""
+    old = dict.fromkeys(map(str.strip, edit.old.split("\n")))
+    new = dict.fromkeys(map(str.strip, edit.new.split("\n")))
+    return (
+        [line for line in old if line not in new and line.strip("{}[](),;/*")],
+        [line for line in new if line not in old and line.strip("{}[](),;/*")],
+    )
+
+
+def change_of(step: int, edit: Edit, target: str) -> Change:
+    if edit.kind == "write" and not edit.old:
+        return Change(step, edit.kind, target, [], [])
+    removed, added = ([cut(line, LINE_WIDTH) for line in s[:MAX_LINES]] for s in differing(edit))
+    return Change(step, edit.kind, target, removed, added)
+
+
+def reverses(edit: Edit, change: Change) -> bool:
+    """Whether the edit brings back what the change removed and takes out what it added."""
+    if edit.kind == "delete":
+        return False
+    removed, added = ([cut(line, LINE_WIDTH) for line in side] for side in differing(edit))
+    back = [line for line in change.removed if _among(line, added, removed)]
+    if edit.kind == "write" and not edit.old:
+        back = [line for line in change.removed if line in added]
+        gone = [line for line in change.added if line not in added]
+    else:
+        gone = [line for line in change.added if _among(line, removed, added)]
+    if not change.removed:
+        return bool(gone) and gone == change.added and not added
+    if not change.added:
+        return back == change.removed and not removed
+    if not (back and gone):
+        return False
+    whole = back == change.removed or len(back) >= len(added)
+    return whole or len(commonprefix(_closest(back, gone))) * 2 > len(back[0])
+
+
+def gist(text: str, width: int = REASON_WIDTH) -> str:
+    """The sentences of the agent's that best tell why: those that give a cause, and the last."""
+    if len(text) > width:
+        *earlier, last = sentences(text) or [""]
+        causal = [sentence for sentence in earlier if cues.CAUSAL(cues.plain(sentence))]
+        text = " ".join([*causal[:2], last])
+    return excerpt(text, width).rstrip(":：")
+
+
+def _among(line: str, side: list[str], other_side: list[str]) -> bool:
+    """Edits quote whole lines or parts of them, so either may hold the other."""
+    if line in side:
+        return True
+    if any(_holds(candidate, line) for candidate in side):
+        return not any(_holds(other, line) for other in other_side)
+    return len(side) == 1 and _holds(line, side[0])
+
+
+def _holds(text: str, part: str) -> bool:
+    before, found, after = text.partition(part)
+    joined = (before[-1:] + part[0], part[-1] + after[:1])
+    return bool(found) and not any(len(pair) == 2 and pair.isalnum() for pair in joined)
+
+
+def _closest(old: list[str], new: list[str]) -> tuple[str, str]:
+    return old[0], max(new, key=lambda line: len(commonprefix([old[0], line])))

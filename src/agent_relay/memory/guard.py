@@ -1,0 +1,51 @@
+"""The undo guard: an edit that reverses a change whose reason is out of sight is refused once."""
+
+from msgspec.structs import replace
+
+from agent_relay.memory.changes import Change, reverses
+from agent_relay.memory.ledger import Ledger, effects_of_call
+from agent_relay.memory.recall import Recall, View, describe
+from agent_relay.memory.wording import excerpt
+from agent_relay.model.messages import ToolCall, tagged
+from agent_relay.model.patches import Edit
+
+MAX_SHOWN = 3
+_REFUSED = "Not applied: this would undo an earlier change that is no longer in your context."
+_WAY_ON = "If you still mean to undo it, make the same edit again and it will go through."
+
+
+def objection(ledger: Ledger, call: ToolCall, view: View) -> Recall:
+    """The refusal, if there is one. Once its facts are told, the same edit passes."""
+    undone = {
+        key: change
+        for change in reversed_by(ledger, call)
+        if view.left(change.reason.id if change.reason else change.step)
+        and (key := f"undo:{change.step}:{change.target}") not in view.told
+    }
+    if not undone:
+        return Recall()
+    shown = list(undone.values())[:MAX_SHOWN]
+    asked = [
+        f"#{request.id} the user had asked: {excerpt(request.text, 300)}"
+        for request in ledger.words.requests
+        if request.id == shown[0].request
+    ]
+    return Recall("\n".join([tagged(_REFUSED), *map(describe, shown), *asked, _WAY_ON]), [*undone])
+
+
+def edits_of(call: ToolCall) -> list[Edit]:
+    """A call's edits, those made through the shell too."""
+    return effects_of_call(call).edits
+
+
+def reversed_by(ledger: Ledger, call: ToolCall) -> list[Change]:
+    effects, found = effects_of_call(call), []
+    for edit in effects.edits:
+        if file := ledger.files.get(ledger.relative(edit.path)):
+            known = replace(edit, old=file.content) if edit.kind == "write" else edit
+            standing = (change for change in reversed(file.changes) if not change.undone_by)
+            found += [change for change in standing if reverses(known, change)][:1]
+    for path in effects.restored:
+        if file := ledger.files.get(ledger.relative(path)):
+            found += [c for c in file.changes if not c.undone_by and c.step > ledger.committed]
+    return found

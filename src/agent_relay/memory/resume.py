@@ -1,0 +1,48 @@
+"""Around a compaction: steering the CLI's summary, and checking what the agent took from it."""
+
+from agent_relay.memory.ledger import Ledger
+from agent_relay.memory.recall import Recall, describe
+from agent_relay.memory.wording import excerpt, terms
+from agent_relay.model.messages import tagged
+
+MAX_CHANGES = 4
+_MISSED = "Your restatement left this out. Keep it in mind; there is no need to reply."
+_STEERING = (
+    "In the summary, give the reason for each change and decision, the approaches that failed and"
+    " why, and what was about to be done. Mark work as done, cancelled or open. Quote the user's"
+    " rules word for word, and say which were withdrawn."
+)
+
+
+def steering(ledger: Ledger) -> str:
+    """Instructions for the CLI's summariser, who alone can still supply a missing reason."""
+    since = ledger.stretches[-1].first if ledger.stretches else 0
+    bare = {c.target: None for c in ledger.changes if c.step > since and not c.is_explained}
+    files = ", ".join(list(bare)[-10:])
+    return tagged(f"{_STEERING} Say why these were changed: {files}." if files else _STEERING)
+
+
+def missed(ledger: Ledger) -> Recall | None:
+    """What the agent's first words after a compaction lack. None until it has said any."""
+    if not (answer := ledger.restated):
+        return None
+    said, lines = terms(answer), []
+    since = ledger.stretches[-1].first
+    aims = [aim for aim in (ledger.words.goal, ledger.words.task) if aim and aim.id < since]
+    if aims and not any(_covers(said, aim.text) for aim in aims):
+        lines.append(f"#{aims[-1].id} the goal: {excerpt(aims[-1].text, 300)}")
+    kept = [c for c in ledger.changes if c.step < since and not c.undone_by]
+    latest = {c.target: c for c in sorted(kept, key=lambda change: change.is_explained)}
+    for change in sorted(latest.values(), key=lambda change: change.step)[-MAX_CHANGES:]:
+        name = change.target.rpartition("/")[2]
+        if name not in answer and not (change.added and _covers(said, change.added[0], 1)):
+            lines.append(f"Keep {describe(change)}")
+    upcoming = [step.text for step in ledger.plan if step.status in ("in_progress", "pending")]
+    if upcoming and not _covers(said, upcoming[0]):
+        lines.append(f"#{ledger.planned} the next step: {upcoming[0]}")
+    return Recall("\n".join([tagged(_MISSED), *lines]) if lines else "", [f"resume:{since}"])
+
+
+def _covers(said: set[str], text: str, share: float = 0.4) -> bool:
+    wanted = terms(text)
+    return len(wanted & said) >= min(6, len(wanted) * share)

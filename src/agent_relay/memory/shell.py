@@ -1,0 +1,153 @@
+"""What a shell command does to files, as far as its text tells."""
+
+import posixpath
+import re
+
+from msgspec import Struct
+
+from agent_relay.model.patches import Edit, parse_patch
+
+# `shlex` takes twenty times as long, and a fold reads every command of a session.
+_TOKEN = r"""(?:[^\s'"\\;&|<>()]+|'[^']*'|"(?:[^"\\]+|\\.)*+"|\\.)++|[;&|\n()]+|[<>]+&?"""
+_HEREDOC = r"""<<-?\s*['"]?(\w+)['"]?([^\n]*)\n(?s:(.*?))^\s*\1\b"""
+_PATH = r"(?:[A-Za-z]:)?[\w.~@+/\\\[\]-][\w.~@+/\\\[\] ()-]*"
+_LONGEST = 100_000
+
+_READERS = {"cat", "head", "tail", "nl", "less", "bat", "wc", "type", "get-content", "sed"}
+_SEARCHERS = {"rg", "grep", "egrep", "ag", "awk", "jq", "select-string"}
+_LISTERS = {"ls", "find", "fd", "tree", "pwd", "which", "stat", "get-childitem"}
+_IDLE = {"cd", "echo", "printf", "export", "set", "source", "sleep", "true", "done", "fi", "for"}
+_WRAPPERS = {"sudo", "time", "timeout", "env", "npx", "bunx", "do", "then", "command", "{"}
+_TAKING_VALUES = {"-A", "-B", "-C", "-g", "-t", "-m", "--glob", "--type", "--include"}
+_CHECKS = {
+    *("test", "tests", "pytest", "unittest", "jest", "vitest", "rspec", "phpunit", "tox", "nox"),
+    *("nextest", "ctest", "bats", "pester", "lint", "ruff", "mypy", "pyright", "eslint", "clippy"),
+    *("vet", "tsc", "typecheck", "check", "build", "compile", "make", "mvn", "gradle", "gradlew"),
+}
+_NEVER_CHECKS = {"git", "gh", "mkdir", "cp", "mv", "touch", "chmod", "test", "curl", "open"}
+
+
+class Effects(Struct):
+    """What a call looks at, changes and runs."""
+
+    reads: list[str] = []
+    edits: list[Edit] = []
+    restored: list[str] = []
+    """Files that git puts back."""
+    named: list[str] = []
+    """Other files among the arguments."""
+    programs: list[list[str]] = []
+    """The commands that do more than look at or edit files, as words."""
+
+
+def effects_of(command: str, workdir: str = "") -> Effects:
+    effects = Effects()
+    if "*** Begin Patch" in command and "apply_patch" in command:
+        return Effects(edits=parse_patch(command))
+    bodies = []
+    if "<<" in command:
+        bodies = [found[3] for found in re.finditer(_HEREDOC, command[:_LONGEST], re.M)]
+        command = re.sub(_HEREDOC, r"<<\1\2", command[:_LONGEST], flags=re.M)
+    for words, piped, target, has_body in _commands(command[:_LONGEST]):
+        body = bodies.pop(0) if has_body and bodies else ""
+        if words[0] == "cd" and len(words) > 1:
+            workdir = _joined(workdir, words[1])
+        if words[0] == "tee":
+            target = words[-1]
+        if words[0] in ("cat", "tee", "echo", "printf") and is_file(target.lstrip(">")):
+            text = body or " ".join(words[1:] if words[0] in ("echo", "printf") else ())
+            appends = target.startswith(">") or "-a" in words
+            path = _joined(workdir, target.lstrip(">"))
+            if not piped or body:
+                effects.edits.append(Edit("replace" if appends else "write", path, new=text))
+        elif not piped:
+            _add(effects, words, workdir)
+    return effects
+
+
+def check_of(effects: Effects) -> list[str]:
+    """The words of the last command that tests, builds or lints, if there is one."""
+    for words in reversed(effects.programs):
+        lead = " ".join(word for word in words[:4] if " " not in word).lower()
+        if words[0] not in _NEVER_CHECKS and not _CHECKS.isdisjoint(re.split(r"[\W_]", lead)):
+            return words
+    return []
+
+
+def is_file(word: str) -> bool:
+    name = word.rpartition("/")[2]
+    _, dot, suffix = name.rpartition(".")
+    has_suffix = bool(dot) and suffix[:1].isalpha() and suffix.isalnum()
+    return (has_suffix or name.endswith("file")) and word[0] != "-" and _is_path(word)
+
+
+def _is_path(word: str) -> bool:
+    return len(word) < 300 and re.fullmatch(_PATH, word) is not None
+
+
+def _commands(command: str) -> list[tuple[list[str], bool, str, bool]]:
+    """Each one's words, whether a pipe feeds it, where its output goes, whether a heredoc does."""
+    found = []
+    words: list[str] = []
+    piped, target, has_body, operator = False, "", False, ""
+    for token in [*re.findall(_TOKEN, command.replace("\\\n", " ")), ";"]:
+        if token[0] in ";&|\n()":
+            if words:
+                found.append((words, piped, target, has_body))
+            words, piped, target, has_body, operator = [], token == "|", "", False, ""
+        elif token[0] in "<>":
+            operator = words.pop() + token if words and words[-1] == "2" else token
+            has_body = has_body or token == "<<"
+        elif operator:
+            target = operator[1:] + _unquoted(token) if operator in (">", ">>") else target
+            operator = ""
+        elif words or not (token in _WRAPPERS or "=" in token or token[0].isdigit()):
+            words.append(_unquoted(token))
+    return found
+
+
+def _add(effects: Effects, words: list[str], workdir: str) -> None:
+    program = words[0].rpartition("/")[2].lower()
+    if program in _IDLE or program in _LISTERS or program.startswith("#"):
+        return
+    operands = [
+        word
+        for before, word in zip(words, words[1:], strict=False)
+        if word[:1] != "-" and before not in _TAKING_VALUES
+    ]
+    scripted = program in _SEARCHERS or program in ("sed", "perl")
+    files = [_joined(workdir, word) for word in operands[scripted:] if is_file(word)]
+    if program in ("sed", "perl") and any(w.startswith(("-i", "-pi", "--in-place")) for w in words):
+        swaps = [swap for word in operands for swap in _substitutions(word)] or [("", "")]
+        paths = [path for path in files if not _substitutions(path)]
+        effects.edits += [Edit("replace", path, *swap) for path in paths for swap in swaps]
+    elif program in _READERS or program in _SEARCHERS:
+        effects.reads += files
+    elif program == "rm" or words[:2] == ["git", "rm"]:
+        effects.edits += [Edit("delete", path) for path in files]
+    elif (program == "mv" or words[:2] == ["git", "mv"]) and len(files) == 2:
+        effects.edits.append(Edit("move", files[0], new=files[1]))
+    elif words[:2] in (["git", "restore"], ["git", "checkout"]) and "--staged" not in words:
+        effects.restored += files
+    else:
+        effects.programs.append(words)
+        effects.named += [path for path in files if " " not in path]
+
+
+def _substitutions(script: str) -> list[tuple[str, str]]:
+    found = re.findall(
+        r"(?:^|[;\d/ ])s([/|#@,])((?:\\.|[^\\])*?)\1((?:\\.|[^\\])*?)\1", script[:500]
+    )
+    return [(_literal(old), _literal(new)) for _, old, new in found]
+
+
+def _literal(pattern: str) -> str:
+    return pattern.removeprefix("^").removesuffix("$").replace("\\", "")
+
+
+def _unquoted(token: str) -> str:
+    return token[1:-1] if token[0] in "'\"" and token[-1] == token[0] else token
+
+
+def _joined(workdir: str, path: str) -> str:
+    return path if path[1:2] == ":" or path[:1] == "~" else posixpath.join(workdir, path)

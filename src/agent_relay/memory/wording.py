@@ -1,0 +1,60 @@
+"""Sentences, terms and excerpts of English, Chinese and Japanese text."""
+
+import re
+
+from agent_relay.memory.secrets import mask
+from agent_relay.model.text import printable
+
+_SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n"
+_NAME = r"[A-Za-z_][A-Za-z0-9_./-]*[A-Za-z0-9]"
+_COMMON = (
+    "the and for you your are was were this that these those with from have has had not but can may"
+    " will would should must don let now then them they its our all any into please just also again"
+    " more never always use make need what when how why there here about without once time"
+)
+_LONGEST_SECRET = 400
+
+
+def sentences(text: str) -> list[str]:
+    """The prose alone: fenced code and quoted lines are someone else's words."""
+    prose = "\n".join(text.split("```")[::2])
+    lines = "\n".join(line for line in prose.splitlines() if not line.lstrip().startswith(">"))
+    return [sentence for part in re.split(_SENTENCE_END, lines) if (sentence := part.strip())]
+
+
+def terms(text: str) -> set[str]:
+    """What a text is about: stems of words, numbers, and pairs of Chinese or Japanese letters."""
+    words = set(re.findall(r"[a-z]{3,}|\d+", text.lower())).difference(_COMMON.split())
+    stems = {re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word) for word in words}
+    if text.isascii():
+        return stems
+    return stems.union(re.findall(r"(?=([^\W\x00-\x7f]{2}))", text))
+
+
+def names(text: str) -> list[str]:
+    """File names and identifiers, as opposed to words: `a/b.py`, `max_size`, `getUser`, `JOB-7`."""
+    quoted = re.findall(r"`([^`\s]{4,80})`", text)
+    shaped = r"[_/]|\.[a-z]{2}|\w\w\.[a-z]|[a-z][A-Z]|[A-Z]-?\d"
+    found = [n for n in re.findall(_NAME, text) if 4 <= len(n) <= 200 and re.search(shaped, n)]
+    return list(dict.fromkeys([*found, *quoted]))
+
+
+def cut(text: str, width: int) -> str:
+    """The start of a text. It is masked first, since half a secret could not be recognised."""
+    if len(text) <= width:
+        return text
+    return mask(text[: width + _LONGEST_SECRET])[: width - 1].rstrip() + "…"
+
+
+def excerpt(text: str, width: int) -> str:
+    """One line, so that quoted text cannot pass for a line of ours."""
+    line = " ".join(text[: width * 4 + _LONGEST_SECRET].split())
+    return cut(line if line.isprintable() else printable(line), width)
+
+
+def around(text: str, name: str, width: int) -> str:
+    """The line on which a name first stands, from shortly before the name."""
+    at = max(0, text.find(name))
+    line = mask(text[text.rfind("\n", 0, at) + 1 : at + width + _LONGEST_SECRET].partition("\n")[0])
+    start = max(0, line.find(name) - width // 2)
+    return ("…" if start else "") + excerpt(line[start:], width)

@@ -1,0 +1,108 @@
+"""What the user typed: requests, and the rules and permissions in them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from agent_relay.memory import cues
+from agent_relay.memory.wording import cut, sentences, terms
+
+WHOLE = 700
+"""A message of up to this many characters is kept whole."""
+RULE_WIDTH = 400
+MAX_REQUESTS = 200
+MAX_RULES = 200
+MAX_GRANTS = 30
+FIRST = 10
+"""This many of the first requests stay, however many follow."""
+
+
+class Quote(Struct, frozen=True, array_like=True):
+    id: int
+    text: str
+
+
+class Rule(Struct, frozen=True, array_like=True):
+    id: int
+    text: str
+    weight: int
+    """How surely it is a rule that lasts, from 1 up."""
+
+
+class Grant(Struct, array_like=True):
+    id: int
+    text: str
+    scope: Literal["once", "standing"]
+    revoked_by: int = 0
+
+
+class Pins(Struct, frozen=True):
+    """The user's own changes to the rules."""
+
+    added: list[str] = []
+    retired: list[Rule] = []
+
+
+class Words(Struct):
+    goal: Quote | None = None
+    requests: list[Quote] = []
+    rules: dict[str, Rule] = {}
+    grants: list[Grant] = []
+    count: int = 0
+
+    @property
+    def task(self) -> Quote | None:
+        """The latest request that says more than "go on"."""
+        return next((r for r in reversed(self.requests) if not is_slight(r.text)), self.goal)
+
+    def add(self, message_id: int, text: str) -> None:
+        request = Quote(message_id, cut(text, WHOLE))
+        self.count += 1
+        self.requests.append(request)
+        if len(self.requests) > MAX_REQUESTS:
+            del self.requests[FIRST]
+        # "Hello" and "/model" set no goal, but stand in for one until something does.
+        if self.goal is None or (is_slight(self.goal.text) and not is_slight(text)):
+            self.goal = request
+        for sentence in sentences(text):
+            if not sentence.endswith(("?", "？")):
+                self._weigh(message_id, sentence, typed_by_hand=len(text) <= WHOLE)
+
+    def _weigh(self, message_id: int, sentence: str, *, typed_by_hand: bool) -> None:
+        plain = cues.plain(sentence)
+        forbids = cues.FORBIDDING(plain)
+        if forbids:
+            self._revoke(message_id, sentence)
+        elif cues.PERMITTING(plain):
+            lasts = cues.STANDING(plain) and not cues.ONCE(plain)
+            grant = Grant(message_id, cut(sentence, RULE_WIDTH), "standing" if lasts else "once")
+            self.grants = [*self.grants[1 - MAX_GRANTS :], grant]
+            return
+        if weight := 4 if cues.LASTING(plain) else 2 if forbids else int(cues.DEMANDING(plain)):
+            self._keep(Rule(message_id, cut(sentence, RULE_WIDTH), weight + typed_by_hand))
+
+    def _keep(self, rule: Rule) -> None:
+        self.rules[rule.text] = rule  # said again, it keeps its rank and takes its later place
+        if len(self.rules) > MAX_RULES:
+            kept = {rule.text for rule in ranked(list(self.rules.values()))[: MAX_RULES * 3 // 4]}
+            self.rules = {text: rule for text, rule in self.rules.items() if text in kept}
+
+    def _revoke(self, message_id: int, sentence: str) -> None:
+        for grant in self.grants:
+            if not grant.revoked_by and grant.id != message_id:
+                subject = terms(grant.text)
+                if len(subject & terms(sentence)) * 4 >= max(1, len(subject)):
+                    grant.revoked_by = message_id
+
+
+def ranked(rules: list[Rule]) -> list[Rule]:
+    """The surest first. Among equals the oldest and the newest take turns: the middle goes last."""
+    order = []
+    for weight in sorted({rule.weight for rule in rules}, reverse=True):
+        equals = [rule for rule in rules if rule.weight == weight]
+        order += [equals[~(n // 2) if n % 2 else n // 2] for n in range(len(equals))]
+    return order
+
+
+def is_slight(text: str) -> bool:
+    return len(text.encode()) < 16
