@@ -1,29 +1,92 @@
 """Claude Code's native history: one file of JSON lines for each thread."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from agent_relay.clis.claude import live, settings
 from agent_relay.clis.claude.paths import is_uuid, project_folder, projects_home
-from agent_relay.clis.jsonl import file_transcript
-from agent_relay.model.threads import Transcript
+from agent_relay.clis.jsonl import Position, encode_lines, file_transcript, read_jsonl
+from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
+from agent_relay.clis.tools import ToolNames
+from agent_relay.errors import RelayError
+from agent_relay.files import append_lines, replace_file
+from agent_relay.model.ids import random_uuid
+from agent_relay.model.messages import Turn
+from agent_relay.model.threads import Batch, Header, Transcript
 
 
 class ClaudeTranscripts:
     def discover(self, workdir: Path | None = None) -> Iterator[Transcript]:
         folders = [project_folder(workdir)] if workdir else projects_home().glob("*")
-        return filter(None, (self.locate(str(p)) for f in folders for p in f.glob("*.jsonl")))
+        for folder in folders:
+            yield from self._present(folder.glob("*.jsonl"))
+            yield from self._present(folder.glob("*/subagents/**/agent-*.jsonl"))
 
     def find(self, native_id: str) -> Transcript | None:
         paths = projects_home().glob(f"*/{native_id}.jsonl") if is_uuid(native_id) else ()
-        return next(filter(None, map(self.locate, map(str, paths))), None)
+        return max(self._present(paths), key=lambda found: found.modified_at, default=None)
 
     def locate(self, location: str) -> Transcript | None:
         return file_transcript("claude", location)
 
     def recognise(self, path: Path, head: bytes) -> list[Transcript]:
-        found = re.search(rb'"parentUuid" ?:', head) and self.locate(str(path))
-        return [found] if found else []
+        # A first record with an image in it can be longer than the head.
+        marks = rb'"parentUuid"\s*:|"type"\s*:\s*"(queue-operation|file-history-snapshot)"'
+        ours = head.lstrip(b"\xef\xbb\xbf\0 \t\r\n")[:1] != b"[" and re.search(marks, head)
+        return list(self._present([path])) if ours else []
+
+    def read(self, transcript: Transcript, cursor: bytes, tools: ToolNames) -> Iterator[Batch]:
+        from agent_relay.clis.claude.reader import ClaudeReader
+
+        path = Path(transcript.location)
+        native_id = path.stem if is_uuid(path.stem) else ""
+        return read_jsonl(path, cursor, lambda state: ClaudeReader(state, tools, native_id))
+
+    def new_id(self) -> str:
+        return random_uuid()
+
+    def create(self, destination: Destination, turns: list[Turn]) -> Transcript:
+        from agent_relay.clis.claude.writer import records, title_record
+
+        path = project_folder(destination.workdir) / f"{destination.native_id}.jsonl"
+        lines = encode_lines([*records(destination, turns), title_record(destination)])
+        return self._write(path, [lines])
+
+    def append(
+        self, destination: Destination, transcript: Transcript, cursor: bytes, turns: list[Turn]
+    ) -> None:
+        from agent_relay.clis.claude.reader import State
+        from agent_relay.clis.claude.writer import records
+
+        tip = State.of(Position.of(cursor).state).place.tip
+        append_lines(Path(transcript.location), encode_lines(records(destination, turns, tip)))
+
+    def put_back(self, location: str, raw: Iterable[bytes]) -> Transcript | None:
+        path = Path(location)
+        resumable = path.parent.parent == projects_home() and is_uuid(path.stem)
+        return self._write(path, raw) if resumable and not path.exists() else None
+
+    def is_open(self, native_id: str) -> bool:
+        return native_id in live.open_threads().values()
+
+    def obstacle(self, destination: Destination, transcript: Transcript, cursor: bytes) -> str:
+        return ""
+
+    def window(self, workdir: Path, header: Header | None = None) -> Window:
+        return settings.window(workdir, header.context_window if header else 0)
+
+    def resume_command(self, native_id: str) -> list[str]:
+        return ["claude", "--resume", native_id]
+
+    def _present(self, paths: Iterable[Path]) -> Iterator[Transcript]:
+        return filter(None, (self.locate(str(path)) for path in paths))
+
+    def _write(self, path: Path, chunks: Iterable[bytes]) -> Transcript:
+        replace_file(path, chunks)
+        if written := self.locate(str(path)):
+            return written
+        raise RelayError(f"{path} was deleted as soon as it was written. Try again.")
 
 
-TRANSCRIPTS = ClaudeTranscripts()
+TRANSCRIPTS: Transcripts = ClaudeTranscripts()

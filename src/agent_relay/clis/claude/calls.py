@@ -1,0 +1,145 @@
+"""Tool calls and their results, and the user's words that hide in some results."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from agent_relay.clis.claude.prompts import between, media_part, our_part, without_context
+from agent_relay.clis.claude.records import RELAYED_TOOL, Block, Record, blocks_of
+from agent_relay.clis.tools import ToolNames
+from agent_relay.model.messages import Image, Part, Text, ToolCall, ToolResult
+
+T = TypeVar("T")
+
+MAX_REMEMBERED = 64
+MAX_TASK_CHARACTERS = 200
+REFUSED_BY_HOOK = "A hook refused this call."
+
+_REJECTIONS = ("The user doesn't want to ", "Permission for this tool use was denied")
+_HOOK_REFUSAL = r"(\w+:\S+ hook [\w ]+: )?\[agent-relay\] "
+
+
+class Outcome(Struct):
+    parts: list[Part]
+    """The result, and its images."""
+    words: str = ""
+    """What the user said in rejecting the call or in answering it."""
+    ours: list[Part] = []
+
+
+class _Note(Struct):
+    notes: str = ""
+
+
+class _Answers(Struct):
+    answers: dict[str, str | list[str]] = {}
+    annotations: dict[str, _Note] = {}
+
+
+class Calls(Struct, omit_defaults=True):
+    """What must be remembered between a call and its result. It is part of the cursor."""
+
+    waiting: dict[str, str] = {}
+    """Tool names by call id."""
+    tasks: dict[str, dict[str, str]] = {}
+    """The plan's steps by task number or, until a result gives that, by call id."""
+
+    def call(self, block: Block, tools: ToolNames) -> ToolCall:
+        arguments = block.input if isinstance(block.input, dict) else {"input": block.input}
+        if block.name.startswith(RELAYED_TOOL):
+            call = ToolCall(block.id, block.name.removeprefix(RELAYED_TOOL), arguments)
+        elif block.name in ("TaskCreate", "TaskUpdate") and self._plan(block, arguments):
+            details = {"explanation": text} if (text := arguments.get("description")) else {}
+            call = ToolCall(block.id, "update_plan", {"steps": [*self.tasks.values()], **details})
+        else:
+            call = tools.neutral(block.id, block.name, arguments)
+            if block.name == "TodoWrite":
+                call = _without_spinner_text(call)
+        remember(self.waiting, block.id, call.name)
+        return call
+
+    def outcome(self, block: Block, record: Record) -> Outcome:
+        call_id, failed = block.tool_use_id, bool(block.is_error)
+        tool = self.waiting.pop(call_id, "")
+        text, images, ours = _content(block, verbatim=record.echo_of is not None)
+        exit_code, words = None, ""
+        if failed and (exit_line := re.match(r"Exit code (-?\d{1,10})(\n|$)", text)):
+            exit_code, text = int(exit_line[1]), text[exit_line.end() :]
+        elif failed and record.echo_of is None:
+            words = _rejection_words(text, tool, record)
+            if re.match(_HOOK_REFUSAL, text):
+                text, ours = REFUSED_BY_HOOK, [*ours, *our_part(text)]
+        elif tool == "run_command" and not failed and "in background with ID" not in text[:100]:
+            exit_code = 0
+        elif tool == "AskUserQuestion":
+            words = _answers(record)
+        if (task := self.tasks.pop(call_id, None)) and (number := re.match(r"Task #(\w+)", text)):
+            self.tasks[number[1]] = task
+        return Outcome([ToolResult(call_id, text, failed, exit_code), *images], words, ours)
+
+    def _plan(self, block: Block, arguments: dict[str, Any]) -> bool:
+        """Apply a call that changes one task to the whole plan. False if it changes nothing."""
+        subject = str(arguments.get("subject", ""))[:MAX_TASK_CHARACTERS]
+        if block.name == "TaskCreate":
+            if subject:
+                remember(self.tasks, block.id, {"text": subject, "status": "pending"})
+            return bool(subject)
+        number, status = str(arguments.get("taskId")), str(arguments.get("status", ""))
+        task = self.tasks.get(number)
+        if task is None or not (subject or status):
+            return False
+        status = "cancelled" if status == "deleted" else status or task["status"]
+        self.tasks[number] = {"text": subject or task["text"], "status": status}
+        return True
+
+
+def remember(memory: dict[str, T], key: str, value: T) -> None:
+    """Add an entry, and forget the oldest if that keeps the cursor small."""
+    memory[key] = value
+    if len(memory) > MAX_REMEMBERED:
+        del memory[next(iter(memory))]
+
+
+def _without_spinner_text(call: ToolCall) -> ToolCall:
+    steps = call.arguments.get("steps")
+    if not isinstance(steps, list):
+        return call
+    bare = [{k: s.get(k, "") for k in ("text", "status")} for s in steps if isinstance(s, dict)]
+    return ToolCall(call.id, call.name, {"steps": bare})
+
+
+def _content(block: Block, *, verbatim: bool) -> tuple[str, list[Part], list[Part]]:
+    """A result's text, its images, and what our hooks added to it."""
+    parts = [Text(b.text) if b.type == "text" else media_part(b) for b in blocks_of(block.content)]
+    images: list[Part] = [part for part in parts if isinstance(part, Image)]
+    text = "\n".join(part.text for part in parts if isinstance(part, Text))
+    if verbatim:
+        return text, images, []
+    text, ours = without_context(text)
+    for wrapper in ("tool_use_error", "persisted-output"):
+        if text.startswith(wrapper, 1) and text.endswith(f"</{wrapper}>"):
+            text = between(wrapper, text)
+    return text, images, ours
+
+
+def _rejection_words(text: str, tool: str, record: Record) -> str:
+    # An MCP server words its own errors, so it could put anything into the user's mouth.
+    vouched = record.tool_denial_kind or not tool.startswith("mcp__")
+    if not (vouched and text.startswith(_REJECTIONS)):
+        return ""
+    words = re.split(r"(?i)the user said:\n|reason for the rejection: ?", text, maxsplit=1)[1:]
+    return "".join(words).partition("\n\nNote: The user's next message may")[0].strip()
+
+
+def _answers(record: Record) -> str:
+    result = msgspec.json.decode(record.tool_use_result, type=_Answers | str | None)
+    if not isinstance(result, _Answers):
+        return ""
+    pairs = []
+    for question, answer in result.answers.items():
+        choice = answer if isinstance(answer, str) else ", ".join(answer)
+        note = result.annotations.get(question, _Note()).notes
+        pairs.append(f"Q: {question}\nA: {choice}\n{note}".rstrip())
+    return "\n\n".join(pairs)

@@ -1,0 +1,279 @@
+"""Claude Code's records as messages: a pure fold, which can stop and go on at any line."""
+
+import msgspec
+from msgspec import Struct, field
+
+from agent_relay import clock
+from agent_relay.clis.claude.branches import Branches, Place
+from agent_relay.clis.claude.calls import Calls, remember
+from agent_relay.clis.claude.limits import usage_limit
+from agent_relay.clis.claude.prompts import bare_summary, between, media_part, parts_by_origin
+from agent_relay.clis.claude.records import BOOKKEEPING, LINKED, Block, Body, Record, blocks_of
+from agent_relay.clis.claude.settings import model_window
+from agent_relay.clis.tools import ToolNames
+from agent_relay.model.messages import (
+    Compaction,
+    Message,
+    Origin,
+    Part,
+    Reasoning,
+    Role,
+    Text,
+    ToolResult,
+    Usage,
+    is_tagged,
+)
+from agent_relay.model.threads import Batch, Header, UsageLimit
+
+UUID_LENGTH = 36
+NO_RECORD = "00000000-0000-0000-0000-000000000000"
+
+
+class State(Struct, omit_defaults=True):
+    header: Header = field(default_factory=Header)
+    place: Place = field(default_factory=Place)
+    calls: Calls = field(default_factory=Calls)
+    limit: UsageLimit | None = None
+    model: str = ""
+    named: bool = False
+    """The user gave the title, so one that the CLI makes up does not replace it."""
+    kept_from: str = ""
+    """From a compaction's boundary, for the summary that follows it."""
+    shell_call: str = ""
+    """The `!` command whose output comes next."""
+    sidechains: dict[str, str] = {}
+    """For the newest records of inline subagents, the subagent that each belongs to."""
+
+    @classmethod
+    def of(cls, state: bytes) -> "State":
+        return msgspec.json.decode(state, type=cls) if state else cls()
+
+
+class ClaudeReader:
+    def __init__(self, state: bytes, tools: ToolNames, native_id: str = "") -> None:
+        """`native_id` is from the file's name, which outranks the ids in copied records."""
+        self.decoder = msgspec.json.Decoder(Record)
+        self._state, self._tools, self._native_id = State.of(state), tools, native_id
+        self._branches = Branches(self._state.place)
+        self._batch = Batch(header=self._state.header, cursor=b"")
+
+    def add(self, record: Record) -> None:
+        if record.type in LINKED and record.uuid:
+            self._describe(record)
+            if record.is_sidechain and not self._state.header.subagent_of:
+                self._add_sidechain(record)
+            elif not self._branches.is_repeat(record):
+                self._add_linked(record)
+        elif record.type in BOOKKEEPING:
+            self._add_bookkeeping(record)
+        else:
+            self._batch.skipped += 1
+
+    def flush(self) -> Batch:
+        state, batch = self._state, self._batch
+        self._batch = Batch(header=state.header, cursor=b"")
+        state.header.context_window = model_window(state.model) if state.model else 0
+        batch.rewound, batch.limit = self._branches.flush(), state.limit
+        batch.header, batch.cursor = (
+            msgspec.structs.replace(state.header),
+            msgspec.json.encode(state),
+        )
+        return batch
+
+    def _describe(self, record: Record) -> None:
+        header = self._state.header
+        if not header.native_id:
+            header.native_id = self._native_id or record.session_id or record.uuid
+            if record.is_sidechain and not self._native_id:
+                header.subagent_of = record.session_id
+                header.native_id += f":agent-{record.agent_id or record.uuid}"
+        header.workdir = header.workdir or record.cwd
+        header.version = record.version or header.version
+
+    def _add_bookkeeping(self, record: Record) -> None:
+        state = self._state
+        if record.custom_title:
+            state.header.title, state.named = record.custom_title, True
+        elif record.ai_title and not state.named:
+            state.header.title = record.ai_title
+        elif record.type == "last-prompt" and record.explicit and record.leaf_uuid != NO_RECORD:
+            self._branches.move_to(record.leaf_uuid)
+
+    def _add_sidechain(self, record: Record) -> None:
+        chains, parent = self._state.sidechains, self._state.header.native_id
+        agent = record.agent_id or chains.get(record.parent_uuid or "", record.uuid)
+        remember(chains, record.uuid, agent)
+        if messages := self._messages(record):
+            self._batch.children.setdefault(f"{parent}:agent-{agent}", []).extend(messages)
+
+    def _add_linked(self, record: Record) -> None:
+        state, branches = self._state, self._branches
+        if record.subtype == "compact_boundary":
+            state.kept_from = _first_preserved(record)
+        messages = self._messages(record)
+        first = messages[0] if messages else None
+        if first and first.role == "user" and (first.opens_turn or first.echo_of is not None):
+            branches.open_turn(record)
+            state.limit = None
+        elif record.type == "assistant" or (first and first.role in ("tool", "system")):
+            branches.extend(record)
+        else:
+            branches.follow(record)
+        if record.type == "assistant":
+            self._note_reply(record, first)
+        if messages:
+            branches.hold([*(message.key for message in messages), *(record.echo_of or ())])
+            self._batch.messages += messages
+
+    def _note_reply(self, record: Record, reply: Message | None) -> None:
+        state = self._state
+        if reply and reply.origin == "cli":
+            state.limit = usage_limit(record, reply.text)
+        elif reply:
+            state.limit, state.model = None, reply.model or state.model
+
+    def _messages(self, record: Record) -> list[Message]:
+        body = record.message
+        if record.type == "attachment":
+            messages = _attached(record)
+        elif body and record.type == "assistant":
+            messages = self._reply(record, body)
+        elif body and record.type == "user":
+            messages = self._user(record, blocks_of(body.content))
+        else:
+            return []
+        for number, message in enumerate(messages[1:], 1):
+            message.key += f":{number}"
+        return messages
+
+    def _reply(self, record: Record, body: Body) -> list[Message]:
+        parts: list[Part] = []
+        for block in blocks_of(body.content):
+            if block.type == "text":
+                parts += [Text(block.text)] if block.text.strip() else []
+            elif block.type == "tool_use":
+                parts.append(self._state.calls.call(block, self._tools))
+            elif block.type in ("thinking", "redacted_thinking"):
+                parts.append(Reasoning(block.thinking))
+            else:
+                self._batch.skipped += 1
+        if record.is_api_error_message:
+            return [_message(record, "assistant", "cli", parts)]
+        if not parts or (body.model == "<synthetic>" and record.echo_of is None):
+            return []
+        origin: Origin = "relay" if record.echo_of == [] else "model"
+        reply = _message(record, "assistant", origin, parts)
+        reply.model, reply.usage = body.model or "", _usage(body)
+        return [reply]
+
+    def _user(self, record: Record, blocks: list[Block]) -> list[Message]:
+        text = blocks[0].text if blocks else ""
+        if record.is_compact_summary:
+            summary = bare_summary("\n".join(block.text for block in blocks))
+            compaction, self._state.kept_from = Compaction(summary, self._state.kept_from), ""
+            return [_message(record, "system", "cli", [compaction])]
+        if (
+            text.startswith(("<bash-input>", "<bash-stdout>", "<bash-stderr>"))
+            and not record.echo_of
+        ):
+            return self._shell(record, text)
+        results = [block for block in blocks if block.type == "tool_result"]
+        others = [block for block in blocks if block.type != "tool_result"]
+        messages = [message for block in results for message in self._result(record, block)]
+        if others:
+            messages += _prompt(record, others, _author(record), aside=bool(results))
+        return messages
+
+    def _result(self, record: Record, block: Block) -> list[Message]:
+        outcome = self._state.calls.outcome(block, record)
+        origin: Origin = "relay" if record.echo_of == [] else "tool"
+        messages = [_message(record, "tool", origin, outcome.parts)]
+        if outcome.words:
+            messages.append(_message(record, "user", "user", [Text(outcome.words)], aside=True))
+        if outcome.ours:
+            messages.append(_message(record, "user", "relay", outcome.ours))
+        return messages
+
+    def _shell(self, record: Record, text: str) -> list[Message]:
+        """A `!` command is the user's request and a call in one, so that its output travels."""
+        state = self._state
+        if not text.startswith("<bash-input>"):
+            streams = filter(None, (between("bash-stdout", text), between("bash-stderr", text)))
+            result = ToolResult(state.shell_call, "\n".join(streams))
+            return [_message(record, "tool", "tool", [result])]
+        command, state.shell_call = between("bash-input", text), record.uuid
+        call = self._tools.neutral(record.uuid, "Bash", {"command": command})
+        return [
+            _message(record, "user", "user", [Text(f"!{command}")]),
+            _message(record, "assistant", "model", [call]),
+        ]
+
+
+def _attached(record: Record) -> list[Message]:
+    attachment = record.attachment
+    if attachment and attachment.type == "queued_command":
+        prompt = msgspec.json.decode(attachment.prompt, type=str | list[Block])
+        record.origin, record.is_meta = attachment.origin, attachment.is_meta
+        author = _author(record) if attachment.command_mode in (None, "prompt") else "cli"
+        return _prompt(record, blocks_of(prompt), author, aside=True)
+    if attachment and attachment.type in ("hook_additional_context", "hook_success"):
+        content = msgspec.json.decode(attachment.content)
+        texts = content if isinstance(content, list) else [content]
+        ours: list[Part] = [Text(t) for t in texts if isinstance(t, str) and is_tagged(t)]
+        return [_message(record, "user", "relay", ours)] if ours else []
+    return []
+
+
+def _author(record: Record) -> Origin:
+    if record.is_meta or getattr(record.origin, "kind", "human") != "human":
+        return "cli"
+    return "model" if record.is_sidechain else "user"
+
+
+def _prompt(record: Record, blocks: list[Block], author: Origin, *, aside: bool) -> list[Message]:
+    if record.echo_of is None:
+        by_origin = parts_by_origin(blocks, author)
+    else:
+        by_origin = {}
+        for block in blocks:
+            part = Text(block.text) if block.type == "text" else media_part(block)
+            by_origin.setdefault("relay" if is_tagged(block.text) else author, []).append(part)
+    return [
+        _message(record, "user", origin, parts, aside=aside and origin == "user")
+        for origin, parts in by_origin.items()
+    ]
+
+
+def _message(
+    record: Record, role: Role, origin: Origin, parts: list[Part], *, aside: bool = False
+) -> Message:
+    return Message(
+        key=_key(record, record.uuid),
+        role=role,
+        origin=origin,
+        parts=parts,
+        cli="claude",
+        created_at=clock.from_iso(record.timestamp),
+        aside=aside,
+        echo_of=record.echo_of,
+    )
+
+
+def _key(record: Record, uuid: str) -> str:
+    """Other tools write ids such as `u1`, which are unique only within their thread."""
+    return uuid if len(uuid) == UUID_LENGTH else f"{record.session_id}:{uuid}"
+
+
+def _first_preserved(boundary: Record) -> str:
+    metadata = boundary.compact_metadata
+    kept = (metadata.preserved_messages or metadata.preserved_segment) if metadata else None
+    first = next(iter(kept.uuids), kept.head_uuid) if kept else ""
+    return first and _key(boundary, first)
+
+
+def _usage(body: Body) -> Usage | None:
+    if (counts := body.usage) is None:
+        return None
+    cached = (counts.cache_creation_input_tokens or 0) + (counts.cache_read_input_tokens or 0)
+    prompt = cached + (counts.input_tokens or 0)
+    return Usage(prompt, counts.output_tokens or 0) if prompt else None

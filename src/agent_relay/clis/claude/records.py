@@ -1,0 +1,130 @@
+"""The fields of Claude Code's records that we read. The decoder skips all others unparsed."""
+
+from typing import Any
+
+from msgspec import Raw, Struct, field
+
+STAMP = "agentRelay"
+"""The field that holds `echo_of` in a record that we wrote. Claude Code keeps it, and ignores it."""
+
+RELAYED_TOOL = "mcp__relayed__"
+"""The screen shows a call of an unknown tool only if it is named like one of an MCP server."""
+
+LINKED = frozenset({"user", "assistant", "attachment", "system", "progress"})
+BOOKKEEPING = frozenset({
+    "agent-color", "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob",
+    "api-request-route", "api-request-shape", "atis-latch", "attribution-snapshot",
+    "bridge-session", "call-started", "content-replacement", "cost-state", "custom-title",
+    "file-history-delta", "file-history-snapshot", "last-prompt", "mode", "permission-mode",
+    "pr-link", "queue-operation", "summary", "tag", "task-summary", "tools-used", "worktree-state",
+})  # fmt: skip
+
+ABSENT = Raw(b"null")
+
+
+class _Wire(Struct, gc=False):
+    """A part of an API message, in the API's spelling."""
+
+
+class _Own(Struct, gc=False, rename="camel"):
+    """A part of Claude Code's own envelope."""
+
+
+class Source(_Wire):
+    media_type: str = ""
+    data: str = ""
+
+
+class Block(_Wire):
+    type: str = ""
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    tool_use_id: str = ""
+    tool_name: str = ""
+    content: "str | list[Block] | dict[str, Any] | None" = None
+    is_error: bool | None = None
+    source: Source | str | None = None
+
+
+class TokenCounts(_Wire):
+    input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class Body(_Wire):
+    content: str | list[Block] = ""
+    model: str | None = None
+    usage: TokenCounts | None = None
+
+
+class Sender(_Own):
+    kind: str = "human"
+
+
+class Attachment(_Own):
+    type: str = ""
+    prompt: Raw = ABSENT
+    content: Raw = ABSENT
+    command_mode: str | None = None
+    origin: Sender | str | None = None
+    is_meta: bool | None = None
+
+
+class Preserved(_Own):
+    uuids: list[str] = []
+    head_uuid: str = ""
+
+
+class CompactMetadata(_Own):
+    preserved_messages: Preserved | None = None
+    preserved_segment: Preserved | None = None
+
+
+class Quota(_Own):
+    status: str = ""
+    resets_at: float | None = None
+
+
+class Record(_Own):
+    type: str
+    subtype: str | None = None
+    uuid: str = ""
+    parent_uuid: str | None = None
+    session_id: str = ""
+    agent_id: str | None = None
+    is_sidechain: bool | None = None
+    cwd: str = ""
+    version: str = ""
+    timestamp: str = ""
+    message: Body | None = None
+    attachment: Attachment | None = None
+    echo_of: list[str] | None = field(default=None, name=STAMP)
+
+    origin: Sender | str | None = None
+    is_meta: bool | None = None
+    tool_use_result: Raw = ABSENT
+    tool_denial_kind: str | None = None
+
+    is_compact_summary: bool | None = None
+    compact_metadata: CompactMetadata | None = None
+
+    is_api_error_message: bool | None = None
+    error: Any = None
+    api_error: Any = None
+    quota_limits: Quota | None = None
+
+    custom_title: str = ""
+    ai_title: str = ""
+    leaf_uuid: str | None = None
+    explicit: bool = False
+
+
+def blocks_of(content: str | list[Block] | dict[str, Any] | None) -> list[Block]:
+    if isinstance(content, str):
+        return [Block("text", content)]
+    return content if isinstance(content, list) else []

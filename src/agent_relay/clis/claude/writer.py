@@ -1,0 +1,134 @@
+"""Turns as Claude Code's records. Pure: the same input gives the same records."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from agent_relay import clock
+from agent_relay.clis.claude.records import RELAYED_TOOL, STAMP
+from agent_relay.clis.edits import single_edits
+from agent_relay.clis.protocols.transcripts import Destination
+from agent_relay.model.actions import KINDS, action_of
+from agent_relay.model.ids import derived_uuid
+from agent_relay.model.messages import Image, Message, Part, Text, ToolCall, ToolResult, Turn
+from agent_relay.model.patches import diff_lines
+
+Json = dict[str, Any]
+
+MAX_TOOL_NAME = 64
+
+
+def records(destination: Destination, turns: list[Turn], parent: str = "") -> Iterator[Json]:
+    """One chain of records that hangs from `parent`, and the marker that makes it the live one."""
+    session = {"sessionId": destination.native_id}
+    envelope = session | {
+        "isSidechain": False,
+        "cwd": str(destination.workdir),
+        "entrypoint": "cli",  # or the picker hides the thread after a headless run
+        "timestamp": clock.to_iso(destination.now),
+    }
+    for message, fields in (entry for turn in turns for entry in _entries(destination, turn)):
+        uuid = derived_uuid(f"{destination.native_id}:{parent}:{message.key}")
+        if message.role == "assistant":
+            fields["message"]["id"] = f"msg_{uuid.replace('-', '')}"
+        yield {
+            "parentUuid": parent or None,
+            "uuid": uuid,
+            **fields,
+            **envelope,
+            STAMP: message.echo_of,
+        }
+        parent = uuid
+    if parent:
+        yield {"type": "last-prompt", "leafUuid": parent, **session}
+
+
+def title_record(destination: Destination) -> Json:
+    return {
+        "type": "custom-title",
+        "customTitle": destination.title,
+        "sessionId": destination.native_id,
+    }
+
+
+def _entries(destination: Destination, turn: Turn) -> Iterator[tuple[Message, Json]]:
+    yield turn.prompt, _record("user", _content(turn.prompt.parts))
+    for exchange in map(single_edits, turn.exchanges):
+        reply = exchange.reply
+        calls = [_native(destination, call, reply.cli) for call in reply.calls]
+        uses = [
+            {"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in calls
+        ]
+        # No `model`: it would become the model of the resumed session.
+        yield reply, _record("assistant", [*_content(reply.parts), *uses])
+        for call, message in zip(reply.calls, exchange.results, strict=True):
+            if result := message.result:
+                yield message, _result_record(call, result)
+
+
+def _record(role: str, content: list[Json]) -> Json:
+    return {"type": role, "message": {"role": role, "content": content}}
+
+
+def _content(parts: list[Part]) -> list[Json]:
+    blocks: list[Json] = []
+    for part in parts:
+        if isinstance(part, Text):
+            blocks.append({"type": "text", "text": part.text})
+        elif isinstance(part, Image):
+            source = {"type": "base64", "media_type": part.media_type, "data": part.data}
+            blocks.append({"type": "image", "source": source})
+    return blocks
+
+
+def _native(destination: Destination, call: ToolCall, source_cli: str) -> ToolCall:
+    command, folder = action_of(call).command, call.arguments.get("workdir")
+    if command and folder and destination.workdir / str(folder) != Path(destination.workdir):
+        call = ToolCall(
+            call.id, call.name, {"command": f"cd {shlex.quote(str(folder))} && {command}"}
+        )
+    if native := destination.tools.native(call):
+        return native
+    if call.name.startswith("mcp__") or (source_cli == "claude" and call.name not in KINDS):
+        return call
+    return ToolCall(call.id, f"{RELAYED_TOOL}{call.name}"[:MAX_TOOL_NAME], call.arguments)
+
+
+def _result_record(call: ToolCall, result: ToolResult) -> Json:
+    block: Json = {"type": "tool_result", "tool_use_id": result.call_id, "content": result.text}
+    if result.exit_code:
+        block["content"] = f"Exit code {result.exit_code}\n{result.text}"
+    if result.failed or result.exit_code:
+        return _record("user", [block | {"is_error": True}])
+    return _record("user", [block]) | _display(call, result.text)
+
+
+def _display(call: ToolCall, output: str) -> Json:
+    """What the screen needs to show a call's output or diff. The model never sees it."""
+    action = action_of(call)
+    shown: Json
+    if action.kind == "run":
+        shown = {"stdout": output, "stderr": "", "interrupted": False}
+    elif action.kind == "read" and action.paths:
+        lines = len(output.splitlines())
+        file = {"filePath": action.paths[0], "content": "", "startLine": 1}
+        shown = {"type": "text", "file": file | {"numLines": lines, "totalLines": lines}}
+    elif action.edits:
+        edit = action.edits[0]
+        shown = {"filePath": edit.path, "originalFile": None, "structuredPatch": []}
+        if edit.kind == "write":
+            shown |= {"type": "create", "content": edit.new}
+        else:
+            shown |= {"oldString": "", "newString": "", "userModified": False, "replaceAll": False}
+            shown["structuredPatch"] = [_hunk(diff_lines(edit))]
+    else:
+        return {}
+    return {"toolUseResult": shown}
+
+
+def _hunk(lines: list[str]) -> Json:
+    """Where in the file an edit fell is not known, so its lines count from 1."""
+    old = sum(not line.startswith("+") for line in lines)
+    new = sum(not line.startswith("-") for line in lines)
+    return {"oldStart": 1, "oldLines": old, "newStart": 1, "newLines": new, "lines": lines}
