@@ -29,7 +29,7 @@ def import_command(paths: tuple[Path, ...], as_json: bool) -> None:
             transcripts += transcripts_at(path)
         except RelayError as error:
             errors.append(str(error))
-    results = list(import_transcripts(relay, _with_progress(transcripts)))
+    results = list(import_transcripts(relay, _with_progress(transcripts), revive=bool(paths)))
     for problem in (problem for result in results for problem in result.problems):
         common.remark(skip_notice(problem))
     errors += [result.error for result in results if result.error]

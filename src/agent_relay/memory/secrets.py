@@ -1,22 +1,93 @@
-"""Masking what is surely a secret, on the way out. The store keeps the original."""
+"""Masking what is surely a secret, on the way out. The store keeps the original.
+
+A secret is known by its vendor's format, or by a name beside it together with its own randomness.
+A pattern is compiled and run only on text that holds its literal, and none of them backtracks far.
+"""
 
 import re
+from collections.abc import Callable
 
 from agent_relay.memory.shrink import map_text
 from agent_relay.model.messages import Message
 
-# A literal that any match contains, the kind of secret, and its pattern.
-_RULES = (
-    ("sk-ant-", "Anthropic key", r"sk-ant-[\w-]{32,}"),
-    ("gh", "GitHub token", r"gh[pousr]_[A-Za-z0-9]{36,}"),
-    ("AKIA", "AWS key id", r"AKIA[A-Z2-7]{16}"),
+_PLACEHOLDER = "[masked secret: "
+
+# The kind, the literal that starts it, and what follows.
+_FORMATS = (
+    ("Anthropic key", "sk-ant-", r"[\w-]{32,}"),
+    ("OpenRouter key", "sk-or-v1-", r"[0-9a-f]{64}"),
+    ("API key", "sk-", r"(?:(?:proj|svcacct|admin|None)-[\w-]{32,}|[A-Za-z0-9]{32,})"),
+    ("GitHub token", "ghp_", r"[A-Za-z0-9]{36,}"),
+    ("GitHub token", "gho_", r"[A-Za-z0-9]{36,}"),
+    ("GitHub token", "ghu_", r"[A-Za-z0-9]{36,}"),
+    ("GitHub token", "ghs_", r"[A-Za-z0-9]{36,}"),
+    ("GitHub token", "ghr_", r"[A-Za-z0-9]{36,}"),
+    ("GitHub token", "github_pat_", r"\w{60,}"),
+    ("GitLab token", "glpat-", r"[\w.-]{19,}[\w-]"),
+    ("AWS key id", "AKIA", r"[A-Z0-9]{16}\b"),
+    ("AWS key id", "ASIA", r"[A-Z0-9]{16}\b"),
+    ("Google key", "AIza", r"[\w-]{35}"),
+    ("Google token", "ya29.", r"[\w.-]{40,}"),
+    ("Google client secret", "GOCSPX-", r"[\w-]{28}"),
+    ("Slack token", "xox", r"[abeprs]-\d[\w-]{20,}"),
+    ("Slack token", "xapp-", r"\d-[\w-]{20,}"),
+    ("Slack webhook", "hooks.slack.com/services/", r"T\w{8,}/B\w{8,}/\w{24}"),
+    ("Stripe key", "sk_", r"(?:live|test)_[A-Za-z0-9]{24,}"),
+    ("Stripe key", "rk_", r"(?:live|test)_[A-Za-z0-9]{24,}"),
+    ("webhook secret", "whsec_", r"[A-Za-z0-9+/]{32,}"),
+    ("npm token", "npm_", r"[A-Za-z0-9]{36}\b"),
+    ("PyPI token", "pypi-Ag", r"[\w-]{50,}"),
+    ("Hugging Face token", "hf_", r"[A-Za-z0-9]{34}\b"),
+    ("Groq key", "gsk_", r"[A-Za-z0-9]{48,}"),
+    ("xAI key", "xai-", r"[A-Za-z0-9]{70,}"),
+    ("SendGrid key", "SG.", r"[\w-]{22}\.[\w-]{43}"),
+    ("DigitalOcean token", "dop_v1_", r"[0-9a-f]{64}"),
+    ("Docker token", "dckr_pat_", r"[\w-]{27,}"),
+    ("age key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{58}"),
+    ("JSON web token", "eyJ", r"[\w-]{10,2000}+\.eyJ[\w-]{10,}+\.[\w-]{20,}"),
 )
+# The body may be cut short, numbered by the tool that read it, or escaped inside JSON.
+_PRIVATE_KEY = (
+    r"(?<=-----)BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
+    r"((?:(?:[^A-Za-z/]|\\[nr]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]*){0,99}+"
+    r"[A-Za-z0-9+/=]{16,}+)++(?:(?:\s|\\n)[A-Za-z0-9+/=]{1,15}(?=(?:\s|\\n)+-----END))?)"
+)
+_URL_PASSWORD = r"://[^\s/:@\"']{0,64}:([^\s/@\"'$<{*%][^\s/@\"']{5,128})@"
+_AUTHORIZATION = r"\b(?:[Bb]earer|Basic) ([\w.~+/=-]{20,})"
+_NAMED = r"(?i:{name})(?:_BASE)?\\?[\"']?[ \t]{{0,20}}[=:][ \t]{{0,20}}\\?[\"']?({value})"
+_VALUE = r"[\w+/~!@#%^*-]{{{least},}}+=*+(?![(.\[]\S)"
+_KEY_NAMES = (
+    "api_key",
+    "api-key",
+    "apikey",
+    "access_key",
+    "secret_key",
+    "accountkey",
+    "secret",
+    "token",
+)
+_PASSWORD_NAMES = "password", "passwd"
+_IDENTIFIER = r"(?:(?:[A-Z]?[a-z]{3,}+|[A-Z]{3,}+|[vV])\d{0,2}+[_/-]*+|[_/-])++"
+_SHORTEST = 16
 
 
 def mask(text: str) -> str:
-    for literal, kind, pattern in _RULES:
+    if len(text) < _SHORTEST:
+        return text
+    for kind, literal, rest in _FORMATS:
         if literal in text:
-            text = re.sub(pattern, f"[masked secret: {kind}]", text)
+            text = _hide(kind, f"({re.escape(literal)}{_after_boundary(literal)}{rest})", text)
+    if "PRIVATE KEY" in text:
+        text = _hide("private key", _PRIVATE_KEY, text)
+    if "://" in text and "@" in text:
+        text = _hide("password", _URL_PASSWORD, text, _is_chosen)
+    lower = text.lower()
+    if "bearer " in lower or "authorization" in lower:
+        text = _hide("authorization header", _AUTHORIZATION, text, _is_random)
+    for kind, names, least in (("key", _KEY_NAMES, 20), ("password", _PASSWORD_NAMES, 8)):
+        if any(name in lower for name in names):
+            pattern = _NAMED.format(name="|".join(names), value=_VALUE.format(least=least))
+            text = _hide(kind, pattern, text, _is_random)
     return text
 
 
@@ -25,4 +96,36 @@ def mask_message(message: Message) -> Message:
 
 
 def has_placeholder(text: str) -> bool:
-    return "[masked secret: " in text
+    return _PLACEHOLDER in text
+
+
+def _after_boundary(literal: str) -> str:
+    """Not inside a word, though maybe after an escaped line break or a colour code.
+
+    It follows the literal, because a pattern that starts with one is searched many times faster.
+    """
+    start = re.escape(literal)
+    return rf"(?:(?<![A-Za-z0-9]{start})|(?<=\\[nrt]{start})|(?<=\dm{start}))"
+
+
+def _hide(kind: str, pattern: str, text: str, is_secret: Callable[[str], bool] = bool) -> str:
+    """Replace the pattern's first group."""
+
+    def replace(match: re.Match[str]) -> str:
+        if not is_secret(match[1]):
+            return match[0]
+        before, after = text[match.start() : match.start(1)], text[match.end(1) : match.end()]
+        return f"{before}{_PLACEHOLDER}{kind}]{after}"
+
+    return re.sub(pattern, replace, text, flags=re.ASCII)
+
+
+def _is_random(value: str) -> bool:
+    """Letters and digits that do not read like a name in code."""
+    mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    return bool(mixed) and not re.fullmatch(_IDENTIFIER, value)
+
+
+def _is_chosen(password: str) -> bool:
+    """Not a stand-in from a manual, such as `password` or `postgres`."""
+    return not re.fullmatch(r"[a-z_.-]+|[A-Z_]+", password)

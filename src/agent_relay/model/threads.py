@@ -56,6 +56,8 @@ class Batch(Struct, kw_only=True):
     """The transcript was rewritten or shortened, and `raw` starts it afresh."""
     rewound: list[str] | None = None
     """Every key that is off the live branch, echoed keys included; None where nothing changed."""
+    live: list[str] | None = None
+    """In place of `rewound`, for a CLI that deletes what it rewinds: every key that is left."""
     limit: UsageLimit | None = None
     """Set for as long as the newest request stands refused."""
     skipped: int = 0

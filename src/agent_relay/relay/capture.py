@@ -4,11 +4,11 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from agent_relay import clis
+from agent_relay import clis, clock
 from agent_relay.errors import RelayError
 from agent_relay.model.ids import derived_uuid
 from agent_relay.model.messages import Message
-from agent_relay.model.threads import Batch, Transcript
+from agent_relay.model.threads import Batch, Header, Transcript
 from agent_relay.model.tokens import message_tokens
 from agent_relay.relay import Relay
 from agent_relay.relay.workspace import Workspace, project_of
@@ -25,15 +25,24 @@ class Captured(Struct):
     problems: list[str] = []
 
 
-def capture(relay: Relay, transcript: Transcript, session: str = "") -> Captured:
-    """Read on to the transcript's end. A thread that is new joins `session`, or starts its own."""
-    captured = Captured(relay.store.threads.reading(transcript.location))
+def capture(
+    relay: Relay, transcript: Transcript, session: str = "", *, revive: bool = False
+) -> Captured:
+    """Read on to the transcript's end.
+
+    A thread that is new joins `session`, or starts its own. One that was pruned stays out until it
+    is used again, or the user asks for it (`revive`).
+    """
+    threads = relay.store.threads
+    captured = Captured(threads.reading(transcript.location))
     if captured.reading and captured.reading.transcript == transcript:
         return captured
-    while not _read_on(relay, transcript, session, captured):
-        captured.reading = relay.store.threads.reading(transcript.location)
+    while not _read_on(relay, transcript, session, captured, revive):
+        captured.reading = threads.reading(transcript.location)
     if captured.reading:
-        relay.store.threads.mark_read(transcript)
+        threads.mark_read(transcript)
+    elif clock.now() - transcript.modified_at > clock.MINUTE:  # not one that is just beginning
+        threads.pass_over(transcript)
     return captured
 
 
@@ -54,33 +63,41 @@ def own_session_id(cli: str, native_id: str) -> str:
     return derived_uuid(f"{cli}:{native_id}")
 
 
-def _read_on(relay: Relay, transcript: Transcript, session: str, captured: Captured) -> bool:
+def _read_on(
+    relay: Relay, transcript: Transcript, session: str, captured: Captured, revive: bool
+) -> bool:
     """False if another process read the same stretch first."""
-    store, cursor = relay.store, _cursor(captured.reading)
-    for batch in clis.transcripts(transcript.cli).read(
-        transcript, cursor, relay.tools(transcript.cli)
-    ):
-        name = f"{transcript.cli}:{batch.header.native_id}"
+    store, cli, cursor = relay.store, transcript.cli, _cursor(captured.reading)
+    for batch in clis.transcripts(cli).read(transcript, cursor, relay.tools(cli)):
+        native_id = batch.header.native_id
+        if not native_id:
+            if batch.messages:
+                raise RelayError(f"{transcript.location} does not say which conversation it is.")
+            break
         with store.transaction():
             reading = store.threads.reading(transcript.location)
             if _cursor(reading) != cursor:
                 return False
-            if store.sessions.is_removed(name, transcript.modified_at):
-                break
-            if not batch.header.native_id:
-                if not batch.messages:
+            if reading is None or reading.thread.native_id != native_id:
+                if _is_removed(store, transcript, batch.header, revive):
                     break
-                raise RelayError(f"{transcript.location} does not say which conversation it is.")
-            if reading is None or reading.thread.native_id != batch.header.native_id:
                 if reading:
                     store.threads.set_aside(reading)
-                thread = _thread_for(store, transcript.cli, batch, session)
+                thread = _thread_for(store, cli, batch, session)
                 reading = store.threads.start_reading(transcript.location, thread)
             captured.added += _take(store, reading, batch, transcript.modified_at)
         captured.reading, cursor = store.threads.reading(transcript.location), batch.cursor
         captured.skipped += batch.skipped
         captured.problems += batch.problems
     return True
+
+
+def _is_removed(store: Store, transcript: Transcript, header: Header, revive: bool) -> bool:
+    names = [f"{transcript.cli}:{id}" for id in (header.native_id, header.subagent_of) if id]
+    if revive:
+        for name in names:
+            store.sessions.revive(name)
+    return any(store.sessions.is_removed(name, transcript.modified_at) for name in names)
 
 
 def _cursor(reading: Reading | None) -> bytes:
@@ -125,6 +142,8 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
     _store_children(store, thread, batch.children)
     if batch.rewound is not None:
         _rewind(store, reading, batch.rewound)
+    if batch.live is not None:
+        _rewind(store, reading, sorted(store.threads.held_keys(reading) - set(batch.live)))
     if batch.header.title and batch.header.title != progress.header.title:
         store.sessions.set_title(thread.session, batch.header.title)
     progress.header, progress.cursor, progress.limit = batch.header, batch.cursor, batch.limit
@@ -165,8 +184,9 @@ def _store_children(store: Store, thread: Thread, children: dict[str, list[Messa
     if children and (parent := store.sessions.get(thread.session)):
         for native_id, messages in children.items():
             child = _session_of(store, thread.cli, native_id)
-            store.sessions.ensure(child, parent.project, parent.workdir, "subagent", parent.id)
-            store.messages.append(child, messages)
+            if not store.sessions.is_removed(child, clock.now()):
+                store.sessions.ensure(child, parent.project, parent.workdir, "subagent", parent.id)
+                store.messages.append(child, messages)
 
 
 def _rewind(store: Store, reading: Reading, rewound: list[str]) -> None:

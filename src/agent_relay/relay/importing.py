@@ -56,12 +56,14 @@ def transcripts_at(path: Path) -> list[Transcript]:
     return found
 
 
-def import_transcripts(relay: Relay, transcripts: Iterable[Transcript]) -> Iterator[Imported]:
+def import_transcripts(
+    relay: Relay, transcripts: Iterable[Transcript], *, revive: bool = False
+) -> Iterator[Imported]:
     """Capture each in turn. One bad file stops nothing else."""
     for transcript in transcripts:
         result = Imported("", transcript.cli, transcript.location)
         try:
-            captured = capture(relay, transcript)
+            captured = capture(relay, transcript, revive=revive)
             result.added, result.skipped = captured.added, captured.skipped
             result.problems = captured.problems
         except RelayError as error:

@@ -93,7 +93,7 @@ def skip_notice(problem: str) -> str:
 
 
 def _import(relay: Relay, transcripts: list[Transcript], remark: Remark) -> Session:
-    *_, result = import_transcripts(relay, transcripts)
+    *_, result = import_transcripts(relay, transcripts, revive=True)
     for problem in result.problems:
         remark(skip_notice(problem))
     session = relay.store.sessions.get(result.session_id)

@@ -69,6 +69,9 @@ class Sessions:
                 f"{session_id[:140]!r} is no session id. Use up to 128 letters, digits and ._:@-"
             )
         with self._db.transaction():
+            self.revive(session_id)
+            if self.is_removed(session_id):
+                raise RelayError(f"Session {session_id} was forgotten for good. Use another id.")
             if self._db.execute(
                 "INSERT OR IGNORE INTO sessions (id, project, workdir, kind, parent)"
                 " VALUES (?, ?, ?, ?, ?)",
@@ -106,6 +109,10 @@ class Sessions:
         """Whether a session or thread was forgotten, or pruned and not used since."""
         query = "SELECT 1 FROM tombstones WHERE name = ? AND (forever OR at >= ?)"
         return self._db.execute(query, (name, used_at)).fetchone() is not None
+
+    def revive(self, name: str) -> None:
+        """Let a pruned session or thread be stored again."""
+        self._db.execute("DELETE FROM tombstones WHERE name = ? AND NOT forever", (name,))
 
     def _select(self, clauses: str, *parameters: object) -> list[Session]:
         rows = self._db.execute(f"SELECT {_COLUMNS} FROM sessions {clauses}", parameters)

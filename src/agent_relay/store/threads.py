@@ -103,13 +103,20 @@ class Threads:
     def unread(self, transcripts: Iterable[Transcript]) -> list[Transcript]:
         """Those that are new, or have changed since we read them."""
         listed = list(transcripts)
-        rows = self._db.execute(
-            "SELECT cli, location, modified_at, size FROM transcripts"
-            " WHERE location IN (SELECT value FROM json_each(?))",
-            (json_list(transcript.location for transcript in listed),),
-        )
-        read = {Transcript(*row) for row in rows}
-        return [transcript for transcript in listed if transcript not in read]
+        locations = [json_list(transcript.location for transcript in listed)]
+        among = "IN (SELECT value FROM json_each(?))"
+        query = f"SELECT cli, location, modified_at, size FROM transcripts WHERE location {among}"
+        read = {Transcript(*row) for row in self._db.execute(query, locations)}
+        query = f"SELECT name, at FROM tombstones WHERE name {among}"
+        passed_over = dict(self._db.execute(query, locations))
+        return [
+            t for t in listed if t not in read and passed_over.get(t.location, -1) < t.modified_at
+        ]
+
+    def pass_over(self, transcript: Transcript) -> None:
+        """Leave a transcript that gave nothing out of `unread` until it changes."""
+        query = "INSERT OR REPLACE INTO tombstones VALUES (?, ?, FALSE)"
+        self._db.execute(query, (transcript.location, transcript.modified_at))
 
     def start_reading(self, location: str, thread: Thread) -> Reading:
         self._db.execute(
@@ -147,6 +154,13 @@ class Threads:
     def holds(self, reading: Reading, message_id: int) -> bool:
         query = "SELECT 1 FROM holdings WHERE message = ? AND transcript = ?"
         return self._db.execute(query, (message_id, reading.id)).fetchone() is not None
+
+    def held_keys(self, reading: Reading) -> set[str]:
+        query = (
+            "SELECT key FROM messages WHERE session = ?"
+            " AND EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
+        )
+        return {key for (key,) in self._db.execute(query, (reading.thread.session, reading.id))}
 
     def lacking(self, reading: Reading) -> list[tuple[str, Message]]:
         """The spoken messages that the transcript has yet to be given, each with its position."""

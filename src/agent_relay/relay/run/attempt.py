@@ -48,7 +48,7 @@ class Terms(Struct, frozen=True, kw_only=True):
 def take_picked_thread(run: Run, seat: Seat, cli: str, invocation: Invocation) -> None:
     """The user's own `--resume` wins, and selects that thread's session."""
     transcript = clis.transcripts(cli).find(invocation.native_id) if invocation.native_id else None
-    reading = capture(run.relay, transcript).reading if transcript else None
+    reading = capture(run.relay, transcript, revive=True).reading if transcript else None
     seat.take(reading.thread.session if reading else random_uuid())
 
 

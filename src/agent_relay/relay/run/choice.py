@@ -96,14 +96,12 @@ class Seat(ExitStack):
         marker = self._workspace.root / SESSION_FILE
         chosen_at = marker.stat().st_mtime * clock.SECOND if marker.exists() else 0
         newest = newest_session(relay, self._workspace)
-        session = current_session(relay, self._workspace, console.remark)
-        if session is None:
-            session = newest
-        elif newest and newest.last_active > max(session.last_active, chosen_at):
-            if not session.messages or self._prefers(newest, session):
-                return newest.id
+        session = current_session(relay, self._workspace, console.remark) or newest
         if session is None:
             return random_uuid()
+        is_newer = newest and newest.last_active > max(session.last_active, chosen_at)
+        if newest and is_newer and (not session.messages or self._prefers(newest, session)):
+            return newest.id
         if session.messages and clock.now() - session.last_active > IDLE_LIMIT:
             question = f"Continue {self._describe(session)}? No starts a new conversation."
             if console.confirm(question, default=True) is False:
