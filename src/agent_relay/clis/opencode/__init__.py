@@ -1,0 +1,1 @@
+"""OpenCode: sessions in one SQLite database, and hooks through a JavaScript plugin."""

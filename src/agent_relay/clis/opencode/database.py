@@ -1,0 +1,182 @@
+"""OpenCode's database, opened for reading only."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from agent_relay.clis.opencode.records import (
+    CLI,
+    MARK,
+    START,
+    Model,
+    Position,
+    Revert,
+    Row,
+    Session,
+    decode,
+    just_after,
+)
+from agent_relay.errors import RelayError
+from agent_relay.model.threads import Transcript
+
+BUSY_SECONDS = 10
+
+_NEWEST_FIRST = "ORDER BY time_created DESC, id DESC"
+_LAST_STEP = f"""
+    SELECT time_created, id,
+        json_extract(data, '$.time.completed') AND json_extract(data, '$.summary') IS NULL
+    FROM message
+    WHERE session_id = ?
+        AND CASE WHEN json_valid(data) THEN json_extract(data, '$.role') = 'assistant' END
+    {_NEWEST_FIRST} LIMIT 1
+"""
+_PROMPTS_SINCE = f"""
+    SELECT session_id, (
+        SELECT max(json_extract(part.data, '$.metadata."{MARK}".run'))
+        FROM part WHERE message_id = message.id
+    )
+    FROM message
+    WHERE session_id IN (SELECT id FROM session WHERE parent_id IS NULL AND time_updated >= :since)
+        AND time_created >= :since AND json_extract(data, '$.role') = 'user'
+    ORDER BY time_created
+"""
+
+
+@contextmanager
+def connect(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
+    try:
+        uri = f"{path.as_uri()}?mode={mode}"
+        with closing(sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+            yield db
+    except sqlite3.Error as error:
+        raise RelayError(
+            f"Cannot use OpenCode's database {path}: {error}. Nothing in it was changed."
+            " Check that `opencode session list` works, and try again."
+        ) from error
+
+
+@contextmanager
+def snapshot(path: Path) -> "Iterator[Database]":
+    """One consistent view, which never holds up OpenCode's writing."""
+    with connect(path, "ro") as db:
+        db.execute("BEGIN")
+        yield Database(path, db)
+
+
+class Database:
+    def __init__(self, path: Path, db: sqlite3.Connection) -> None:
+        self.path = path
+        self._db = db
+
+    def columns(self, table: str) -> set[str]:
+        query = "SELECT name FROM pragma_table_info(?)"
+        return {name for (name,) in self._db.execute(query, [table])}
+
+    def unwritable(self) -> str:
+        """Why rows of ours would not be what this release of OpenCode reads, or nothing."""
+        shared = {"id", "session_id", "time_created", "time_updated", "data"}
+        known = self.columns("message") == shared and self.columns("part") == {
+            *shared,
+            "message_id",
+        }
+        if known and not self.columns("session_v2"):
+            return ""
+        return f"its database {self.path} has a layout that we do not know"
+
+    def last_model(self) -> Model | None:
+        sessions = (self.session(native_id) for native_id, child in self.sessions() if not child)
+        return next((session.model for session in sessions if session and session.model), None)
+
+    def session(self, native_id: str) -> Session | None:
+        # Columns come and go between releases, so take what there is.
+        rows = self._db.execute("SELECT * FROM session WHERE id = ?", [native_id])
+        if (values := rows.fetchone()) is None:
+            return None
+        row = {column[0]: value for column, value in zip(rows.description, values, strict=True)}
+        return Session(
+            **{name: row[name] for name in ("id", "directory", "title", "version")},
+            parent=row["parent_id"],
+            agent=row.get("agent"),
+            model=decode(row["model"].encode(), Model) if row.get("model") else None,
+            revert=decode(row["revert"].encode(), Revert) if row.get("revert") else None,
+        )
+
+    def sessions(self, within: Path | None = None) -> list[tuple[str, bool]]:
+        """Each one's id and whether it is a subagent's, the most recently used first."""
+        query = "SELECT id, parent_id, directory FROM session ORDER BY time_updated DESC, id"
+        return [
+            (native_id, parent is not None)
+            for native_id, parent, directory in self._db.execute(query)
+            if within is None or directory.startswith(str(within))
+        ]
+
+    def prompts_since(self, since: int) -> list[tuple[str, str | None]]:
+        """The session of each prompt, and the run that our plugin noted on it; oldest first."""
+        return self._db.execute(_PROMPTS_SINCE, {"since": since}).fetchall()
+
+    def project_at(self, worktree: Path) -> str | None:
+        query = (
+            "SELECT id FROM project WHERE worktree = :path"
+            " OR :path IN (SELECT value FROM json_each(sandboxes)) ORDER BY time_updated DESC"
+        )
+        return next((id for (id,) in self._db.execute(query, {"path": str(worktree)})), None)
+
+    def transcript(self, native_id: str) -> Transcript | None:
+        query = f"""
+            SELECT max(time_updated, coalesce((
+                SELECT time_updated FROM message WHERE session_id = :id {_NEWEST_FIRST} LIMIT 1
+            ), 0)), (SELECT count(*) FROM message WHERE session_id = :id)
+            FROM session WHERE id = :id
+        """
+        if (row := self._db.execute(query, {"id": native_id}).fetchone()) is None:
+            return None
+        # The end of OpenCode's process changes no row, but makes its last step readable.
+        size = row[1] * 2 - (self.in_progress(native_id) is not None)
+        return Transcript(CLI, f"{self.path}#{native_id}", row[0], size)
+
+    def last(self, native_id: str) -> Position:
+        query = f"SELECT time_created, id FROM message WHERE session_id = ? {_NEWEST_FIRST} LIMIT 1"
+        return self._db.execute(query, [native_id]).fetchone() or START
+
+    def in_progress(self, native_id: str) -> Position | None:
+        """From where on a running OpenCode may still change the session's messages, if anywhere.
+
+        A prompt gets its parts one by one, and a summary learns last which messages it keeps.
+        """
+        step = self._db.execute(_LAST_STEP, [native_id]).fetchone() or (*START, True)
+        last = self.last(native_id)
+        if (step[2] and step[:2] == last) or self._running_since > last[0]:
+            return None
+        return just_after(step[:2]) if step[2] else step[:2]
+
+    def rows(self, native_id: str, after: Position) -> Iterator[Row]:
+        messages = self._db.execute(
+            "SELECT time_created, id, CAST(data AS BLOB) FROM message"
+            " WHERE session_id = ? AND (time_created, id) > (?, ?) ORDER BY time_created, id",
+            [native_id, *after],
+        )
+        query = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
+        for created, message_id, info in messages:
+            parts = [msgspec.Raw(data) for (data,) in self._db.execute(query, [message_id])]
+            yield Row((created, message_id), msgspec.Raw(info), parts)
+
+    def position(self, message_id: str) -> Position | None:
+        query = "SELECT time_created, id FROM message WHERE id = ?"
+        return next(self._db.execute(query, [message_id]), None)
+
+    def count(self, native_id: str, until: Position) -> int:
+        query = "SELECT count(*) FROM message WHERE session_id = ? AND (time_created, id) <= (?, ?)"
+        return int(self._db.execute(query, [native_id, *until]).fetchone()[0])
+
+    @cached_property
+    def _running_since(self) -> float:
+        if "OPENCODE_PID" in os.environ:  # OpenCode started us, so spare its hooks the search
+            return 0
+        from agent_relay.clis.opencode.processes import running_since
+
+        return running_since(self.path)

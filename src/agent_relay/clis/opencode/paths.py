@@ -1,0 +1,38 @@
+"""Where OpenCode keeps its files. It follows the XDG variables on every system."""
+
+import os
+from pathlib import Path
+
+
+def database_path() -> Path:
+    data = _folder("XDG_DATA_HOME", ".local/share")
+    return data / (os.environ.get("OPENCODE_DB") or "opencode.db")
+
+
+def config_folder() -> Path:
+    return _folder("XDG_CONFIG_HOME", ".config")
+
+
+def recent_models_path() -> Path:
+    return _folder("XDG_STATE_HOME", ".local/state") / "model.json"
+
+
+def catalogue_path() -> Path:
+    return _folder("XDG_CACHE_HOME", ".cache") / "models.json"
+
+
+def folders_to_root(workdir: Path) -> list[Path]:
+    """`workdir` and its parents, up to the top of its git worktree if it is in one."""
+    folders = [workdir, *workdir.parents]
+    tops = (n for n, folder in enumerate(folders, 1) if os.path.exists(folder / ".git"))
+    return folders[: next(tops, None)]
+
+
+def worktree_of(workdir: Path) -> Path:
+    """The top of the git worktree or, outside git, the folder itself."""
+    top = folders_to_root(workdir)[-1]
+    return top if os.path.exists(top / ".git") else workdir
+
+
+def _folder(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default).absolute() / "opencode"

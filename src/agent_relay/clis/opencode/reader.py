@@ -1,0 +1,190 @@
+"""A session as batches of messages, from where we last stopped."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
+
+import msgspec
+from msgspec import Struct
+
+from agent_relay.clis.jsonl import BLOCK_BYTES, MAX_PROBLEMS, encode_lines
+from agent_relay.clis.opencode.limits import limit_in_failure
+from agent_relay.clis.opencode.messages import BOOKKEEPING, CONTENT, Entry
+from agent_relay.clis.opencode.records import (
+    DAMAGE,
+    START,
+    Info,
+    Part,
+    Position,
+    Row,
+    decode,
+    just_after,
+    just_before,
+)
+from agent_relay.clis.opencode.sources import Source
+from agent_relay.clis.tools import ToolNames
+from agent_relay.model.ids import digest
+from agent_relay.model.messages import Compaction, Message
+from agent_relay.model.threads import Batch, Header, UsageLimit
+
+_UNTITLED = ("New session - ", "Child session - ")
+
+
+class Cursor(Struct, omit_defaults=True):
+    native_id: str = ""
+    position: Position = START
+    count: int = 0
+    """How many messages there were up to `position`. Fewer means that some were deleted."""
+    undone_from: Position | None = None
+    title: str = ""
+    busy_until: int = 0
+    """When the last step ended, if the turn went on after it."""
+    prompt: str = ""
+    """A digest of the last prompt, which OpenCode sends again after an overflow."""
+    replaying: bool = False
+    limit: UsageLimit | None = None
+
+
+def read(source: Source, location: str, cursor: bytes, tools: ToolNames) -> Iterator[Batch]:
+    state = msgspec.json.decode(cursor, type=Cursor) if cursor else Cursor()
+    if state.native_id != source.session.id:
+        state = Cursor(source.session.id)
+    return _Reader(source, location, state, tools).batches()
+
+
+class _Reader:
+    def __init__(self, source: Source, location: str, state: Cursor, tools: ToolNames) -> None:
+        self._source, self._location, self._state, self._tools = source, location, state, tools
+        self._problems: list[str] = []
+
+    def batches(self) -> Iterator[Batch]:
+        source, state = self._source, self._state
+        deleted = source.count(state.position) != state.count
+        rows: list[Row] = []
+        size = 0
+        for row in source.rows(state.position):
+            rows.append(row)
+            size += len(row.info) + sum(map(len, row.parts))
+            if size >= BLOCK_BYTES:
+                yield self._batch(rows)
+                rows, size = [], 0
+        if rows or (state.count and state.title != source.session.title):
+            yield self._batch(rows)
+        undone_from = self._undone_from()
+        if deleted or undone_from != state.undone_from:
+            state.count, state.undone_from = source.count(state.position), undone_from
+            batch = self._batch([])
+            batch.live = self._live_keys()
+            yield batch
+
+    def _batch(self, rows: list[Row]) -> Batch:
+        session, state = self._source.session, self._state
+        messages = [message for row in rows for message in self._take(row)]
+        raw = encode_lines([session, *rows] if state.position == START else rows)
+        state.position = rows[-1].position if rows else state.position
+        state.count, state.title = state.count + len(rows), session.title
+        problems, self._problems = self._problems, []
+        return Batch(
+            header=Header(
+                native_id=session.id,
+                workdir=session.directory,
+                title="" if session.title.startswith(_UNTITLED) else session.title,
+                version=session.version,
+                subagent_of=session.parent or "",
+            ),
+            cursor=msgspec.json.encode(state),
+            messages=messages,
+            raw=raw,
+            limit=state.limit,
+            skipped=len(problems),
+            problems=problems[:MAX_PROBLEMS],
+        )
+
+    def _take(self, row: Row) -> list[Message]:
+        where = f"{self._location}: message {row.position[1] or 'without an id'}"
+        problems: list[str] = []
+        try:
+            entry = _entry(row, problems)
+            found = self._prompt(entry) if entry.info.role == "user" else self._step(entry)
+        except DAMAGE as error:
+            found, problems = [], [f"a damaged record ({error})"]
+        self._problems += [f"{where}: {problem}" for problem in problems]
+        return found
+
+    def _prompt(self, entry: Entry) -> list[Message]:
+        state, messages = self._state, entry.messages(self._tools)
+        state.limit = None
+        if marker := next((part for part in entry.parts if part.type == "compaction"), None):
+            state.replaying = marker.overflow
+            return messages
+        for message in messages:
+            if message.typed:
+                prompt = digest(message.text)
+                if state.replaying and prompt == state.prompt:
+                    message.origin = "cli"
+                message.aside = entry.info.time.created < state.busy_until
+                state.prompt = prompt
+        state.replaying = False
+        return messages
+
+    def _step(self, entry: Entry) -> list[Message]:
+        state, info = self._state, entry.info
+        ended = info.time.completed or info.time.created
+        state.limit = limit_in_failure(info.error, ended) if info.error else None
+        state.busy_until = info.time.completed if info.finish == "tool-calls" else 0
+        if info.summary is not True:
+            return entry.messages(self._tools)
+        if info.error or not info.finish:
+            return []
+        compaction = Compaction(entry.text, self._kept_from(info.parent))
+        return [entry.message("", "system", "cli", [compaction])]
+
+    def _kept_from(self, marker_id: str) -> str:
+        marker = next(self._entries_from(marker_id), None)
+        for part in marker.parts if marker else ():
+            for entry in self._entries_from(part.tail_start_id or ""):
+                for message in entry.messages(self._tools):
+                    if message.spoken and message.echo_of != []:
+                        return (message.echo_of or [message.key])[0]
+        return ""
+
+    def _entries_from(self, message_id: str) -> Iterator[Entry]:
+        if message_id and (position := self._source.position(message_id)):
+            yield from _entries(self._source.rows(just_before(position)))
+
+    def _undone_from(self) -> Position | None:
+        """Where `/undo` has cut the session. The next prompt deletes all from there on."""
+        revert = self._source.session.revert
+        if revert is None or (position := self._source.position(revert.message)) is None:
+            return None
+        return just_after(position) if revert.part else position
+
+    def _live_keys(self) -> list[str]:
+        end = self._state.undone_from
+        rows = takewhile(lambda row: end is None or row.position < end, self._source.rows(START))
+        return [
+            key
+            for entry in _entries(rows)
+            for message in entry.messages(self._tools) or [entry.message("", "system", "cli", [])]
+            for key in (message.key, *(message.echo_of or ()))
+        ]
+
+
+def _entries(rows: Iterator[Row]) -> Iterator[Entry]:
+    for row in rows:
+        with suppress(*DAMAGE):  # it was reported when it was first read
+            yield _entry(row, [])
+
+
+def _entry(row: Row, problems: list[str]) -> Entry:
+    info, parts = decode(row.info, Info), []
+    if info.role not in ("user", "assistant"):
+        raise ValueError(f"unknown role {info.role!r}")
+    for data in row.parts:
+        try:
+            parts.append(decode(data, Part))
+        except DAMAGE as error:
+            problems.append(f"a damaged part ({error})")
+    unknown = [part.type for part in parts if part.type not in CONTENT | BOOKKEEPING]
+    problems += [f"a part of the unknown type {kind!r}" for kind in unknown]
+    return Entry(info, parts)

@@ -1,0 +1,142 @@
+"""OpenCode's records, as far as we read them. Its database and its exports share these shapes."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from agent_relay.clis.jsonl import salvage
+
+T = TypeVar("T")
+
+CLI = "opencode"
+MARK = "agent-relay"
+"""The key under which we leave notes in `metadata`, which forks and exports keep."""
+
+Position = tuple[int, str]
+"""A message's time and id, by which OpenCode orders a session."""
+START: Position = (-1, "")
+
+DAMAGE = (ValueError, RecursionError, msgspec.DecodeError)
+"""What decoding a damaged record raises."""
+
+
+class Record(Struct, omit_defaults=True):
+    pass
+
+
+class Stamp(Record):
+    """What our writer or our plugin noted on a record."""
+
+    echo_of: list[str] | None = None
+    context: str = ""
+    """The text that our hook added to the end of a tool's output."""
+    run: str = ""
+    """The `agent-run` in which a prompt was typed."""
+
+
+class Model(Record, rename={"provider": "providerID"}):
+    provider: str
+    id: str
+    variant: str | None = None
+
+
+class Revert(Record, rename={"message": "messageID", "part": "partID"}):
+    message: str
+    part: str | None = None
+
+
+class Session(Record, rename={"parent": "parentID"}):
+    id: str
+    directory: str = ""
+    title: str = ""
+    version: str = ""
+    parent: str | None = None
+    agent: str | None = None
+    model: Model | None = None
+    revert: Revert | None = None
+
+
+class Times(Record):
+    created: int = 0
+    completed: int = 0
+
+
+class Tokens(Record):
+    input: int = 0
+    output: int = 0
+    reasoning: int = 0
+    cache: dict[str, int] = {}
+
+
+class Failure(Record):
+    name: str = ""
+    data: dict[str, Any] = {}
+
+
+class Info(Record, rename={"parent": "parentID", "model_id": "modelID"}):
+    role: str
+    id: str = ""
+    time: Times = field(default_factory=Times)
+    parent: str = ""
+    model_id: str = ""
+    summary: Any = None
+    """`true` on a compaction's summary. A user message keeps an object with its diffs here."""
+    finish: str | None = None
+    error: Failure | None = None
+    tokens: Tokens | None = None
+
+
+class ToolState(Record):
+    status: str = ""
+    input: Any = None
+    output: str = ""
+    error: str = ""
+    metadata: dict[str, Any] | None = None
+    attachments: "list[Part] | None" = None
+
+
+class Part(Record, rename={"call_id": "callID"}):
+    type: str
+    text: str = ""
+    synthetic: bool = False
+    ignored: bool = False
+    metadata: dict[str, Any] | None = None
+    url: str = ""
+    filename: str | None = None
+    tool: str = ""
+    call_id: str = ""
+    state: ToolState = field(default_factory=ToolState)
+    overflow: bool = False
+    tail_start_id: str | None = None
+    command: str | None = None
+    prompt: str = ""
+
+
+class Row(Struct):
+    """One message with its parts, still encoded, so that a damaged one harms no other."""
+
+    position: Position
+    info: msgspec.Raw
+    parts: list[msgspec.Raw]
+
+
+def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except msgspec.ValidationError:
+        raise
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return msgspec.json.decode(next(salvage(bytes(data)), b""), type=shape)
+
+
+def just_before(position: Position) -> Position:
+    return position[0], position[1][:-1]
+
+
+def just_after(position: Position) -> Position:
+    return position[0], position[1] + " "
+
+
+def stamp_of(metadata: dict[str, Any] | None) -> Stamp:
+    return msgspec.convert((metadata or {}).get(MARK, {}), Stamp)

@@ -1,0 +1,112 @@
+"""What OpenCode's settings say about the agent, the model and its window."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from agent_relay.clis.opencode import paths
+from agent_relay.clis.opencode.records import Model
+from agent_relay.clis.protocols.transcripts import Window
+
+CONTENT_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+ASSUMED_LIMIT = {"context": 128_000}
+MAX_OUTPUT = 32_000
+RESERVED = 20_000
+
+_NAMES = ("opencode.json", "opencode.jsonc")
+_STRING = r'("(?:[^"\\]|\\.)*")'
+
+
+class Settings:
+    """A layer that does not parse is passed over: OpenCode itself will say what is wrong."""
+
+    def __init__(self, workdir: Path) -> None:
+        texts = [*map(_text, _files(workdir)), os.environ.get(CONTENT_VARIABLE, "")]
+        self._layers: list[Any] = []
+        for text in filter(None, reversed(texts)):
+            with suppress(msgspec.DecodeError):
+                self._layers.append(parse_jsonc(_with_variables(text)))
+
+    def get(self, *keys: str) -> Any:
+        found = (_dig(layer, *keys) for layer in self._layers)
+        return next((value for value in found if value is not None), None)
+
+    @property
+    def agent(self) -> str:
+        return str(self.get("default_agent") or "build")
+
+    def model(self, agent: str) -> Model | None:
+        """The one that a new session would get, if the user has ever chosen one."""
+        if name := self.get("agent", agent, "model") or self.get("model"):
+            return model_named(str(name))
+        with suppress(msgspec.DecodeError, LookupError, TypeError):
+            recent = msgspec.json.decode(_text(paths.recent_models_path()))["recent"][0]
+            return Model(recent["providerID"], recent["modelID"])
+        return None
+
+    def window(self, model: Model | None) -> Window:
+        limit = self._limit(model) if model else ASSUMED_LIMIT
+        output = min(limit.get("output") or MAX_OUTPUT, MAX_OUTPUT)
+        size = limit["context"]
+        if limit.get("input"):
+            reserved = self.get("compaction", "reserved")
+            reserved = reserved if isinstance(reserved, int) else min(RESERVED, output)
+            return Window(limit["input"], limit["input"] - reserved)
+        return Window(size, size - output)
+
+    def _limit(self, model: Model) -> dict[str, int]:
+        keys = ("models", model.id, "limit")
+        with suppress(msgspec.DecodeError, KeyError):
+            limit = self.get("provider", model.provider, *keys) or _dig(_listed(model), *keys)
+            if (numbers := msgspec.convert(limit, dict[str, int]))["context"]:
+                return numbers
+        return ASSUMED_LIMIT
+
+
+def model_named(name: str) -> Model:
+    provider, _, model = name.partition("/")
+    return Model(provider, model)
+
+
+def parse_jsonc(text: str) -> Any:
+    """JSON with comments and trailing commas."""
+    plain = re.sub(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?\*/", r"\1", text)
+    return msgspec.json.decode(re.sub(rf"{_STRING}|,(?=\s*[}}\]])", r"\1", plain))
+
+
+def _files(workdir: Path) -> Iterator[Path]:
+    """In the order in which each overrides the last."""
+    yield from (paths.config_folder() / name for name in ("config.json", *_NAMES))
+    if custom := os.environ.get("OPENCODE_CONFIG"):
+        yield Path(custom)
+    ignored = os.environ.get("OPENCODE_DISABLE_PROJECT_CONFIG") in ("1", "true")
+    project = [] if ignored else paths.folders_to_root(workdir)
+    folders = [*project[::-1], *(folder / ".opencode" for folder in [*project, Path.home()])]
+    if custom := os.environ.get("OPENCODE_CONFIG_DIR"):
+        folders.append(Path(custom))
+    yield from (folder / name for folder in folders for name in _NAMES)
+
+
+def _listed(model: Model) -> Any:
+    """The provider's entry in the catalogue of models that OpenCode has downloaded."""
+    providers = msgspec.json.decode(_text(paths.catalogue_path()), type=dict[str, msgspec.Raw])
+    return msgspec.json.decode(providers[model.provider])
+
+
+def _text(path: Path) -> str:
+    return path.read_text("utf-8-sig", "replace") if os.path.isfile(path) else ""
+
+
+def _with_variables(text: str) -> str:
+    return re.sub(r"\{env:([^}]+)\}", lambda name: os.environ.get(name[1], ""), text)
+
+
+def _dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,148 @@
+"""Turns as OpenCode's messages, in the shape of its exports."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agent_relay.clis.edits import single_edits
+from agent_relay.clis.opencode.ids import TICKS_PER_MILLISECOND, make_id
+from agent_relay.clis.opencode.records import MARK, Model
+from agent_relay.clis.protocols.transcripts import Destination
+from agent_relay.model.actions import action_of
+from agent_relay.model.messages import Exchange, Image, Message, Text, ToolCall, Turn
+from agent_relay.model.patches import Edit, diff_lines
+
+Json = dict[str, Any]
+
+# Real counts would make OpenCode compact before its first answer.
+_NO_TOKENS = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
+
+
+class Choice(Struct, frozen=True):
+    """OpenCode goes on with the agent and the model of the last prompt."""
+
+    agent: str
+    model: Model
+
+
+class Written(Struct, frozen=True):
+    id: str
+    created: int
+    info: Json
+    parts: dict[str, Json]
+    """By id."""
+
+
+def write(destination: Destination, turns: list[Turn], choice: Choice, after: int) -> list[Written]:
+    """The messages of `turns`, dated later than `after` and earlier than now."""
+    count = sum(1 + len(turn.exchanges) for turn in turns)
+    writer = _Writer(destination, choice, max(after + 1, destination.now - count))
+    return [message for turn in turns for message in writer.turn(turn)]
+
+
+class _Writer:
+    def __init__(self, destination: Destination, choice: Choice, start: int) -> None:
+        self._destination, self._choice = destination, choice
+        self._time, self._latest = start, max(start, destination.now - 1)
+        self._tick = 0
+
+    def turn(self, turn: Turn) -> Iterator[Written]:
+        model = self._choice.model
+        chosen = {"providerID": model.provider, "modelID": model.id}
+        chosen |= {"variant": model.variant} if model.variant not in (None, "default") else {}
+        info = {"role": "user", "time": {"created": self._time}, "model": chosen}
+        prompt = self._message(info, _stamped(_content(turn.prompt), turn.prompt))
+        yield prompt
+        for exchange in turn.exchanges:
+            yield self._step(single_edits(exchange), prompt.id)
+
+    def _step(self, exchange: Exchange, prompt_id: str) -> Written:
+        reply, folder = exchange.reply, str(self._destination.workdir)
+        calls = list(map(self._tool, reply.calls, exchange.results))
+        info = {
+            "role": "assistant",
+            "time": {"created": self._time, "completed": self._time},
+            "parentID": prompt_id,
+            # No real provider has this name, so OpenCode sends none of them our metadata.
+            "providerID": MARK,
+            "modelID": reply.model or reply.cli or MARK,
+            "mode": self._choice.agent,
+            "path": {"cwd": folder, "root": folder},
+            "cost": 0,
+            "tokens": _NO_TOKENS,
+            "finish": "tool-calls" if calls else "stop",
+        }
+        return self._message(info, _stamped(_content(reply) + calls, reply))
+
+    def _tool(self, call: ToolCall, answer: Message) -> Json:
+        native = self._destination.tools.native(call) or call
+        result, action = answer.result, action_of(call)
+        assert result is not None
+        metadata: Json = {MARK: {"echo_of": answer.echo_of}}
+        if result.exit_code is not None:
+            metadata["exit"] = result.exit_code
+        # The screen draws each of OpenCode's own tools from its metadata.
+        if action.kind == "run":
+            metadata["output"] = result.text
+        elif call.name == "edit_file" and action.edits:
+            metadata["diff"] = _diff(action.edits[0])
+        elif call.name == "write_file":
+            metadata["diagnostics"] = {}
+        elif action.plan:
+            todos = [
+                {"content": s.text, "status": s.status, "priority": "medium"} for s in action.plan
+            ]
+            native = replace(native, arguments={"todos": todos}) if native is not call else call
+            metadata["todos"] = todos
+        title = action.command or " ".join(action.paths)
+        state = (
+            {"status": "error", "error": result.text}
+            if result.failed and not result.exit_code
+            else {"status": "completed", "output": result.text, "title": title}
+        )
+        times = {"start": self._time, "end": self._time}
+        rest = {"input": native.arguments, "metadata": metadata, "time": times}
+        return {"type": "tool", "tool": native.name, "callID": call.id, "state": state | rest}
+
+    def _message(self, info: Json, parts: list[Json]) -> Written:
+        info = info | {"agent": self._choice.agent}
+        message = Written(self._id("msg"), self._time, info, {self._id("prt"): p for p in parts})
+        self._time = min(self._time + 1, self._latest)  # at equal times, the ids decide
+        return message
+
+    def _id(self, prefix: str) -> str:
+        self._tick = max(self._tick, self._time * TICKS_PER_MILLISECOND) + 1
+        return make_id(prefix, self._tick, f"{self._destination.native_id}:{self._tick}")
+
+
+def _content(message: Message) -> list[Json]:
+    return [
+        {"type": "text", "text": part.text}
+        if isinstance(part, Text)
+        else {
+            "type": "file",
+            "mime": part.media_type,
+            "url": f"data:{part.media_type};base64,{part.data}",
+        }
+        for part in message.parts
+        if isinstance(part, Text | Image)
+    ]
+
+
+def _stamped(parts: list[Json], message: Message) -> list[Json]:
+    """A file part has no metadata, but an empty text, which is never sent, can stand in."""
+    if all(part["type"] == "file" for part in parts):
+        parts = [*parts, {"type": "text", "text": "", "synthetic": True}]
+    bearer = next(part for part in parts if part["type"] != "file")
+    bearer["metadata"] = {MARK: {"echo_of": message.echo_of}}
+    return parts
+
+
+def _diff(edit: Edit) -> str:
+    lines = diff_lines(edit)
+    old, new = (sum(not line.startswith(mark) for line in lines) for mark in "+-")
+    return "\n".join(
+        [f"--- {edit.path}", f"+++ {edit.path}", f"@@ -1,{old} +1,{new} @@", *lines, ""]
+    )
