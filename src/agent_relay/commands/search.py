@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from itertools import pairwise
 from typing import get_args
 
@@ -11,7 +12,8 @@ from agent_relay import clock
 from agent_relay.commands import common
 from agent_relay.model.messages import Role
 from agent_relay.model.text import printable
-from agent_relay.relay.search import MAX_HITS, Filters, Hit, search
+from agent_relay.relay import Relay
+from agent_relay.relay.search import MAX_HITS, Filters, Hit, catch_up, meaning_of, search
 from agent_relay.relay.workspace import Workspace
 
 _UNITS = {"h": clock.HOUR, "d": clock.DAY, "w": 7 * clock.DAY}
@@ -70,6 +72,7 @@ def search_command(
         since=since,
         until=until,
     )
+    _embed_all(relay)
     hits = search(relay, " ".join(query), filters, limit=limit)
     if as_json:
         common.say_json(hits)
@@ -78,6 +81,18 @@ def search_command(
     else:
         hint = " in this project. --all-projects searches the others" if filters.project else ""
         common.remark(f"Nothing was found{hint}.")
+
+
+def _embed_all(relay: Relay) -> None:
+    """A person can watch a backlog being embedded, and interrupt it with nothing lost."""
+    if meaning := meaning_of(relay):
+        catch_up(relay)
+        total = meaning.vectors.count_pending()
+        with click.progressbar(
+            length=total, label="Embedding", file=sys.stderr, hidden=total < 200
+        ) as bar:
+            for count in meaning.embed_pending():
+                bar.update(count)
 
 
 def _describe(hit: Hit) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -11,14 +12,19 @@ from agent_relay.relay.importing import import_new
 from agent_relay.relay.search.hits import Hit, hits_of
 from agent_relay.store.search import index
 from agent_relay.store.search.choice import choose
-from agent_relay.store.search.query import Query, parse
+from agent_relay.store.search.query import parse
 from agent_relay.store.search.ranking import Match, rank
 from agent_relay.store.search.scope import Filters, Scope
 
-__all__ = ["MAX_HITS", "Filters", "Hit", "search"]
+if TYPE_CHECKING:
+    from agent_relay.relay.search.meaning import Meaning
+
+__all__ = ["MAX_HITS", "Filters", "Hit", "catch_up", "meaning_of", "search"]
 
 MAX_HITS = 1000
 CANDIDATES = 60
+EMBEDDING_SECONDS = 2
+"""A search leaves the rest of a backlog to later ones, and finds it by words meanwhile."""
 
 _next_scan: dict[Path, float] = {}
 
@@ -37,25 +43,44 @@ def search(
     """
     if not 1 <= limit <= MAX_HITS:
         raise RelayError(f"A search gives 1 to {MAX_HITS:,} hits. Choose a limit in that range.")
-    _scan_folders(relay)
-    index.catch_up(relay.store.db)
-    query, filters = parse(text), filters or Filters()
-    matches = _best(relay, query, filters, limit)
+    catch_up(relay)
+    db, query, filters = relay.store.db, parse(text), filters or Filters()
+    meaning = meaning_of(relay) if query.terms else None
+    if meaning:
+        deadline = time.monotonic() + EMBEDDING_SECONDS
+        any(time.monotonic() > deadline for _ in meaning.embed_pending())
+
+    def best(filters: Filters) -> list[Match]:
+        scope, keep = Scope(db, filters), CANDIDATES + 2 * limit
+        matches = rank(scope, query, keep)
+        return choose(db, meaning.blend(scope, text, matches, keep) if meaning else matches, limit)
+
+    matches = best(filters)
     if first and (filters.sessions is None or first in filters.sessions):
-        own = _best(relay, query, replace(filters, sessions=[first]), limit)
+        own = best(replace(filters, sessions=[first]))
         matches = sorted([*own, *matches], key=lambda match: not match.complete)
     return hits_of(relay, query, matches, limit)
 
 
-def _best(relay: Relay, query: Query, filters: Filters, limit: int) -> list[Match]:
-    scope = Scope(relay.store.db, filters)
-    return choose(relay.store.db, rank(scope, query, CANDIDATES + 2 * limit), limit)
-
-
-def _scan_folders(relay: Relay) -> None:
-    """Import what the CLIs have written, but spend little of a long-lived caller's time looking."""
+def catch_up(relay: Relay) -> None:
+    """Import and index what is new. A long-lived caller looks into the CLIs' folders seldom."""
     started = time.monotonic()
     if started >= _next_scan.get(relay.home, 0):
         import_new(relay)
         pause = 50 * (time.monotonic() - started)
         _next_scan[relay.home] = time.monotonic() + min(max(pause, 1), 10)
+    index.catch_up(relay.store.db)
+
+
+def meaning_of(relay: Relay) -> "Meaning | None":
+    """None unless the user has named an embedding model."""
+    if not (model := relay.config.search.embedding_model):
+        return None
+    try:
+        from agent_relay.relay.search.meaning import Meaning
+    except ModuleNotFoundError as error:
+        raise RelayError(
+            f"`embedding_model` in {relay.home / 'config.toml'} needs {error.name}. Install"
+            " agent-relay with its `embeddings` extra, or remove that line."
+        ) from error
+    return Meaning(relay, model)

@@ -19,3 +19,9 @@ CREATE TABLE search_entries (
     cli        TEXT NOT NULL,
     created_at INTEGER NOT NULL
 );
+
+-- Embeddings of prompts and replies, all by one model. Empty unless the user names one.
+CREATE TABLE search_vectors (
+    id     INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
+    vector BLOB -- NULL for a message without prose
+);

@@ -63,12 +63,18 @@ class Scope:
         query = f"SELECT * FROM ({inner}) ORDER BY score DESC LIMIT {keep}"
         return dict(self._run(query, expression, most))
 
+    def vectors(self) -> list[tuple[int, bytes]]:
+        """Each document that has an embedding, in order."""
+        tests = ["vector NOT NULL", _among_sessions("document"), *self._tests]
+        query = "SELECT document, vector FROM search_vectors CROSS JOIN search_entries USING (id)"
+        return sorted(self._db.execute(f"{query} WHERE {' AND '.join(tests)}", self._parameters))
+
     def _select(self, columns: str, tests: list[str]) -> str:
         entry = " AND ".join([f"id = search_words.rowid & {ID_MASK}", *tests])
         return (
             f"SELECT {columns} FROM search_words"
             " WHERE search_words MATCH :expression AND rowid BETWEEN :low AND :high"
-            f" AND rowid >> {ID_BITS} IN (SELECT value FROM json_each(:numbers))"
+            f" AND {_among_sessions('rowid')}"
             + (f" AND EXISTS (SELECT 1 FROM search_entries WHERE {entry})" if tests else "")
             + " ORDER BY rowid DESC LIMIT :most"
         )
@@ -90,6 +96,10 @@ class Scope:
             for action in map(action_of, decode_message(0, body).calls)
             if any(map(path.search, [action.command, *action.paths]))
         }
+
+
+def _among_sessions(document: str) -> str:
+    return f"{document} >> {ID_BITS} IN (SELECT value FROM json_each(:numbers))"
 
 
 def _sessions(db: Database, filters: Filters) -> dict[int, int]:

@@ -1,0 +1,99 @@
+"""`agent-relay backup`, `restore`, `prune` and `forget`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from agent_relay import clock
+from agent_relay.commands import common
+from agent_relay.config import default_home
+from agent_relay.model.text import plural
+from agent_relay.relay import care
+from agent_relay.relay.sources import find_session
+from agent_relay.store.care import removal
+
+_file_argument = click.argument("file", required=False, type=click.Path(path_type=Path))
+
+
+@click.command("backup")
+@_file_argument
+def backup_command(file: Path | None) -> None:
+    """Copy the store, and verify the copy.
+
+    It is safe while agents are at work. FILE may be a folder, by default `backups` in our home.
+    Secrets in a backup are not masked.
+    """
+    common.say(str(care.back_up(common.open_relay(), file)))
+
+
+@click.command("restore")
+@_file_argument
+def restore_command(file: Path | None) -> None:
+    """Replace the store with a backup, by default the newest.
+
+    The store that it replaces is kept, even if it is damaged.
+    """
+    restored = care.restore(default_home(), file)
+    common.say(f"Restored {restored.backup}.")
+    if restored.replaced:
+        common.remark(f"The store that it replaced is kept as {restored.replaced}.")
+
+
+@click.command("prune")
+@click.option(
+    "--days",
+    type=click.IntRange(0, 36_500),
+    metavar="N",
+    help=f"How long idle. Default: `prune_after_days`, or else {care.DEFAULT_IDLE_DAYS}.",
+)
+@click.option("--dry-run", is_flag=True, help="Only list what would be removed.")
+def prune_command(days: int | None, dry_run: bool) -> None:
+    """Back up, then remove idle sessions.
+
+    It covers all projects. The CLIs' own transcripts stay, and one that is used again comes back.
+    """
+    relay = common.open_relay()
+    if days is None:
+        days = relay.config.store.prune_after_days or care.DEFAULT_IDLE_DAYS
+    if dry_run:
+        idle = care.idle_sessions(relay, days)
+        for session in filter(None, map(relay.store.sessions.get, idle)):
+            common.say(f"{session.id}  {clock.ago(session.last_active)}  {relay.title(session)}")
+        common.remark(f"This would remove {plural(len(idle), 'session')}.")
+        return
+    pruned = care.prune(relay, days)
+    common.say(f"Removed {plural(len(pruned.sessions), 'session')} idle for {plural(days, 'day')}.")
+    if pruned.backup:
+        common.remark(f"They are in the backup {pruned.backup}.")
+        removal.compact(relay.store)
+
+
+@click.command("forget")
+@click.argument("source", shell_complete=common.complete_source)
+@click.option("-y", "--yes", is_flag=True, help="Do not ask, as happens in a terminal.")
+def forget_command(source: str, yes: bool) -> None:
+    """Remove a session and its subagents for good.
+
+    No trace of its text stays in the store, and no import brings it back.
+    """
+    relay = common.open_relay()
+    removal.scrub(relay.store)
+    if relay.store.sessions.is_removed(source, used_at=sys.maxsize):
+        common.say(f"Session {source} is already forgotten.")
+        return
+    session = find_session(relay, source, common.remark)
+    if not yes and sys.stdin.isatty():
+        size = plural(session.messages, "message")
+        click.confirm(f'Forget "{relay.title(session)}" ({size})?', abort=True, err=True)
+    forgotten = care.forget(relay, session.id)
+    subagents = len(forgotten.sessions) - 1
+    others = f" and {plural(subagents, 'subagent')}" if subagents else ""
+    common.say(f"Forgot session {session.id}{others}.")
+    remains = [
+        *(f"the CLI's own transcript {location}" for location in forgotten.transcripts),
+        *(f"its fork, session {fork}" for fork in forgotten.forks),
+        *(f"the backup {path}" for path in forgotten.backups),
+    ]
+    if remains:
+        common.remark("\n  ".join(["These are untouched, and may still hold its text:", *remains]))

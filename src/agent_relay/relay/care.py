@@ -1,0 +1,148 @@
+"""Backing up, restoring, pruning and forgetting."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from agent_relay import clock
+from agent_relay.errors import RelayError
+from agent_relay.relay import Relay
+from agent_relay.relay.importing import import_new
+from agent_relay.relay.sources import Remark
+from agent_relay.store.care import copies, removal
+from agent_relay.store.database import exclusive_lock
+
+STORE_FILE = "sessions.db"
+DEFAULT_IDLE_DAYS = 30
+SCHEDULED_KEPT = 5
+PRUNE_EVERY_DAYS = 7
+"""Each prune leaves a backup that stays, so scheduled ones come in batches."""
+
+Occasion = Literal["backup", "scheduled", "before-prune", "before-restore"]
+
+
+class Pruned(Struct, frozen=True):
+    sessions: list[str]
+    backup: Path | None
+
+
+class Restored(Struct, frozen=True):
+    backup: Path
+    replaced: Path | None
+
+
+class Forgotten(Struct, frozen=True):
+    sessions: list[str]
+    transcripts: list[str]
+    forks: list[str]
+    backups: list[Path]
+    """Like the native transcripts and the forks, these may still hold the text."""
+
+
+def back_up(relay: Relay, target: Path | None = None, occasion: Occasion = "backup") -> Path:
+    """A verified copy of the store: at `target`, in that folder, or in the home's `backups`."""
+    with _backups_folder(relay.home) as folder:
+        target = (target or folder).absolute()
+        if target.is_dir():
+            target = _new_name(target, occasion)
+        if target.exists():
+            raise RelayError(f"{target} exists. Choose another name, or delete it first.")
+        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        copies.back_up(relay.store.path, target)
+    return target
+
+
+def restore(home: Path, backup: Path | None = None) -> Restored:
+    """Bring back a backup, by default the newest. It takes no `Relay`: the store may not open."""
+    store = home / STORE_FILE
+    backup = backup or next(iter(backups(home, "backup", "scheduled", "before-prune")), None)
+    if backup is None:
+        raise RelayError(f"There is no backup in {home / 'backups'}. Name the file to restore.")
+    if not backup.is_file() or (store.exists() and backup.samefile(store)):
+        raise RelayError(f"{backup} is no backup. Name a file that `agent-relay backup` wrote.")
+    with _backups_folder(home) as folder:
+        aside = _new_name(folder, "before-restore")
+        copies.restore(backup, store, aside)
+    return Restored(backup, aside if aside.exists() else None)
+
+
+def idle_sessions(relay: Relay, days: int) -> list[str]:
+    import_new(relay)  # a session may have gone on without us
+    return removal.idle(relay.store, clock.now() - days * clock.DAY)
+
+
+def prune(relay: Relay, days: int = DEFAULT_IDLE_DAYS) -> Pruned:
+    """Remove the sessions idle for so many days, and only such as a new backup holds whole."""
+    store, started = relay.store, clock.now()
+    contents = {session: _newest_ids(relay, session) for session in idle_sessions(relay, days)}
+    if not contents:
+        return Pruned([], None)
+    pruned = Pruned([], back_up(relay, occasion="before-prune"))
+    for session, backed_up in contents.items():
+        with store.transaction():
+            unchanged = _newest_ids(relay, session) == backed_up
+            if unchanged and removal.is_idle(store, session, started - days * clock.DAY):
+                removal.remove(store, session, started, forever=False)
+                pruned.sessions.append(session)
+    return pruned
+
+
+def forget(relay: Relay, session_id: str) -> Forgotten:
+    """Remove a session and its subagents for good, and erase their text from the store's files."""
+    store = relay.store
+    removed = removal.remove(store, session_id, clock.now(), forever=True)
+    removal.scrub(store)
+    forks = [fork.id for member in removed.sessions for fork in store.sessions.children(member)]
+    return Forgotten(removed.sessions, removed.locations, forks, backups(relay.home))
+
+
+def scheduled_care(relay: Relay, remark: Remark) -> None:
+    """What `[store]` in the config asks for, if it is due. A failure is a remark."""
+    settings, home = relay.config.store, relay.home
+    try:
+        removal.scrub(relay.store)
+        if (days := settings.prune_after_days) and _is_due(PRUNE_EVERY_DAYS, home, "before-prune"):
+            pruned = prune(relay, days)
+            if pruned.backup:
+                remark(f"Idle sessions pruned: {len(pruned.sessions)}. {pruned.backup} has them.")
+        if (days := settings.backup_every_days) and _is_due(days, home, "scheduled"):
+            remark(f"Backed up the store to {back_up(relay, occasion='scheduled')}.")
+            for old in backups(home, "scheduled")[SCHEDULED_KEPT:]:
+                old.unlink(missing_ok=True)
+    except (RelayError, OSError, sqlite3.DatabaseError) as error:
+        remark(f"The store's scheduled care failed, and is tried again next time: {error}")
+
+
+def backups(home: Path, *occasions: Occasion) -> list[Path]:
+    """Those in the home, the newest first."""
+    found = (p for name in occasions or ["*"] for p in (home / "backups").glob(f"{name}-*.db"))
+    return sorted(found, key=lambda path: (path.stat().st_mtime_ns, path), reverse=True)
+
+
+def _is_due(days: int, home: Path, occasion: Occasion) -> bool:
+    since = (clock.now() - days * clock.DAY) / clock.SECOND
+    return all(path.stat().st_mtime <= since for path in backups(home, occasion))
+
+
+def _newest_ids(relay: Relay, session: str) -> list[int]:
+    return sorted(map(relay.store.messages.newest_id, removal.family(relay.store, session)))
+
+
+def _new_name(folder: Path, occasion: Occasion) -> Path:
+    return folder / f"{occasion}-{clock.to_iso(clock.now()).replace(':', '')}.db"
+
+
+@contextmanager
+def _backups_folder(home: Path) -> Iterator[Path]:
+    """One process at a time makes copies, so any draft is that of one which was killed."""
+    folder = home / "backups"
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with exclusive_lock(home / "backups.lock"):
+        for draft in folder.glob(f"*{copies.DRAFT}*"):
+            draft.unlink()
+        yield folder

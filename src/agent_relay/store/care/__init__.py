@@ -1,0 +1,1 @@
+"""Copying the store, and taking sessions out of it."""

@@ -1,0 +1,112 @@
+"""Backups, and putting one in the store's place. Each is done whole or not at all."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from agent_relay.errors import RelayError
+from agent_relay.store.database import BUSY_SECONDS, MIGRATIONS
+
+DRAFT = ".draft"
+
+
+class DamagedError(RelayError):
+    pass
+
+
+def back_up(store: Path, target: Path) -> None:
+    """Copy the store as it is at one moment, while others write, and verify the copy."""
+    draft = target.with_name(target.name + DRAFT)
+    try:
+        draft.unlink(missing_ok=True)
+        draft.touch(0o600, exist_ok=False)
+        with _opened(store) as db:
+            db.execute("VACUUM INTO ?", (str(draft),))
+            with closing(sqlite3.connect(draft)) as copy:
+                _verify(copy, store)
+        _flush(draft)
+        draft.replace(target)
+        _flush(target.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def restore(backup: Path, store: Path, aside: Path) -> None:
+    """Give the store the backup's content, and keep at `aside` what it held, damaged or not."""
+    with _opened(backup, "?mode=ro") as source:
+        _verify(source, backup)
+        _require_ours(source, backup)
+        try:
+            _overwrite(source, store, aside)
+        except DamagedError:
+            for suffix in ("-shm", "-wal", ""):
+                if os.path.exists(f"{store}{suffix}"):
+                    os.rename(f"{store}{suffix}", f"{aside}{suffix}")
+            _overwrite(source, store, aside)
+
+
+def _overwrite(source: sqlite3.Connection, store: Path, aside: Path) -> None:
+    """Through SQLite and in one transaction, so that those who have the store open stay safe."""
+    saved = not store.exists()  # there is nothing to save
+
+    def save_first(status: int, *progress: int) -> None:
+        # After the first page we hold the write lock, so no write falls between copy and restore.
+        nonlocal saved
+        if status == sqlite3.SQLITE_BUSY:
+            raise RelayError(f"Another program is writing to {store}. Try again when it is done.")
+        if not saved:
+            back_up(store, aside)
+            saved = True
+
+    if saved:
+        store.touch(0o600)
+    with _opened(store) as target:
+        target.execute("PRAGMA journal_mode = WAL")
+        source.backup(target, pages=1, progress=save_first)
+
+
+@contextmanager
+def _opened(path: Path, options: str = "") -> Iterator[sqlite3.Connection]:
+    """As the file is, where `connect` would migrate it."""
+    uri = path.absolute().as_uri() + options
+    try:
+        with closing(sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+            yield db
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:  # a lock or a full disk is no damage
+            raise
+        raise _damaged(path, error) from error
+    except sqlite3.DatabaseError as error:
+        raise _damaged(path, error) from error
+
+
+def _verify(db: sqlite3.Connection, path: Path) -> None:
+    (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+    if verdict != "ok":
+        raise _damaged(path, verdict)
+
+
+def _damaged(path: Path, cause: object) -> DamagedError:
+    return DamagedError(
+        f"{path} is damaged, or no store of agent-relay ({cause})."
+        " `agent-relay restore FILE` brings back a sound backup."
+    )
+
+
+def _require_ours(db: sqlite3.Connection, path: Path) -> None:
+    applied = {name for (name,) in db.execute("SELECT name FROM migrations")}
+    db.execute("SELECT 1 FROM sessions, messages, tombstones LIMIT 0")
+    if not applied.issubset(os.listdir(MIGRATIONS)):
+        raise RelayError(f"{path} was written by a newer agent-relay. Upgrade to restore it.")
+
+
+def _flush(path: Path) -> None:
+    """A prune relies on the backup, which therefore has to outlast a power cut."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,95 @@
+"""Taking sessions out of the store, so that no import brings them back."""
+
+from msgspec import Struct
+
+from agent_relay.errors import RelayError
+from agent_relay.store import Store
+from agent_relay.store.database import json_list
+from agent_relay.store.search import index
+
+_UNSCRUBBED = "care.unscrubbed"
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+class Removed(Struct, frozen=True):
+    sessions: list[str]
+    """The session and its subagents."""
+    locations: list[str]
+    """Their native transcripts, which stay."""
+
+
+def family(store: Store, session_id: str) -> list[str]:
+    """A session and its subagents, however deep."""
+    rows = store.db.execute(
+        "WITH RECURSIVE family (id) AS (SELECT ? UNION SELECT sessions.id FROM family JOIN sessions"
+        " ON parent = family.id AND parent != '' AND kind = 'subagent') SELECT id FROM family",
+        (session_id,),
+    )
+    return [member for (member,) in rows]
+
+
+def idle(store: Store, since: int) -> list[str]:
+    """The sessions that, like their subagents, have had no message or handoff since then."""
+    rows = store.db.execute(
+        "SELECT id FROM sessions s WHERE last_active BETWEEN 1 AND ? AND NOT (kind = 'subagent'"
+        " AND EXISTS (SELECT 1 FROM sessions WHERE id = s.parent)) ORDER BY last_active",
+        (since,),
+    ).fetchall()
+    return [session for (session,) in rows if is_idle(store, session, since)]
+
+
+def is_idle(store: Store, session_id: str, since: int) -> bool:
+    members = json_list(family(store, session_id))
+    return not store.db.execute(
+        f"SELECT 1 FROM sessions WHERE id {_AMONG} AND last_active > ?"
+        f" UNION ALL SELECT 1 FROM events WHERE session {_AMONG} AND at > ?",
+        (members, since) * 2,
+    ).fetchone()
+
+
+def remove(store: Store, session_id: str, at: int, *, forever: bool) -> Removed:
+    """Delete a session with its subagents, whether or not this store has it yet.
+
+    Unless `forever`, a thread comes back if it changes after `at`. Else `scrub` is due.
+    """
+    db = store.db
+    with store.transaction():
+        sessions = family(store, session_id)
+        threads = [thread for member in sessions for thread in store.threads.of_session(member)]
+        transcripts = [r.transcript for member in sessions for r in store.threads.readings(member)]
+        names = [*sessions, *(f"{thread.cli}:{thread.native_id}" for thread in threads)]
+        at = max([at, *(transcript.modified_at for transcript in transcripts)])
+        db.executemany(
+            "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET at = max(at, excluded.at), forever = max(forever, excluded.forever)",
+            # A location's only saves opening the file: another thread may take that place.
+            [(name, at, forever) for name in names]
+            + [(t.location, at, False) for t in transcripts],
+        )
+        index.remove(db, sessions)
+        db.execute(f"DELETE FROM sessions WHERE id {_AMONG}", (json_list(sessions),))
+        if forever:
+            store.state.set(_UNSCRUBBED, [at, session_id])
+    return Removed(sessions, [transcript.location for transcript in transcripts])
+
+
+def scrub(store: Store) -> None:
+    """Erase from the files what was removed for ever, also by a run that was interrupted."""
+    if not (due := store.state.get(_UNSCRUBBED, tuple[int, str])):
+        return
+    if not compact(store):
+        raise RelayError(
+            f"The session is removed, but a program that is reading {store.path} keeps its text"
+            " from being erased. Close that program and run the command again."
+        )
+    with store.transaction():
+        if store.state.get(_UNSCRUBBED, tuple[int, str]) == due:
+            store.state.delete(_UNSCRUBBED)
+
+
+def compact(store: Store) -> bool:
+    """Rewrite the index and the file with only what is in use. False if the log stays."""
+    index.purge(store.db)
+    store.db.execute("VACUUM")
+    (blocked, *_) = store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return not blocked
