@@ -1,24 +1,60 @@
 """The threads that are open now. Each Claude Code process keeps a file that names its own."""
 
 import os
+import sys
+from contextlib import suppress
 
 from agent_relay.clis.claude.paths import config_home
 from agent_relay.clis.claude.settings import read_object
 
 
-def open_threads() -> dict[int, str]:
+def is_open(native_id: str) -> bool:
+    # A process that was killed leaves its file behind.
+    return any(thread == native_id and _is_running(pid) for pid, thread in _announced().items())
+
+
+class Follower:
+    """The threads of one run, which `/clear` and `/resume` add to."""
+
+    def __init__(self, pid: int, first: str) -> None:
+        self._started = pid
+        self._owner = 0
+        self._threads = [first] if first else []
+
+    def threads(self) -> list[str]:
+        """All that were seen so far, the current one last."""
+        announced = _announced()
+        self._owner = self._owner or _outermost(self._started, announced)
+        if current := announced.get(self._owner):
+            self._threads = [*(thread for thread in self._threads if thread != current), current]
+        return self._threads
+
+
+def _announced() -> dict[int, str]:
     """Native ids by process id."""
-    found = {}
-    for path in (config_home() / "sessions").glob("*.json"):
-        entry = read_object(path)
-        pid, native_id = entry.get("pid"), entry.get("sessionId")
-        if isinstance(pid, int) and isinstance(native_id, str) and _is_running(pid):
-            found[pid] = native_id
-    return found
+    entries = map(read_object, (config_home() / "sessions").glob("*.json"))
+    pairs = ((entry.get("pid"), entry.get("sessionId")) for entry in entries)
+    return {pid: name for pid, name in pairs if isinstance(pid, int) and isinstance(name, str)}
+
+
+def _outermost(pid: int, announced: dict[int, str]) -> int:
+    """`claude` may be a script that starts the program. One that the agent starts lies deeper."""
+    if pid in announced:
+        return pid
+    import psutil
+
+    with suppress(psutil.Error):
+        family = (child.pid for child in psutil.Process(pid).children(recursive=True))
+        return next((member for member in family if member in announced), 0)
+    return 0
 
 
 def _is_running(pid: int) -> bool:
-    """A process that was killed leaves its file behind."""
-    import psutil
+    if sys.platform == "win32":
+        import psutil
 
-    return pid != os.getpid() and psutil.pid_exists(pid)
+        return psutil.pid_exists(pid)
+    with suppress(OSError, OverflowError):
+        os.kill(pid, 0)  # sends nothing
+        return True
+    return False

@@ -133,7 +133,7 @@ class ClaudeReader:
             state.limit, state.model = None, reply.model or state.model
 
     def _messages(self, record: Record) -> list[Message]:
-        body = record.message
+        body = record.message if isinstance(record.message, Body) else None
         if record.type == "attachment":
             messages = _attached(record)
         elif body and record.type == "assistant":

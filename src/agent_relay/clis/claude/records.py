@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Raw, Struct, field
 
 STAMP = "agentRelay"
-"""The field that holds `echo_of` in a record that we wrote. Claude Code keeps it, and ignores it."""
+"""The field that holds `echo_of` in a record that we wrote. Claude Code leaves it alone."""
 
 RELAYED_TOOL = "mcp__relayed__"
 """The screen shows a call of an unknown tool only if it is named like one of an MCP server."""
@@ -101,7 +101,7 @@ class Record(_Own):
     cwd: str = ""
     version: str = ""
     timestamp: str = ""
-    message: Body | None = None
+    message: Body | str | None = None
     attachment: Attachment | None = None
     echo_of: list[str] | None = field(default=None, name=STAMP)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,37 +17,34 @@ DEFAULT_COMPACTION_WINDOW = 400_000
 COMPACTION_MARGIN = 33_000
 ANSWER_ROOM = 20_000
 
+_PROJECT_FILES = (".claude/settings.json", ".claude/settings.local.json")
 
-def load_settings(workdir: Path) -> dict[str, Any]:
-    """The user's settings, with the project's on top. Tables are merged one level deep."""
-    project = workdir / ".claude"
+
+def load_settings(workdir: Path, extra: str = "") -> dict[str, Any]:
+    """The user's, the project's and those of `--settings`. Tables are merged one level deep."""
+    files = [config_home() / "settings.json", *(workdir / name for name in _PROJECT_FILES)]
+    inline = extra.lstrip().startswith("{")
+    layers = [*map(read_object, files), _object(extra) if inline else read_object(workdir / extra)]
     merged: dict[str, Any] = {"env": {}, "permissions": {}}
-    files = (
-        config_home() / "settings.json",
-        project / "settings.json",
-        project / "settings.local.json",
-    )
-    for path in files:
-        for key, value in read_object(path).items():
-            if not isinstance(merged.get(key), dict):
-                merged[key] = value
-            elif isinstance(value, dict):
-                merged[key] |= value
+    for key, value in (item for layer in layers for item in layer.items()):
+        if not isinstance(merged.get(key), dict):
+            merged[key] = value
+        elif isinstance(value, dict):
+            merged[key] |= value
     return merged
 
 
 def read_object(path: Path) -> dict[str, Any]:
     """Empty for a file that is missing or broken, which Claude Code passes over too."""
-    try:
-        value = json.loads(path.read_bytes()) if path.is_file() else None
-    except (OSError, ValueError):
-        return {}
-    return value if isinstance(value, dict) else {}
+    with suppress(OSError):
+        if path.is_file():  # reading a pipe would take its content from Claude Code
+            return _object(path.read_bytes())
+    return {}
 
 
 def model_window(model: str) -> int:
-    large = r"(?i)\[1m\]|^(default|opus|sonnet|fable|best)?$|(opus|sonnet|fable)-([5-9])"
-    return LARGE_WINDOW if re.search(large, model) else STANDARD_WINDOW
+    older = re.search(r"claude-(3|\w+-4(-[0-6])?(?!-?\d{1,2}\b))", model)
+    return STANDARD_WINDOW if older and "[1m]" not in model.lower() else LARGE_WINDOW
 
 
 def window(workdir: Path, thread_window: int = 0) -> Window:
@@ -66,3 +64,10 @@ def window(workdir: Path, thread_window: int = 0) -> Window:
 
 def _number(value: object) -> int:
     return int(str(value)) if str(value).isdecimal() else 0
+
+
+def _object(text: bytes | str) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    return {}

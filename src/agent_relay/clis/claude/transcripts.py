@@ -68,7 +68,7 @@ class ClaudeTranscripts:
         return self._write(path, raw) if resumable and not path.exists() else None
 
     def is_open(self, native_id: str) -> bool:
-        return native_id in live.open_threads().values()
+        return live.is_open(native_id)
 
     def obstacle(self, destination: Destination, transcript: Transcript, cursor: bytes) -> str:
         return ""

@@ -1,0 +1,89 @@
+"""Starting Claude Code on a thread, and following it from thread to thread."""
+
+import os
+from pathlib import Path
+
+from agent_relay.clis.arguments import Scan
+from agent_relay.clis.claude import flags, live
+from agent_relay.clis.claude.paths import is_uuid, project_folder
+from agent_relay.clis.claude.settings import load_settings
+from agent_relay.clis.claude.transcripts import TRANSCRIPTS
+from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
+from agent_relay.model.threads import Transcript, UsageLimit
+
+
+class ClaudeLauncher:
+    def __init__(self) -> None:
+        self._runs: dict[tuple[int, int], live.Follower] = {}
+
+    def parse(self, arguments: list[str], workdir: Path) -> Invocation:
+        given = flags.scan_flags(arguments)
+        word = next(iter(given.words.values()), "")
+        return Invocation(
+            arguments=arguments,
+            workdir=workdir,
+            converses=not (word in flags.SUBCOMMANDS or given.has(*flags.NO_CONVERSATION_HERE)),
+            headless=given.has("-p", "--print") or not os.isatty(1),
+            read_only=_permission_mode(given, workdir) == "plan",
+            picks_thread=given.has(*flags.PICK_THREAD),
+            native_id=_picked_thread(given, workdir),
+            prompt=word,
+        )
+
+    def with_request(self, request: str, arguments: list[str], *, headless: bool) -> list[str]:
+        # A space before it keeps the request from being run as a command.
+        text = f" {request}" if request.startswith("/") or request in flags.SUBCOMMANDS else request
+        own = arguments[: flags.scan_flags(arguments).end_of_flags]
+        return [*own, *(["--print"] if headless else []), "--", text]
+
+    def launch(
+        self, invocation: Invocation, native_id: str, additions: Additions, piped: bytes | None
+    ) -> Launch:
+        given = flags.scan_flags(invocation.arguments)
+        named = given.value("--session-id")
+        forks = given.has("--fork-session") and bool(native_id or invocation.picks_thread)
+        ours = ["--resume", native_id] if native_id else []
+        if not named and (forks or not (native_id or invocation.picks_thread)):
+            named = TRANSCRIPTS.new_id()  # so that even the shortest run's thread is known
+            ours += ["--session-id", named]
+        # Ours go last: a flag of ours that takes a list would swallow the user's prompt.
+        arguments, end = invocation.arguments, given.end_of_flags
+        return Launch(
+            arguments=[*arguments[:end], *additions.arguments, *ours, *arguments[end:]],
+            environment=additions.environment,
+            stdin=piped,
+            native_id="" if forks else native_id or ("" if TRANSCRIPTS.find(named) else named),
+        )
+
+    def threads(self, launch: Launch, pid: int, workdir: Path, started_at: int) -> list[Transcript]:
+        if (pid, started_at) not in self._runs:
+            given = flags.scan_flags(launch.arguments)
+            first = given.value("--session-id") or _picked_thread(given, workdir)
+            self._runs[pid, started_at] = live.Follower(pid, first)
+        return list(filter(None, map(TRANSCRIPTS.find, self._runs[pid, started_at].threads())))
+
+    def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
+        return None  # it is always in the transcript
+
+    def unwritable(self) -> str:
+        return ""  # the records that we write have been the same since 1.0
+
+
+def _permission_mode(given: Scan, workdir: Path) -> object:
+    if given.has("--dangerously-skip-permissions"):
+        return "bypassPermissions"
+    settings = load_settings(workdir, given.value("--settings"))
+    return given.value("--permission-mode") or settings["permissions"].get("defaultMode")
+
+
+def _picked_thread(given: Scan, workdir: Path) -> str:
+    if given.has(*flags.CONTINUE):  # it beats --resume, in either order
+        files = project_folder(workdir).glob("*.jsonl")
+        found = filter(None, (TRANSCRIPTS.locate(str(f)) for f in files if is_uuid(f.stem)))
+        newest = max(found, key=lambda transcript: transcript.modified_at, default=None)
+        return Path(newest.location).stem if newest else ""
+    picked = Path(given.value(*flags.RESUME)).stem
+    return picked if is_uuid(picked) else ""
+
+
+LAUNCHER: Launcher = ClaudeLauncher()
