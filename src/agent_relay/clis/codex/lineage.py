@@ -1,0 +1,105 @@
+"""Reading a rollout together with the files that it continues.
+
+A fork or a rewind copies nothing: it starts a file that points at a prefix of an earlier one.
+"""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+
+from agent_relay.clis.codex.reader import RolloutReader, header_of
+from agent_relay.clis.codex.records import Payload, Record
+from agent_relay.clis.codex.rollouts import ids_of, rollouts
+from agent_relay.clis.jsonl import blocks, digest_block, open_transcript, read_jsonl
+from agent_relay.clis.tools import ToolNames
+from agent_relay.model.messages import Message
+from agent_relay.model.threads import Batch
+
+MAX_META_BYTES = 1 << 20
+
+
+def read_rollout(path: Path, cursor: bytes, tools: ToolNames) -> Iterator[Batch]:
+    if not cursor:
+        yield from _inherited(path, tools)
+    yield from read_jsonl(path, cursor, lambda saved: RolloutReader(saved, tools))
+
+
+def meta_of(path: Path) -> Payload:
+    """The file's first record, or an empty one if that is damaged."""
+    with open_transcript(path) as file:
+        line = file.read(MAX_META_BYTES).partition(b"\n")[0]
+    try:
+        return (
+            msgspec.json.decode(line.decode("utf-8-sig", "replace"), type=Record).payload
+            or Payload()
+        )
+    except msgspec.DecodeError:
+        return Payload()
+
+
+def _inherited(path: Path, tools: ToolNames) -> Iterator[Batch]:
+    """What precedes the file. These batches move no cursor, so a crash only repeats them."""
+    meta = meta_of(path)
+    header = header_of(meta)
+    if not header.native_id or header.subagent_of:
+        return
+    rewound: set[str] = set()
+    for earlier in _superseded(path):
+        for messages in _messages(earlier, None, tools):
+            rewound.update(_keys(messages))
+            yield Batch(header=header, cursor=b"", messages=messages)
+    prefixes, missing = _prefixes(path)
+    for base, end in prefixes:
+        for messages in _messages(base, end, tools):
+            rewound.difference_update(_keys(messages))
+            yield Batch(header=header, cursor=b"", messages=messages)
+    if rewound:
+        yield Batch(header=header, cursor=b"", rewound=sorted(rewound))
+    if missing:
+        problem = (
+            f"{path}:1: the earlier turns, since the file of {missing} that holds them is gone"
+        )
+        yield Batch(header=header, cursor=b"", skipped=1, problems=[problem])
+
+
+def _superseded(path: Path) -> list[Path]:
+    """The files that the thread had before it was rewound into this one, oldest first."""
+    thread_id, file_id = ids_of(path)
+    if thread_id == file_id:
+        return []
+    own = {
+        ids_of(file)[1]: file
+        for file in _candidates(path, thread_id)
+        if ids_of(file)[0] == thread_id
+    }
+    return [own[name] for name in sorted(own) if name == thread_id or name < file_id]
+
+
+def _prefixes(path: Path) -> tuple[list[tuple[Path, int]], str]:
+    """The files before this one with their ends, oldest first; and the id of one that is gone."""
+    ends: dict[Path, int] = {}
+    missing = ""
+    while base := meta_of(path).history_base:
+        named = (f for f in _candidates(path, base.thread_id) if ids_of(f)[1] == base.thread_id)
+        found = next(named, None)
+        if found is None or found in ends:
+            missing = base.thread_id
+            break
+        path, ends[found] = found, base.end_byte_offset
+    return list(reversed(ends.items())), missing
+
+
+def _candidates(path: Path, an_id: str) -> Iterator[Path]:
+    """Files with the id in their name: beside a file that was copied here, or in Codex's home."""
+    return (Path(f) for f in chain(map(str, path.parent.iterdir()), rollouts()) if an_id in f)
+
+
+def _messages(path: Path, end: int | None, tools: ToolNames) -> Iterator[list[Message]]:
+    reader = RolloutReader(b"", tools)
+    return (digest_block(reader, block, path).messages for block in blocks(path, 0, end))
+
+
+def _keys(messages: list[Message]) -> Iterator[str]:
+    return (key for message in messages for key in message.echo_of or [message.key])

@@ -1,0 +1,49 @@
+"""Token usage and usage limits, which Codex records apart from the replies that they concern."""
+
+from msgspec import Struct
+
+from agent_relay import clock
+from agent_relay.clis.codex.records import RateLimits, Tokens
+from agent_relay.model.messages import Usage
+from agent_relay.model.threads import UsageLimit
+
+
+class Meter(Struct, omit_defaults=True):
+    latest: Usage | None = None
+    owed: bool = False
+    """A reply has come since the latest report."""
+    early: Usage | None = None
+    """The oldest versions report before the reply."""
+    resets_at: int = 0
+    limit: UsageLimit | None = None
+
+    def reply(self) -> Usage | None:
+        """Note a reply. Returns its usage, if that is known already."""
+        usage, self.early, self.limit = self.early, None, None
+        self.owed = usage is None
+        return usage
+
+    def report(self, tokens: Tokens | None) -> Usage | None:
+        """Note a report, which Codex often repeats. Returns it if it is for the last reply."""
+        if not tokens or not tokens.input_tokens:
+            return None
+        usage = Usage(tokens.input_tokens, tokens.output_tokens)
+        if self.owed:
+            self.latest, self.owed = usage, False
+            return usage
+        if usage != self.latest:
+            self.latest = self.early = usage
+        return None
+
+    def note_windows(self, limits: RateLimits) -> None:
+        """Work can go on once the last of the windows that are used up has reset."""
+        full = (
+            w.resets_at for w in (limits.primary, limits.secondary) if w and w.used_percent >= 100
+        )
+        moments = (clock.from_iso(at) if isinstance(at, str) else (at or 0) * 1000 for at in full)
+        self.resets_at = max(moments, default=0)
+
+    def note_failure(self, kind: object, message: str, moment: int) -> None:
+        if kind == "usage_limit_exceeded":
+            resets_at = self.resets_at if self.resets_at > moment else 0
+            self.limit = UsageLimit(message, resets_at, moment)

@@ -1,0 +1,87 @@
+"""Telling the user's words from the rest of what Codex sends in the user's name."""
+
+import re
+from itertools import zip_longest
+from typing import Any
+
+from agent_relay.clis.codex.calls import parse_arguments
+from agent_relay.clis.codex.records import Content, Payload, contents
+from agent_relay.model.messages import Image, Origin, Part, Text, is_tagged
+
+_NEWS = (
+    r"(?s)\s*<(user_shell_command|user_action|turn_aborted|hook_prompt|\w+_notification)[\s>]"
+    r".*</\1>\s*"
+)
+_SETUP = (
+    r"(?s)\s*(?:<(skill|recommended_plugins|external_\w+|(?:user|\w+s)_instructions"
+    r"|(?:environment|goal|codex_internal)_context)[\s>].*</\1>"
+    r"|# AGENTS\.md instructions.*</INSTRUCTIONS>"
+    r"|Warning: (?:apply_patch was requested via|The maximum number of unified exec"
+    r"|Your account was flagged).*)\s*"
+)
+_IMAGE_FRAME = r"<image(?: name=.*)?>|</image>"
+_WRAPPER = (
+    r"(?s)\s*# (?:Context from my IDE setup|Files mentioned by the user|In app browser"
+    r"|Selected text|Review findings).*?\n## My request(?: for Codex)?:\s*"
+)
+
+
+def parts_by_origin(item: Payload, *, ours: bool) -> dict[Origin, list[Part]]:
+    """What is worth keeping of a `user` or `developer` message. Set-up text is not."""
+    kinds = item.provenance and item.provenance.content_item_kinds
+    found: dict[Origin, list[Part]] = {}
+    for content, kind in zip_longest(contents(item.content), kinds or []):
+        if content is None:
+            break
+        text = content.text or ""
+        if is_tagged(text):
+            found.setdefault("relay", []).append(Text(text))
+        elif item.role != "user":
+            continue
+        elif image := image_of(content):
+            found.setdefault("user", []).append(image)
+        elif origin := "user" if ours else _origin(text, kind or "unknown"):
+            wrapper = None if ours else re.match(_WRAPPER, text)
+            if (words := text[wrapper.end() :] if wrapper else text).strip():
+                found.setdefault(origin, []).append(Text(words))
+    return found
+
+
+def image_of(content: Content) -> Image | None:
+    prefix, marker, data = (content.image_url or "").partition(";base64,")
+    return Image(prefix.removeprefix("data:"), data) if marker else None
+
+
+def questions_of(arguments: dict[str, Any]) -> dict[str, str]:
+    """The questions of a `request_user_input` call, by id."""
+    questions = arguments.get("questions")
+    asked = [q for q in questions if isinstance(q, dict)] if isinstance(questions, list) else []
+    return {str(question.get("id")): str(question.get("question")) for question in asked}
+
+
+def answers_in(output: str, questions: dict[str, str]) -> str:
+    """Each answer that the user gave, after its question."""
+    match parse_arguments(output):
+        case {"answers": dict(answers)}:
+            pairs = ((questions.get(key, key), _words(answer)) for key, answer in answers.items())
+            return "\n\n".join(f"{question}\n{words}" for question, words in pairs if words)
+        case _:
+            return ""
+
+
+def _words(answer: Any) -> str:
+    match answer:
+        case {"answers": list(choices)}:
+            return "\n".join(str(choice).removeprefix("user_note: ") for choice in choices)
+        case _:
+            return ""
+
+
+def _origin(text: str, kind: str) -> Origin | None:
+    if text.startswith(("<image", "</image")) and re.fullmatch(_IMAGE_FRAME, text):
+        return None
+    if kind.startswith("user."):
+        return "user"
+    if re.fullmatch(_NEWS, text):
+        return "cli"
+    return "user" if kind == "unknown" and not re.fullmatch(_SETUP, text) else None

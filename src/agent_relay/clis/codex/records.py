@@ -1,0 +1,133 @@
+"""The parts of a rollout's records that we read. The decoder passes over all the rest."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+
+class _Shape(Struct, gc=False):
+    pass
+
+
+class Content(_Shape):
+    text: str | None = None
+    image_url: str | None = None
+
+
+class Provenance(_Shape):
+    content_item_kinds: list[str | None] | None = None
+
+
+class Tokens(_Shape):
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class TokenInfo(_Shape):
+    last_token_usage: Tokens | None = None
+    model_context_window: int | None = None
+
+
+class RateLimit(_Shape):
+    used_percent: float = 0
+    resets_at: int | str | None = None
+
+
+class RateLimits(_Shape):
+    primary: RateLimit | None = None
+    secondary: RateLimit | None = None
+
+
+class Failure(_Shape):
+    message: str | None = None
+    codex_error_info: Any = None
+
+
+class Change(_Shape):
+    type: str = ""
+    content: str = ""
+    unified_diff: str = ""
+    move_path: str | None = None
+
+
+class Activity(_Shape):
+    """What a tool really did, as it is recorded for the screen."""
+
+    type: str = ""
+    id: str | None = None
+    status: Any = None
+    command: list[str] | str | None = None
+    aggregated_output: str | None = None
+    exit_code: int | None = None
+    changes: dict[str, Change] | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+
+
+class HistoryBase(_Shape):
+    thread_id: str
+    """The last id in the name of the file that this one continues."""
+    end_byte_offset: int
+
+
+class Payload(Activity):
+    """Every kind of payload in one shape, so that a line is decoded in a single pass."""
+
+    # Session metadata and turn context
+    cwd: str | None = None
+    cli_version: str | None = None
+    model: str | None = None
+    model_provider: str | None = None
+    source: Any = None
+    forked_from_id: str | None = None
+    parent_thread_id: str | None = None
+    history_base: HistoryBase | None = None
+    subagent_history_start_ordinal: int | None = None
+    # Response items
+    role: str = ""
+    content: list[Content] | str | None = None
+    summary: list[Content] | str | None = None
+    provenance: Provenance | None = field(
+        default=None, name="internal_chat_message_metadata_passthrough"
+    )
+    call_id: str | None = None
+    name: str | None = None
+    namespace: str | None = None
+    arguments: Any = None
+    input: Any = None
+    action: Any = None
+    output: list[Content] | str | dict[str, Any] | None = None
+    # Events
+    turn_id: str | None = None
+    item: Activity | None = None
+    success: bool | None = None
+    message: Any = None
+    num_turns: int = 0
+    thread_name: str | None = None
+    usage: Tokens | None = None
+    info: TokenInfo | None = None
+    rate_limits: RateLimits | None = None
+    error: Failure | str | None = None
+    codex_error_info: Any = None
+
+
+class Stamp(_Shape, omit_defaults=True):
+    """Marks a line as ours. Codex passes over it, so it never reaches a model."""
+
+    echo_of: list[str]
+    failed: bool = False
+    exit_code: int | None = None
+
+
+class Record(Payload):
+    """A line. In the oldest format it has no envelope, and so is its own payload."""
+
+    timestamp: str | float | None = None
+    ordinal: int | None = None
+    payload: Payload | None = None
+    record_type: str = ""
+    agent_relay: Stamp | None = None
+
+
+def contents(value: list[Content] | str | None) -> list[Content]:
+    return [Content(value)] if isinstance(value, str) else value or []

@@ -1,0 +1,108 @@
+"""The items from which Codex draws a thread's history. None of them reaches a model."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from agent_relay.model.actions import action_of
+from agent_relay.model.messages import ToolCall, ToolResult
+from agent_relay.model.patches import Edit, diff_lines
+
+Json = dict[str, Any]
+
+_INSTANT = {"secs": 0, "nanos": 0}
+
+
+def prompt(text: str) -> Json:
+    return {"type": "UserMessage", "content": [{"type": "text", "text": text, "text_elements": []}]}
+
+
+def reply(text: str, phase: str) -> Json:
+    return {"type": "AgentMessage", "content": [{"type": "Text", "text": text}], "phase": phase}
+
+
+def activity(call: ToolCall, result: ToolResult, workdir: Path) -> Json:
+    action = action_of(call)
+    common = {"id": call.id, "status": "failed" if result.failed else "completed"}
+    if action.edits:
+        changes = _changes(action.edits, workdir)
+        return {"type": "FileChange", **common, "changes": changes, "stdout": "", "stderr": ""}
+    if action.command:
+        return common | _command({"type": "unknown", "cmd": action.command}, result, workdir)
+    if action.kind == "read" and action.paths:
+        path = action.paths[0]
+        read = {
+            "type": "read",
+            "cmd": f"cat {shlex.quote(path)}",
+            "name": Path(path).name,
+            "path": path,
+        }
+        return common | _command(read, result, workdir)
+    return {
+        "type": "McpToolCall",
+        **common,
+        "server": "relayed",
+        "tool": call.name,
+        "arguments": call.arguments,
+        "result": {"content": [{"type": "text", "text": result.text}], "isError": result.failed},
+        "duration": _INSTANT,
+    }
+
+
+def legacy_event(item: Json, turn_id: str) -> Json:
+    """The same item, for a thread that began before Codex paginated its history."""
+    if item["type"] in ("UserMessage", "AgentMessage"):
+        kind = "user_message" if item["type"] == "UserMessage" else "agent_message"
+        return {"type": kind, "message": item["content"][0]["text"]}
+    event = {**item, "call_id": item["id"], "turn_id": turn_id}
+    if item["type"] == "FileChange":
+        return event | {"type": "patch_apply_end", "success": item["status"] == "completed"}
+    if item["type"] == "CommandExecution":
+        return event | {
+            "type": "exec_command_end",
+            "stdout": "",
+            "stderr": "",
+            "formatted_output": "",
+        }
+    return event | {
+        "type": "mcp_tool_call_end",
+        "invocation": {k: item[k] for k in ("server", "tool", "arguments")},
+        "result": {"Ok": item["result"]},
+    }
+
+
+def _command(parsed: Json, result: ToolResult, workdir: Path) -> Json:
+    return {
+        "type": "CommandExecution",
+        "command": ["bash", "-lc", parsed["cmd"]],
+        "cwd": workdir.as_uri(),
+        "parsed_cmd": [parsed],
+        "source": "agent",
+        "aggregated_output": result.text,
+        "exit_code": result.exit_code or int(result.failed),
+        "duration": _INSTANT,
+    }
+
+
+def _changes(edits: list[Edit], workdir: Path) -> dict[str, Json]:
+    changes: dict[str, Json] = {}
+    for edit in edits:
+        path = str(workdir / edit.path)
+        if edit.kind in ("write", "delete"):
+            changes[path] = {
+                "type": "add" if edit.kind == "write" else "delete",
+                "content": edit.new,
+            }
+            continue
+        diff = changes.get(path, {}).get("unified_diff", "")
+        moved = str(workdir / edit.new) if edit.kind == "move" else None
+        diff += "" if moved else _hunk(edit, diff.count("\n") + 1)
+        changes[path] = {"type": "update", "unified_diff": diff, "move_path": moved}
+    return changes
+
+
+def _hunk(edit: Edit, start: int) -> str:
+    """Where an edit lay in its file is not recorded, so the hunks just follow one another."""
+    lines = diff_lines(edit)
+    old, new = (sum(not line.startswith(other) for line in lines) for other in "+-")
+    return "\n".join([f"@@ -{start},{old} +{start},{new} @@", *lines, ""])
