@@ -4,7 +4,6 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -150,7 +149,7 @@ class Database:
         """
         step = self._db.execute(_LAST_STEP, [native_id]).fetchone() or (*START, True)
         last = self.last(native_id)
-        if (step[2] and step[:2] == last) or self._running_since > last[0]:
+        if (step[2] and step[:2] == last) or not self._was_running(last[0]):
             return None
         return just_after(step[:2]) if step[2] else step[:2]
 
@@ -173,10 +172,9 @@ class Database:
         query = "SELECT count(*) FROM message WHERE session_id = ? AND (time_created, id) <= (?, ?)"
         return int(self._db.execute(query, [native_id, *until]).fetchone()[0])
 
-    @cached_property
-    def _running_since(self) -> float:
+    def _was_running(self, moment: int) -> bool:
         if "OPENCODE_PID" in os.environ:  # OpenCode started us, so spare its hooks the search
-            return 0
-        from agent_relay.clis.opencode.processes import running_since
+            return True
+        from agent_relay.clis.opencode.processes import runs_since
 
-        return running_since(self.path)
+        return runs_since(self.path, moment)

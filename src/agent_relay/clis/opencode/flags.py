@@ -1,6 +1,12 @@
-"""Which of OpenCode's flags take a value."""
+"""The flags and variables that a run of OpenCode is started with."""
 
 from agent_relay.clis.arguments import Scan, scan
+
+CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+RUN_VARIABLE = "AGENT_RELAY_OPENCODE_RUN"
+"""Our plugin notes its value on each prompt, which tells this run's sessions from others."""
+REQUEST_VARIABLE = "AGENT_RELAY_OPENCODE_REQUEST"
+"""A prompt for our plugin to send, since the screen ignores `--prompt` when it resumes."""
 
 _VALUED = (
     *("--model", "-m", "--session", "-s", "--agent", "--variant", "--prompt", "--command"),

@@ -1,9 +1,9 @@
 """OpenCode's processes: finding those that run, and starting one to set up its database."""
 
-import math
 import os
 import subprocess
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -14,15 +14,24 @@ from agent_relay.errors import RelayError
 
 SET_UP_SECONDS = 120
 
+_last_found: dict[Path, psutil.Process] = {}
+"""A run is polled several times a second, which must not search all processes each time."""
 
-def running_since(database: Path) -> float:
-    """When the oldest OpenCode that has the database open started; infinity if none has."""
-    starts, path = [math.inf], os.path.realpath(database)
-    for process in psutil.process_iter():
+
+def runs_since(database: Path, moment: int) -> bool:
+    """Whether an OpenCode that has the database open was already running at `moment`."""
+    path = os.path.realpath(database)
+    likely = [_last_found[database]] if database in _last_found else []
+    for process in chain(likely, psutil.process_iter()):
         with suppress(psutil.Error):
-            if CLI in process.name().lower() and any(f.path == path for f in process.open_files()):
-                starts.append((process.create_time() - 1) * SECOND)  # it is exact to a second
-    return min(starts)
+            if (
+                CLI in process.name().lower()
+                and (process.create_time() - 1) * SECOND <= moment  # it is exact to a second
+                and any(file.path == path for file in process.open_files())
+            ):
+                _last_found[database] = process
+                return True
+    return False
 
 
 def register(workdir: Path) -> None:

@@ -9,28 +9,28 @@ from typing import Any
 
 import msgspec
 
+from agent_relay.clis import json_text
 from agent_relay.clis.opencode import paths
+from agent_relay.clis.opencode.flags import CONFIG_VARIABLE
 from agent_relay.clis.opencode.records import Model
 from agent_relay.clis.protocols.transcripts import Window
 
-CONTENT_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 ASSUMED_LIMIT = {"context": 128_000}
 MAX_OUTPUT = 32_000
 RESERVED = 20_000
 
 _NAMES = ("opencode.json", "opencode.jsonc")
-_STRING = r'("(?:[^"\\]|\\.)*")'
 
 
 class Settings:
     """A layer that does not parse is passed over: OpenCode itself will say what is wrong."""
 
     def __init__(self, workdir: Path) -> None:
-        texts = [*map(_text, _files(workdir)), os.environ.get(CONTENT_VARIABLE, "")]
+        texts = [*map(_text, _files(workdir)), os.environ.get(CONFIG_VARIABLE, "")]
         self._layers: list[Any] = []
         for text in filter(None, reversed(texts)):
-            with suppress(msgspec.DecodeError):
-                self._layers.append(parse_jsonc(_with_variables(text)))
+            with suppress(ValueError):
+                self._layers.append(json_text.loads(_with_variables(text), "jsonc"))
 
     def get(self, *keys: str) -> Any:
         found = (_dig(layer, *keys) for layer in self._layers)
@@ -71,12 +71,6 @@ class Settings:
 def model_named(name: str) -> Model:
     provider, _, model = name.partition("/")
     return Model(provider, model)
-
-
-def parse_jsonc(text: str) -> Any:
-    """JSON with comments and trailing commas."""
-    plain = re.sub(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?\*/", r"\1", text)
-    return msgspec.json.decode(re.sub(rf"{_STRING}|,(?=\s*[}}\]])", r"\1", plain))
 
 
 def _files(workdir: Path) -> Iterator[Path]:

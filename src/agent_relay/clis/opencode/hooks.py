@@ -1,0 +1,138 @@
+"""Our side of `plugin.js`, which also adds the MCP server, so that no settings file changes."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from agent_relay import clock
+from agent_relay.clis.opencode import paths
+from agent_relay.clis.opencode.flags import CONFIG_VARIABLE, RUN_VARIABLE, scan_flags
+from agent_relay.clis.opencode.limits import limit_in_wait
+from agent_relay.clis.opencode.messages import result_of
+from agent_relay.clis.protocols.hooks import EventKind, HookEvent, HookReply, Hooks, Wiring
+from agent_relay.clis.protocols.launcher import Additions, Invocation
+from agent_relay.clis.tools import ToolNames
+from agent_relay.errors import RelayError
+from agent_relay.files import replace_file
+from agent_relay.model.ids import digest, random_uuid
+
+_KINDS: dict[str, EventKind] = {
+    "chat.message": "prompt",
+    "tool.execute.before": "before_tool",
+    "tool.execute.after": "after_tool",
+    "session.compacting": "before_compaction",
+    "messages.transform": "before_request",
+    "session.retry": "limit",
+    "session.idle": "end",
+}
+_SIGNATURE = b"// agent-relay's plugin"
+# With any plugin, OpenCode first waits for npm, whose retries take over a minute offline.
+_QUICK_NPM = {"npm_config_fetch_retries": "0", "AGENT_RELAY_OPENCODE_QUICK_NPM": "1"}
+
+
+class OpenCodeHooks:
+    context_bytes = 30_000
+
+    def parse(self, payload: dict[str, Any], tools: ToolNames) -> HookEvent | None:
+        kind = _KINDS.get(payload["event"])
+        call = result = limit = None
+        if kind in ("before_tool", "after_tool"):
+            call = tools.neutral(payload["callID"], payload["tool"], payload.get("args") or {})
+        if kind == "after_tool":
+            result = result_of(payload["callID"], payload["output"], payload.get("metadata"))
+        if kind == "limit":
+            limit = limit_in_wait(payload["message"], payload["next"], clock.now())
+        if kind is None or (kind == "limit" and limit is None):
+            return None
+        return HookEvent(
+            kind=kind,
+            name=payload["event"],
+            native_id=payload["sessionID"],
+            workdir=payload["directory"],
+            prompt=payload.get("prompt", ""),
+            call=call,
+            result=result,
+            limit=limit,
+        )
+
+    def render(self, event: HookEvent, reply: HookReply) -> str:
+        return json.dumps({"context": reply.context, "refusal": reply.refusal})
+
+    def for_run(self, wiring: Wiring, invocation: Invocation) -> Additions:
+        pure = os.environ.get("OPENCODE_PURE") in ("1", "true")
+        if pure or scan_flags(invocation.arguments).has("--pure"):
+            return Additions()
+        environment = {RUN_VARIABLE: random_uuid()}
+        if "npm_config_fetch_retries" not in map(str.lower, os.environ):
+            environment |= _QUICK_NPM
+        if not self.is_installed():
+            source = _plugin(wiring)
+            path = wiring.home / "opencode" / f"agent-relay-{digest(source, 4)}.js"
+            _write(path, source)
+            environment[CONFIG_VARIABLE] = _config_with(path)
+        return Additions(environment=environment)
+
+    def install(self, wiring: Wiring) -> list[Path]:
+        path = _installed_path()
+        if path.exists() and not self.is_installed():
+            raise RelayError(f"{path} is not our plugin. Rename it and try again.")
+        made = [folder for folder in path.parents if not folder.exists()]
+        if made:
+            replace_file(_made_note(wiring), [os.fsencode(made[-1])])
+        return [path] if _write(path, _plugin(wiring)) else []
+
+    def uninstall(self, wiring: Wiring) -> list[Path]:
+        if not self.is_installed():
+            return []
+        path, note = _installed_path(), _made_note(wiring)
+        path.unlink()
+        with suppress(OSError):  # we made no folder, or it has been put to use since
+            outermost = Path(os.fsdecode(note.read_bytes()))
+            note.unlink()
+            for folder in path.parents:
+                if folder.is_relative_to(outermost):
+                    folder.rmdir()
+        return [path]
+
+    def is_installed(self) -> bool:
+        path = _installed_path()
+        return path.is_file() and path.read_bytes().startswith(_SIGNATURE)
+
+
+def _installed_path() -> Path:
+    return paths.config_folder() / "plugins" / "agent-relay.js"
+
+
+def _made_note(wiring: Wiring) -> Path:
+    """It names the outermost folder that `install` had to make."""
+    return wiring.home / "opencode" / "folder-made"
+
+
+def _plugin(wiring: Wiring) -> bytes:
+    template = Path(__file__).with_name("plugin.js").read_bytes()
+    return template.replace(b'["agent-relay"]', json.dumps(wiring.command).encode(), 1)
+
+
+def _write(path: Path, source: bytes) -> bool:
+    changes = not path.exists() or path.read_bytes() != source
+    if changes:
+        replace_file(path, [source])
+    return changes
+
+
+def _config_with(plugin: Path) -> str:
+    from agent_relay.clis import json_text
+
+    try:
+        config = json_text.loads(os.environ.get(CONFIG_VARIABLE, "").strip() or "{}", "jsonc")
+        theirs = [entry for entry in config.get("plugin", []) if entry != plugin.as_uri()]
+    except (ValueError, AttributeError, TypeError) as error:
+        raise RelayError(
+            f"{CONFIG_VARIABLE} is not a JSON object of settings ({error}). Correct it or unset it."
+        ) from error
+    return json.dumps(config | {"plugin": [*theirs, plugin.as_uri()]})
+
+
+HOOKS: Hooks = OpenCodeHooks()
