@@ -14,6 +14,7 @@ from msgspec import Struct
 from agent_relay.files import replace_file
 
 MARKER = ".project_root"
+HEADER_BYTES = 4096
 
 
 class _Registry(Struct):
@@ -50,7 +51,11 @@ def project_folder(workdir: Path) -> Path:
 
 
 def claim_project_folder(workdir: Path) -> Path:
-    folder = project_folder(workdir)
+    folder, older = project_folders(workdir)
+    if older.is_dir() and not (folder / "chats").exists():
+        import shutil
+
+        shutil.copytree(older, folder, dirs_exist_ok=True)  # Gemini CLI migrates to empty ones only
     if not _owner(folder):
         replace_file(folder / MARKER, [os.fsencode(os.path.normcase(workdir))])
     return folder
@@ -77,6 +82,20 @@ def chats_in(folder: Path, pattern: str = "session-*") -> Iterator[Path]:
 
 def twin_of(document: Path) -> Path:
     return document.with_suffix(".jsonl")
+
+
+def native_id_of(chat: Path) -> str:
+    with suppress(OSError), chat.open("rb") as file:
+        return session_id_in(file.read(HEADER_BYTES))
+    return ""
+
+
+def session_id_in(head: bytes) -> str:
+    """Empty unless `head` is the start of a chat."""
+    fields = dict(
+        re.findall(rb'"(sessionId|projectHash)"\s*:\s*"([^"]*)"', head[:HEADER_BYTES])[::-1]
+    )
+    return fields[b"sessionId"].decode(errors="replace") if len(fields) == 2 else ""
 
 
 def _registry() -> dict[str, str]:

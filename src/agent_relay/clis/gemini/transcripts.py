@@ -1,54 +1,144 @@
-"""Finding, reading and writing Gemini CLI's chats."""
+"""Gemini CLI's native history: one file, a chat, for each thread."""
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from agent_relay import clock
 from agent_relay.clis.gemini import folders
-from agent_relay.clis.jsonl import file_transcript
-from agent_relay.model.threads import Transcript
+from agent_relay.clis.jsonl import Position, encode_lines, file_transcript, read_jsonl
+from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
+from agent_relay.clis.tools import ToolNames
+from agent_relay.files import append_lines, replace_file
+from agent_relay.model.ids import random_uuid
+from agent_relay.model.messages import Turn
+from agent_relay.model.threads import Batch, Header, Transcript
+
+if TYPE_CHECKING:
+    from agent_relay.clis.gemini.records import Record
 
 CLI = "gemini"
-HEADER_BYTES = 4096
+WINDOW = 1_048_576
+COMPRESSION_THRESHOLD = 0.5
 
 
 class GeminiTranscripts:
-    def discover(self, workdir: Path | None = None) -> Iterable[Transcript]:
+    def discover(self, workdir: Path | None = None) -> Iterator[Transcript]:
         for folder in folders.project_folders(workdir) if workdir else folders.all_projects():
             yield from _present([*folders.chats_in(folder), *folders.chats_in(folder, "*/*")])
 
     def find(self, native_id: str) -> Transcript | None:
         if not re.fullmatch(r"[\w-]+", native_id):
             return None
-        for projects in (lambda: folders.project_folders(Path.cwd()), folders.all_projects):
-            named = (
-                p for f in projects() for p in folders.chats_in(f, f"session-*{native_id[:8]}")
-            )
-            if found := list(_present(path for path in named if native_id_of(path) == native_id)):
-                return max(found, key=lambda transcript: transcript.modified_at)
-        return None
+        here = _newest(native_id, [folders.project_folder(Path.cwd())])
+        return here or _newest(native_id, folders.all_projects())
 
     def locate(self, location: str) -> Transcript | None:
         return file_transcript(CLI, location)
 
     def recognise(self, path: Path, head: bytes) -> list[Transcript]:
-        return list(_present([path])) if _session_id(head[:HEADER_BYTES]) else []
+        return list(_present([path])) if folders.session_id_in(head) else []
+
+    def read(self, transcript: Transcript, cursor: bytes, tools: ToolNames) -> Iterator[Batch]:
+        from agent_relay.clis.gemini.document import is_document, read_document
+        from agent_relay.clis.gemini.reader import ChatReader
+
+        path = Path(transcript.location)
+
+        def new_reader(state: bytes) -> ChatReader:
+            return ChatReader(state, tools, lambda record: _header(path, record))
+
+        if is_document(path):
+            return read_document(path, cursor, new_reader(b""))
+        return read_jsonl(path, cursor, new_reader)
+
+    def new_id(self) -> str:
+        return random_uuid()
+
+    def create(self, destination: Destination, turns: list[Turn]) -> Transcript:
+        from agent_relay.clis.gemini.writer import header, records
+
+        minute = clock.to_iso(destination.now)[:16].replace(":", "-")
+        name = f"session-{minute}-{destination.native_id[:8]}.jsonl"
+        path = folders.claim_project_folder(destination.workdir) / "chats" / name
+        replace_file(path, [encode_lines([header(destination), *records(destination, turns)])])
+        return next(_present([path]))
+
+    def append(
+        self, destination: Destination, transcript: Transcript, cursor: bytes, turns: list[Turn]
+    ) -> None:
+        from agent_relay.clis.gemini.document import as_log
+        from agent_relay.clis.gemini.writer import records
+
+        path, lines = Path(transcript.location), encode_lines(records(destination, turns))
+        if path.suffix == ".json":
+            replace_file(folders.twin_of(path), [as_log(path), lines])
+        else:
+            append_lines(path, lines)
+
+    def put_back(self, location: str, raw: Iterable[bytes]) -> Transcript | None:
+        from agent_relay.clis.gemini.writer import touch
+
+        path = Path(location)
+        if path.suffix != ".jsonl" or not path.is_relative_to(folders.gemini_folder()):
+            return None
+        replace_file(path, chain(raw, [b"\n", encode_lines([touch(clock.now())])]))
+        return self.locate(location)
+
+    def is_open(self, native_id: str) -> bool:
+        from agent_relay.clis.gemini.processes import may_have_open
+
+        transcript = self.find(native_id)
+        return transcript is not None and may_have_open(native_id, transcript)
+
+    def obstacle(self, destination: Destination, transcript: Transcript, cursor: bytes) -> str:
+        from agent_relay.clis.gemini.document import is_document
+        from agent_relay.clis.gemini.reader import State
+
+        path = Path(transcript.location)
+        if path.parent != folders.project_folder(destination.workdir) / "chats":
+            return "is not among this folder's chats"
+        if path.suffix == ".jsonl" and is_document(path):
+            return "is in an older format"
+        if State.of(Position.of(cursor).state).undone:
+            return "lost its last request, which failed or was cancelled"
+        return ""
+
+    def window(self, workdir: Path, header: Header | None = None) -> Window:
+        from agent_relay.clis.gemini.settings import setting
+
+        share = setting(workdir, "model", "compressionThreshold")
+        is_set = isinstance(share, int | float) and share > 0
+        compacts_at = int(WINDOW * (share if is_set else COMPRESSION_THRESHOLD))
+        # A handoff takes up to half the size, which must not set off a compaction.
+        return Window(min(WINDOW, compacts_at * 3 // 2) if is_set else WINDOW, compacts_at)
+
+    def resume_command(self, native_id: str) -> list[str]:
+        return [CLI, "--resume", native_id]
 
 
-def native_id_of(path: Path) -> str:
-    with suppress(OSError), path.open("rb") as file:
-        return _session_id(file.read(HEADER_BYTES))
-    return ""
+def _header(path: Path, record: "Record") -> Header:
+    is_subagent = record.kind == "subagent"
+    parent = path.parent.name if path.parent.parent.name == "chats" else "unknown"
+    return Header(
+        native_id=record.session_id,
+        workdir=folders.workdir_of(path, record.project_hash),
+        subagent_of=parent if is_subagent else "",
+    )
 
 
-def _session_id(head: bytes) -> str:
-    found = re.search(rb'(?<!\\)"sessionId"\s*:\s*"([\w-]+)"', head)
-    return found[1].decode() if found and re.search(rb'(?<!\\)"projectHash"\s*:', head) else ""
+def _newest(native_id: str, projects: list[Path]) -> Transcript | None:
+    named = (
+        p for folder in projects for p in folders.chats_in(folder, f"session-*{native_id[:8]}")
+    )
+    found = _present(path for path in named if folders.native_id_of(path) == native_id)
+    return max(found, key=lambda transcript: transcript.modified_at, default=None)
 
 
 def _present(paths: Iterable[Path]) -> Iterator[Transcript]:
     return filter(None, (file_transcript(CLI, path) for path in paths))
 
 
-TRANSCRIPTS = GeminiTranscripts()
+TRANSCRIPTS: Transcripts = GeminiTranscripts()

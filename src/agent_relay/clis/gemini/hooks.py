@@ -1,0 +1,79 @@
+"""Gemini CLI's hook dialect. It announces no compaction, so the brief rides on each request."""
+
+import json
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from agent_relay.clis import hook_json
+from agent_relay.clis.gemini.content import tool_result
+from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT, FunctionCall
+from agent_relay.clis.protocols.hooks import HookEvent, HookReply, Hooks, Wiring
+from agent_relay.clis.protocols.launcher import Additions, Invocation
+from agent_relay.clis.tools import ToolNames
+
+
+class GeminiHooks:
+    context_bytes = 30_000
+
+    def parse(self, payload: dict[str, Any], tools: ToolNames) -> HookEvent | None:
+        match payload.get("hook_event_name"):
+            case "BeforeAgent":
+                return hook_json.event_of(payload, "prompt")
+            case "BeforeTool":
+                call = hook_json.call_of(payload, tools)
+                return hook_json.event_of(payload, "before_tool", call=call)
+            # Gemini CLI discards what a hook adds to a tool's error.
+            case "AfterTool" if not payload["tool_response"].get("error"):
+                output = _text_of(payload["tool_response"].get("llmContent"))
+                result = tool_result(FunctionCall(name=payload["tool_name"]), output, failed=False)
+                call = hook_json.call_of(payload, tools)
+                return hook_json.event_of(payload, "after_tool", call=call, result=result)
+            case "BeforeModel" if _starts_with_summary(payload["llm_request"]["messages"]):
+                return hook_json.event_of(payload, "before_request", payload=payload)
+            case "AfterAgent":
+                return hook_json.event_of(payload, "end")
+        return None
+
+    def render(self, event: HookEvent, reply: HookReply) -> str:
+        if reply.refusal:
+            return json.dumps({"decision": "deny", "reason": reply.refusal})
+        if event.kind == "before_request" and reply.context:
+            # Texts are put back by position, so all that follows the summary stays as it is.
+            summary = event.payload["llm_request"]["messages"][0]
+            briefed = summary | {"content": f"{summary['content']}\n\n{reply.context}"}
+            return json.dumps({"hookSpecificOutput": {"llm_request": {"messages": [briefed]}}})
+        return hook_json.context_reply(event, reply.context) or "{}"
+
+    def for_run(self, wiring: Wiring, invocation: Invocation) -> AbstractContextManager[Additions]:
+        from agent_relay.clis.gemini.wiring import for_run
+
+        return for_run(wiring, invocation)
+
+    def install(self, wiring: Wiring) -> list[Path]:
+        from agent_relay.clis.gemini.wiring import install
+
+        return install(wiring)
+
+    def uninstall(self, wiring: Wiring) -> list[Path]:
+        from agent_relay.clis.gemini.wiring import uninstall
+
+        return uninstall(wiring)
+
+    def is_installed(self) -> bool:
+        from agent_relay.clis.gemini.wiring import is_installed
+
+        return is_installed()
+
+
+def _starts_with_summary(messages: list[dict[str, str]]) -> bool:
+    return len(messages) > 1 and messages[1]["content"].startswith(ACKNOWLEDGEMENT)
+
+
+def _text_of(content: object) -> str:
+    if isinstance(content, list):
+        return "\n".join(map(_text_of, content))
+    return str(content.get("text", "") if isinstance(content, dict) else content or "")
+
+
+HOOKS: Hooks = GeminiHooks()

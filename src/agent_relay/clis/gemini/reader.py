@@ -1,0 +1,214 @@
+"""Folding a chat's operation log into messages. The first version of each record is the one kept.
+
+Gemini CLI logs a compaction as a summary, a fixed reply, copies of the kept turns under new ids,
+and a patch that removes the old ids. It logs the user's `/rewind` and its own undoing of a failed
+or cancelled request alike; only the first takes anything off the live branch.
+"""
+
+from collections.abc import Callable, Collection
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct, field
+
+from agent_relay.clis.gemini.branch import Branch, Entry, keys_of
+from agent_relay.clis.gemini.messages import bare_calls, message, reply_messages, user_messages
+from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT, FunctionCall, Record, texts
+from agent_relay.clis.jsonl import HistoryNeededError
+from agent_relay.clis.tools import ToolNames
+from agent_relay.model.ids import digest
+from agent_relay.model.messages import Compaction, Message
+from agent_relay.model.threads import Batch, Header
+
+UNIQUE_ID_LENGTH = 36
+OPENING_CHARACTERS = 1000
+
+
+class State(Struct, omit_defaults=True):
+    header: Header = field(default_factory=Header)
+    reply: str = ""
+    emitted: list[str] = []
+    """The keys that the earlier versions of the record `reply` gave."""
+    waiting: list[FunctionCall] = []
+    reopened: bool = False
+    """The last line reopened the chat, as a resume and a compaction both do."""
+    held: Record | None = None
+    """A `user` record that the next line will show to be a summary or a prompt."""
+    copying: bool = False
+    just_rewound: bool = False
+    undone: bool = False
+    """The newest request is live for us, but Gemini CLI has forgotten it."""
+
+    @classmethod
+    def of(cls, state: bytes) -> "State":
+        return msgspec.json.decode(state, type=cls) if state else cls()
+
+
+class ChatReader:
+    decoder = msgspec.json.Decoder(Record)
+
+    def __init__(self, state: bytes, tools: ToolNames, header_of: Callable[[Record], Header]):
+        self._state, self._tools, self._header_of = State.of(state), tools, header_of
+        self._from_start = not state
+        self._branch = Branch()
+        self._copies: list[Entry] = []
+        self._last_rewind: list[Entry] = []
+        self._messages: list[Message] = []
+        self._rewound_changed = False
+        self._skipped = 0
+
+    def add(self, record: Record) -> None:
+        state = self._state
+        just_rewound, state.just_rewound = state.just_rewound, False
+        if record.id and not record.patch:
+            self._add_message(record)
+        elif record.patch:
+            self._remove(set(record.patch.remove_ids))
+        elif record.rewind_to:
+            self._rewind(record.rewind_to)
+        elif record.update or record.session_id:
+            self._release()
+            self._update(record.update or record)
+            if just_rewound and record.update and record.update.last_updated:
+                self._take_back_rewind()
+        else:
+            self._skipped += 1
+
+    def flush(self) -> Batch:
+        batch = Batch(
+            header=msgspec.structs.replace(self._state.header),
+            cursor=msgspec.json.encode(self._state),
+            messages=self._messages,
+            rewound=list(self._branch.rewound) if self._rewound_changed else None,
+            skipped=self._skipped,
+        )
+        self._messages, self._rewound_changed, self._skipped = [], False, 0
+        return batch
+
+    def _history(self) -> Branch:
+        if not self._from_start:
+            raise HistoryNeededError
+        return self._branch
+
+    def _update(self, fields: Record) -> None:
+        state = self._state
+        if fields.session_id and not state.header.native_id:
+            state.header = self._header_of(fields)
+        state.header.title = fields.summary or state.header.title
+        state.reopened = bool(fields.session_id) and not fields.project_hash
+        if fields.messages is not None:
+            self._replace_all(fields.messages)
+
+    def _replace_all(self, records: list[Record]) -> None:
+        """Where newer releases log a patch, older ones list every message again."""
+        branch = self._history()
+        gone = {entry.id for entry in branch.entries} - {record.id for record in records}
+        for record in records:
+            if record.id not in branch:
+                self._add_message(record)
+        self._remove(gone)
+
+    def _add_message(self, record: Record) -> None:
+        state, said = self._state, texts(record.content)
+        if (
+            state.held
+            and record.type == "gemini"
+            and said == [ACKNOWLEDGEMENT]
+            and not record.model
+        ):
+            self._branch.passed_over.update((state.held.id, record.id))
+            state.copying = True
+            if not any(entry.answers for entry in self._history().entries):
+                self._release()  # a chat that starts at a summary has no originals to copy
+        elif state.copying:
+            self._history().passed_over.add(record.id)
+            if record.type == "user" and said:
+                self._copies.append(Entry(record.id, _opening(record)))
+        else:
+            self._release()
+            if record.type == "user" and _may_be_summary(record, state.reopened):
+                state.held = record
+            else:
+                self._take(record)
+            state.reopened = state.reopened and record.type == "user"
+
+    def _release(self) -> None:
+        state = self._state
+        held, state.held = state.held, None
+        if held and state.copying:
+            compaction = Compaction(
+                "".join(texts(held.content)), self._history().compact(self._copies)
+            )
+            self._messages.append(message(held, self._key(held), "system", "cli", [compaction]))
+            state.copying, self._copies = False, []
+        elif held:
+            self._take(held)
+
+    def _take(self, record: Record) -> None:
+        state, key = self._state, self._key(record)
+        if record.type == "user":
+            found = list(user_messages(record, key, state.waiting))
+            state.waiting = []
+        elif record.type == "gemini":
+            emitted = state.emitted if record.id == state.reply else []
+            found = [m for m in reply_messages(record, key, self._tools) if m.key not in emitted]
+            state.reply, state.emitted = record.id, [*emitted, *(m.key for m in found)]
+            state.waiting = [FunctionCall(call.id, call.name) for call in bare_calls(record)]
+            state.undone = state.undone and not found
+        else:
+            found = []
+            self._skipped += record.type not in ("info", "warning", "error")
+        entry = self._branch.enter(record.id, _opening(record))
+        for taken in found:
+            entry.note(taken)
+        self._messages += found
+
+    def _key(self, record: Record) -> str:
+        """A UUID stays the same in a fork. Any other id may recur in other chats."""
+        if len(record.id) == UNIQUE_ID_LENGTH:
+            return f"gemini:{record.id}"
+        return f"gemini:{digest(f'{self._state.header.native_id}:{record.id}')}"
+
+    def _remove(self, record_ids: Collection[str]) -> None:
+        self._state.reopened = False
+        compacted = self._state.copying
+        self._release()
+        if record_ids and not compacted:
+            branch = self._history()
+            removed = branch.among(record_ids)
+            if any(entry.closes_turn for entry in removed):
+                self._leave_branch(removed)
+            elif keys_of(removed) and removed[-1] is branch.entries[-1]:
+                self._state.undone = True
+            branch.drop(removed)
+
+    def _rewind(self, record_id: str) -> None:
+        self._release()
+        removed = self._last_rewind = self._history().since(record_id)
+        self._branch.drop(removed)
+        if any(entry.answers for entry in removed):
+            self._leave_branch(removed)
+            self._state.just_rewound = not any(entry.closes_turn for entry in removed)
+        elif keys_of(removed):
+            self._state.undone = True
+
+    def _leave_branch(self, entries: list[Entry]) -> None:
+        self._branch.rewound |= keys_of(entries)
+        self._rewound_changed, self._state.undone = True, False
+
+    def _take_back_rewind(self) -> None:
+        """Only its own undoing is followed at once by a new time: the turn's work was done."""
+        rewound = self._history().rewound
+        for key in keys_of(self._last_rewind):
+            del rewound[key]
+        self._rewound_changed = self._state.undone = True
+
+
+def _may_be_summary(record: Record, reopened: bool) -> bool:
+    said = texts(record.content)
+    is_plain = len(said) == 1 and record.echo_of is None and not record.display_content
+    return is_plain and (reopened or "<state_snapshot>" in said[0])
+
+
+def _opening(record: Record) -> int:
+    return crc32("".join(texts(record.content)[:1])[:OPENING_CHARACTERS].encode())

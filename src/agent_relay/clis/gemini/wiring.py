@@ -1,0 +1,123 @@
+"""Adding our hooks and MCP server: to the user's settings for good, or as an extension for a run.
+
+No flag or variable adds settings to one run, and moving Gemini CLI's home would put the user's
+login at risk. So the extension exists for as long as any run of ours needs it.
+"""
+
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from agent_relay import clock
+from agent_relay.clis import hook_json
+from agent_relay.clis.gemini.folders import gemini_folder
+from agent_relay.clis.gemini.launcher import scanned
+from agent_relay.clis.gemini.settings import user_settings_path
+from agent_relay.clis.protocols.hooks import SERVER, Wiring
+from agent_relay.clis.protocols.launcher import Additions, Invocation
+from agent_relay.clis.settings_file import Settings, SettingsFile, discard
+from agent_relay.errors import RelayError
+from agent_relay.files import replace_file
+
+RUN_VARIABLE = "GEMINI_CLI_AGENT_RELAY"
+"""The extension's hooks stay idle without it, as in a Gemini CLI that the user starts beside us."""
+
+_MATCHERS = {
+    "BeforeAgent": "*",
+    "BeforeModel": "*",
+    "BeforeTool": "^(replace|write_file)$",
+    "AfterTool": "^(read_file|replace|write_file|run_shell_command)$",
+    "AfterAgent": "*",
+}
+# An extension cannot trust its own server, and a headless run hides tools that need approval.
+_POLICY = f'[[rule]]\nmcpName = "{SERVER}"\ntoolName = "*"\ndecision = "allow"\npriority = 1\n'
+
+
+@contextmanager
+def for_run(wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
+    given = scanned(invocation.arguments)
+    extensions = given.values("-e", "--extensions")
+    if extensions == ["none"] or is_installed():
+        yield Additions()
+        return
+    runs = _extension() / "runs"
+    replace_file(runs / str(os.getpid()), [])
+    try:
+        hooks: Settings = {}
+        _add_hooks(hooks, wiring, f'[ -z "${RUN_VARIABLE}" ] || ')
+        server = hook_json.server_entry(wiring)
+        manifest = {"name": SERVER, "version": "1.0.0", "mcpServers": {SERVER: server}}
+        replace_file(_extension() / "hooks" / "hooks.json", [json.dumps(hooks).encode()])
+        replace_file(_extension() / "gemini-extension.json", [json.dumps(manifest).encode()])
+        replace_file(_policy(), [_POLICY.encode()])
+        # The user's own lists replace the default ones, which would have had ours.
+        arguments = ["--extensions", SERVER] if extensions else []
+        arguments += ["--policy", str(_policy())] if given.has("--policy") else []
+        yield Additions(arguments, {RUN_VARIABLE: "1"})
+    finally:
+        (runs / str(os.getpid())).unlink(missing_ok=True)
+        _remove_unused_extension()
+
+
+def install(wiring: Wiring) -> list[Path]:
+    def add(settings: Settings) -> None:
+        _add_hooks(settings, wiring)
+        server = hook_json.server_entry(wiring) | {"trust": True}
+        settings.setdefault("mcpServers", {})[SERVER] = server
+
+    _remove_unused_extension()
+    return _settings().install(wiring.home, add, _remove)
+
+
+def uninstall(wiring: Wiring) -> list[Path]:
+    _remove_unused_extension()
+    return _settings().uninstall(wiring.home, _remove)
+
+
+def is_installed() -> bool:
+    with suppress(RelayError):  # Gemini CLI reports its own broken settings
+        return hook_json.has_hooks(_settings().read())
+    return False
+
+
+def _add_hooks(settings: Settings, wiring: Wiring, condition: str = "") -> None:
+    handler = hook_json.command_handler(wiring, "gemini", hook_json.TIMEOUT_SECONDS * clock.SECOND)
+    # A command that is not found would block the agent, and a container has none of ours.
+    present = f"[ ! -x {shlex.quote(wiring.command[0])} ] || "
+    handler |= {"name": SERVER, "command": condition + present + handler["command"]}
+    groups = {event: {"matcher": tools, "hooks": [handler]} for event, tools in _MATCHERS.items()}
+    hook_json.add_hooks(settings, groups)
+
+
+def _remove(settings: Settings) -> None:
+    hook_json.remove_hooks(settings)
+    discard(settings, "mcpServers", SERVER)
+
+
+def _remove_unused_extension() -> None:
+    """Also what a run that was killed has left."""
+    runs = _extension() / "runs"
+    if runs.is_dir() and not any(psutil.pid_exists(int(run.name)) for run in runs.glob("[0-9]*")):
+        _policy().unlink(missing_ok=True)
+        shutil.rmtree(_extension(), ignore_errors=True)
+        for folder in (_policy().parent, _extension().parent):
+            with suppress(OSError):  # it holds the user's own
+                folder.rmdir()
+
+
+def _settings() -> SettingsFile:
+    return SettingsFile(user_settings_path(), "comments")
+
+
+def _extension() -> Path:
+    return gemini_folder() / "extensions" / SERVER
+
+
+def _policy() -> Path:
+    return gemini_folder() / "policies" / f"{SERVER}-run.toml"

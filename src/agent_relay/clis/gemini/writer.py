@@ -1,0 +1,117 @@
+"""Turns as the records of a chat. Gemini CLI adds the response turns and thought signatures."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from agent_relay import clock
+from agent_relay.clis.edits import single_edits
+from agent_relay.clis.gemini.content import SHELL
+from agent_relay.clis.gemini.folders import project_hash
+from agent_relay.clis.gemini.records import Blob, Call, FunctionResponse, Piece, Record, guarded
+from agent_relay.clis.protocols.transcripts import Destination
+from agent_relay.model.actions import action_of
+from agent_relay.model.ids import derived_uuid
+from agent_relay.model.messages import Exchange, Image, Message, Text, ToolCall, ToolResult, Turn
+from agent_relay.model.patches import Edit, diff_lines
+from agent_relay.model.text import one_line, printable
+
+SHOWN_CHARACTERS = 2000
+_DISPLAY_NAMES = {
+    SHELL: "Shell",
+    "read_file": "ReadFile",
+    "write_file": "WriteFile",
+    "replace": "Edit",
+    "grep_search": "SearchText",
+    "glob": "FindFiles",
+    "list_directory": "ReadFolder",
+    "write_todos": "WriteTodos",
+}
+
+
+def header(destination: Destination) -> Record:
+    now = clock.to_iso(destination.now)
+    return Record(
+        session_id=destination.native_id,
+        project_hash=project_hash(destination.workdir),
+        start_time=now,
+        last_updated=now,
+        kind="main",
+        summary=destination.title,
+    )
+
+
+def records(destination: Destination, turns: list[Turn]) -> Iterator[Record]:
+    for turn in turns:
+        yield _record(destination, turn.prompt, "user")
+        yield from (_reply(destination, single_edits(exchange)) for exchange in turn.exchanges)
+    yield touch(destination.now)
+
+
+def touch(now: int) -> Record:
+    """Gemini CLI deletes a chat by this time, whatever the file's own is."""
+    return Record(update=Record(last_updated=clock.to_iso(now)))
+
+
+def _record(destination: Destination, message: Message, kind: str) -> Record:
+    content: list[str | Piece] = []
+    for part in message.parts:
+        if isinstance(part, Text):
+            content.append(Piece(guarded(part.text) if kind == "user" else part.text))
+        elif isinstance(part, Image):
+            content.append(Piece(inline_data=Blob(part.media_type, part.data)))
+    return Record(
+        id=derived_uuid(f"{destination.native_id}:{message.key}"),
+        timestamp=clock.to_iso(message.created_at or destination.now),
+        type=kind,
+        content=content,
+        echo_of=message.echo_of or [],
+    )
+
+
+def _reply(destination: Destination, exchange: Exchange) -> Record:
+    record = _record(destination, exchange.reply, "gemini")
+    pairs = zip(exchange.reply.calls, exchange.results, strict=True)
+    record.tool_calls = [_call(destination, call, result) for call, result in pairs] or None
+    return record
+
+
+def _call(destination: Destination, call: ToolCall, answer: Message) -> Call:
+    native = destination.tools.native(call) or call
+    result = answer.result or ToolResult(call.id, "")
+    response = FunctionResponse(call.id, native.name, _response(native, result))
+    action = action_of(call)
+    subject = action.command or call.arguments.get("pattern") or " ".join(action.paths)
+    return Call(
+        id=call.id,
+        name=native.name,
+        args=native.arguments,
+        status="error" if result.failed else "success",
+        result=[Piece(function_response=response)],
+        display_name=_DISPLAY_NAMES.get(native.name, native.name),
+        description=one_line(str(subject) or msgspec.json.encode(call.arguments).decode(), 200),
+        result_display=(
+            _diff(action.edits[0])
+            if action.edits and not result.failed
+            else printable(result.text[:SHOWN_CHARACTERS] if action.kind != "read" else "")
+        ),
+        render_output_as_markdown=False,
+        echo_of=answer.echo_of or [],
+    )
+
+
+def _response(call: ToolCall, result: ToolResult) -> dict[str, str]:
+    if call.name == SHELL and result.exit_code is not None:
+        status = f"\nExit Code: {result.exit_code}" if result.exit_code else ""
+        return {"output": f"Output: {result.text}{status}"}
+    return {"error" if result.failed else "output": result.text}
+
+
+def _diff(edit: Edit) -> dict[str, Any]:
+    """Its line numbers count from the start of the edit, which is all that we know of the file."""
+    lines = diff_lines(edit)
+    old, new = (sum(not line.startswith(mark) for line in lines) for mark in "+-")
+    hunk = "\n".join([f"@@ -1,{old} +1,{new} @@", *lines])
+    return {"fileDiff": printable(hunk), "fileName": printable(os.path.basename(edit.path))}
