@@ -25,8 +25,8 @@ _HEADER = (
     r"|Script (?:completed|(?P<failed>failed|terminated))\n)+Output:\n?"
 )
 _FAILURE = (
-    r"apply_patch verification failed|(?:patch|exec command) rejected|failed (?:in sandbox|to parse)"
-    r"|(?:exec_command|write_stdin) failed|execution error|aborted|unsupported (?:custom tool )?call"
+    r"(?:apply_patch verification|exec_command|write_stdin) failed|(?:patch|exec command) rejected"
+    r"|failed (?:in sandbox|to parse)|execution error|aborted|unsupported (?:custom tool )?call"
     r"|(?:Command|Tool call) blocked by|Script error:|Wall time: .*\naborted"
 )
 

@@ -39,6 +39,10 @@ def meta_of(path: Path) -> Payload:
         return Payload()
 
 
+def is_subagent(path: Path) -> bool:
+    return bool(header_of(meta_of(path)).subagent_of)
+
+
 def _inherited(path: Path, tools: ToolNames) -> Iterator[Batch]:
     """What precedes the file. These batches move no cursor, so a crash only repeats them."""
     meta = meta_of(path)

@@ -9,6 +9,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+ORIGINATOR = "agent-relay"
+"""What the threads that we create name as their maker."""
+
 _NAME = r"rollout-[\dT-]{19}-([\da-f-]{36})(?:_([\da-f-]{36}))?\.jsonl(?:\.zst)?"
 
 

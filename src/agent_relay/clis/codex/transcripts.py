@@ -101,7 +101,9 @@ class CodexTranscripts:
         return Window(size, limit)
 
     def resume_command(self, native_id: str) -> list[str]:
-        return ["codex", "resume", native_id]
+        from agent_relay.clis.codex.resuming import no_daemon, tools_first
+
+        return ["codex", "resume", native_id, *tools_first(native_id), *no_daemon()]
 
 
 def _provider(destination: Destination) -> str:

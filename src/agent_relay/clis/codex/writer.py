@@ -12,6 +12,7 @@ from agent_relay import clock
 from agent_relay.clis.codex import screen
 from agent_relay.clis.codex.calls import exit_header
 from agent_relay.clis.codex.records import Stamp
+from agent_relay.clis.codex.rollouts import ORIGINATOR
 from agent_relay.clis.jsonl import encode_lines
 from agent_relay.clis.protocols.transcripts import Destination
 from agent_relay.clis.tools import ToolNames
@@ -20,7 +21,6 @@ from agent_relay.model.ids import derived_uuid
 from agent_relay.model.messages import Exchange, Image, Message, Text, ToolCall, Turn
 from agent_relay.model.patches import format_patch
 
-ORIGINATOR = "agent-relay"
 FORMAT_VERSION = "0.177.4"
 
 Json = dict[str, Any]

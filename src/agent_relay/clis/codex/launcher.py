@@ -1,0 +1,179 @@
+"""Starting Codex, on its screen or as `codex exec`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agent_relay.clis.arguments import Scan
+from agent_relay.clis.codex import picking
+from agent_relay.clis.codex.flags import CONFIG, EXEC, IMAGE, PICKERS, scan_flags
+from agent_relay.clis.codex.lineage import is_subagent
+from agent_relay.clis.codex.resuming import no_daemon, tools_first
+from agent_relay.clis.codex.settings import load_settings
+from agent_relay.clis.codex.transcripts import TRANSCRIPTS
+from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
+from agent_relay.model.threads import Transcript, UsageLimit
+
+if TYPE_CHECKING:
+    from agent_relay.clis.codex.live import RunThreads
+
+_OTHER_COMMANDS = """a agents app app-server apply archive cloud completion debug delete doctor
+    exec-server execpolicy features help login logout mcp mcp-server migrate-nfs-db migrate-rollouts
+    plugin proto queue remote-control responses-api-proxy review sandbox stdio-to-uds unarchive
+    update"""
+_NO_LOCAL_THREAD = ("-h", "--help", "-V", "--version", "--remote", "--cloud")
+_MAY_WRITE = (
+    "--dangerously-bypass-approvals-and-sandbox",
+    "--yolo",
+    "--full-auto",
+    "--approve-for-me",
+)
+_SCREEN_ONLY = ("-a", "--ask-for-approval", "--search", "--no-alt-screen", "--no-daemon")
+_EXEC_ONLY = ("--skip-git-repo-check", "--json", "--color", "-o", "--output-last-message")
+
+
+class _Command:
+    """`codex [exec] [resume|fork [THREAD]] [PROMPT]`, with flags anywhere."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        self.given = given = scan_flags(arguments)
+        words = list(given.words.items())
+
+        def take(*names: str) -> str:
+            is_named = words and words[0][0] < given.end_of_flags and words[0][1] in names
+            return words.pop(0)[1] if is_named else ""
+
+        self.headless = bool(take(*EXEC))
+        self.flags_start = min(given.words) + 1 if self.headless else 0
+        others = ("review", "help") if self.headless else _OTHER_COMMANDS.split()
+        self.converses = not take(*others) and not given.has(*_NO_LOCAL_THREAD)
+        self.picker = take(*PICKERS)
+        self.thread = words.pop(0)[1] if self.picker and words and not given.has("--last") else ""
+        self.prompts = dict(words)
+        self.prompt = next(iter(self.prompts.values()), "")
+
+
+class CodexLauncher:
+    def __init__(self) -> None:
+        self._runs: dict[tuple[int, int], RunThreads] = {}
+
+    def parse(self, arguments: list[str], workdir: Path) -> Invocation:
+        command = _Command(arguments)
+        if not command.converses:
+            return Invocation(arguments=arguments, workdir=workdir, converses=False)
+        workdir = Path(os.path.realpath(workdir / command.given.value("-C", "--cd")))
+        return Invocation(
+            arguments=arguments,
+            workdir=workdir,
+            headless=command.headless,
+            read_only=_is_read_only(command, workdir),
+            picks_thread=bool(command.picker),
+            native_id=_picked(command, workdir),
+            prompt="" if command.headless and command.prompt == "-" else command.prompt,
+            needs_input=command.headless and not command.picker,
+        )
+
+    def with_request(self, request: str, arguments: list[str], *, headless: bool) -> list[str]:
+        """One list of arguments serves both modes, so each flag goes where Codex takes it."""
+        given = scan_flags(arguments)
+        if not headless:
+            return [*_flags(given, without=_EXEC_ONLY), "--", request]
+        own = _flags(given, without=_SCREEN_ONLY)
+        general = [w for f in given.flags if f.name in _SCREEN_ONLY for w in (f.name, *f.values)]
+        return [*general, "exec", *own, "--", request]
+
+    def launch(
+        self, invocation: Invocation, native_id: str, additions: Additions, piped: bytes | None
+    ) -> Launch:
+        command = _Command(invocation.arguments)
+        arguments, stdin = invocation.arguments, piped
+        if native_id:
+            arguments, stdin = _resuming(command, native_id, piped)
+        elif invocation.native_id and command.given.has("--last"):
+            arguments = _pinned(command, invocation.native_id)
+        thread = native_id or invocation.native_id
+        ours = [*additions.arguments, *(tools_first(thread) if thread else [])]
+        if not command.headless and not command.given.has("--no-daemon"):
+            ours += no_daemon()
+        return Launch(
+            arguments=_adding(ours, arguments),
+            environment=additions.environment,
+            stdin=stdin,
+            native_id="" if command.picker == "fork" else thread,
+        )
+
+    def threads(self, launch: Launch, pid: int, workdir: Path, started_at: int) -> list[Transcript]:
+        from agent_relay.clis.codex import live
+
+        run = self._runs.setdefault((pid, started_at), live.RunThreads(pid, launch.native_id))
+        ids = run.look()
+        if not ids and run.ended and (command := _Command(launch.arguments)).headless:
+            piped = (launch.stdin or b"").decode("utf-8-sig", "replace")
+            prompt = piped if command.prompt in ("", "-") else command.prompt
+            ids = {live.thread_of_brief_run(workdir, started_at, prompt)} - {""}
+        found = filter(None, map(TRANSCRIPTS.find, ids))
+        own = (transcript for transcript in found if not is_subagent(Path(transcript.location)))
+        return sorted(own, key=lambda transcript: transcript.modified_at)
+
+    def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
+        return None  # the rollout always records it
+
+    def unwritable(self) -> str:
+        return ""  # versions before paginated history pass over the fields that they do not know
+
+
+def _is_read_only(command: _Command, workdir: Path) -> bool:
+    if command.given.has(*_MAY_WRITE):
+        return False
+    settings = load_settings(workdir, command.given.arguments)
+    if chosen := settings.sandbox_mode or settings.default_permissions:
+        return chosen.removeprefix(":") == "read-only"
+    return command.headless and not settings.trusted
+
+
+def _picked(command: _Command, workdir: Path) -> str:
+    if command.picker and command.given.has("--last"):
+        return picking.last_thread(workdir, command.given, headless=command.headless)
+    return picking.named_thread(command.thread) if command.thread else ""
+
+
+def _resuming(
+    command: _Command, native_id: str, piped: bytes | None
+) -> tuple[list[str], bytes | None]:
+    """Most flags of `exec` are refused after `resume`, and a bare `-i` would swallow it."""
+    given, prompts = command.given, list(command.prompts.values())
+    images = [f"--image={image}" for image in given.values(*IMAGE)]
+    if not command.headless:
+        tail = ["--", *prompts] if prompts else []
+        return ["resume", native_id, *_flags(given, without=IMAGE), *images, *tail], piped
+    if piped and piped.strip() and command.prompt not in ("", "-"):
+        # `exec` appends piped input to its prompt like this; `exec resume` would ignore it.
+        body = piped.removesuffix(b"\n")
+        piped = b"%s\n\n<stdin>\n%s\n</stdin>" % (os.fsencode(command.prompt), body)
+        prompts[0] = "-"
+    general = _flags(scan_flags(given.arguments[: command.flags_start - 1]), without=IMAGE)
+    own = _flags(scan_flags(given.arguments[command.flags_start :]), without=IMAGE)
+    return [*general, "exec", *own, "resume", native_id, *images, "--", *prompts], piped
+
+
+def _pinned(command: _Command, native_id: str) -> list[str]:
+    """`--last` by id, so that Codex opens the very thread that we have brought up to date."""
+    arguments = command.given.without("--last")
+    after = next(n for n, word in scan_flags(arguments).words.items() if word == command.picker) + 1
+    return [*arguments[:after], native_id, *arguments[after:]]
+
+
+def _adding(ours: list[str], arguments: list[str]) -> list[str]:
+    """A `-c` after a subcommand hides every `-c` before it, so ours go beside the user's last."""
+    command = _Command(arguments)
+    ends = [flag.end for flag in command.given.flags if flag.name in CONFIG]
+    at = ends[-1] if ends else command.flags_start
+    return [*arguments[:at], *ours, *arguments[at:]]
+
+
+def _flags(given: Scan, without: tuple[str, ...]) -> list[str]:
+    kept = {n for f in given.flags if f.name not in without for n in range(f.start, f.end)}
+    return [given.arguments[n] for n in sorted(kept)]
+
+
+LAUNCHER: Launcher = CodexLauncher()

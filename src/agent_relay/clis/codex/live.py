@@ -1,0 +1,78 @@
+"""Which threads belong to a running Codex. Nothing here changes what it sends to its API."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from agent_relay import clock
+from agent_relay.clis.codex import rollouts
+from agent_relay.clis.codex.lineage import meta_of
+from agent_relay.clis.codex.reader import RolloutReader
+from agent_relay.clis.jsonl import blocks, digest_block
+from agent_relay.clis.tools import ToolNames
+
+
+class RunThreads:
+    """Remembers what it has seen, since the locks go with the process."""
+
+    def __init__(self, pid: int, native_id: str) -> None:
+        self._pid, self._holder = pid, 0
+        self._seen = {native_id} if native_id else set()
+
+    def look(self) -> set[str]:
+        with suppress(psutil.Error):
+            self._holder = self._holder or _nearest_holder([psutil.Process(self._pid)])
+            if self._holder:
+                self._seen |= _locks(psutil.Process(self._holder))
+        return self._seen
+
+    @property
+    def ended(self) -> bool:
+        try:
+            return psutil.Process(self._pid).status() == psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return True
+
+
+def thread_of_brief_run(workdir: Path, started_at: int, prompt: str) -> str:
+    """For an `exec` that ended before we saw its lock: the first thread since with its prompt."""
+    for path in sorted(_begun_since(started_at), key=rollouts.ids_of):
+        meta, thread_id = meta_of(path), rollouts.ids_of(path)[0]
+        here = os.path.realpath(meta.cwd or "") == os.path.realpath(workdir)
+        closed = meta.source == "exec" and not rollouts.is_locked(thread_id)
+        if here and closed and any(text.startswith(prompt.strip()) for text in _prompts(path)):
+            return thread_id
+    return ""
+
+
+def _nearest_holder(generation: list[psutil.Process]) -> int:
+    """Launchers stand above the real Codex, and any Codex that its agent starts below it."""
+    if holder := next((process.pid for process in generation if _locks(process)), 0):
+        return holder
+    children = [child for process in generation for child in process.children()]
+    return _nearest_holder(children) if children else 0
+
+
+def _locks(process: psutil.Process) -> set[str]:
+    folder = rollouts.lock_folder()
+    paths = (Path(file.path) for file in process.open_files())
+    return {path.stem for path in paths if path.parent == folder and path.stem[0] != "."}
+
+
+def _begun_since(started_at: int) -> Iterator[Path]:
+    """A thread's id starts with the time of its creation."""
+    earliest = f"{started_at:012x}"
+    for day in {rollouts.new_path("", at).parent for at in (started_at, clock.now())}:
+        for path in day.glob("rollout-*.jsonl"):
+            if rollouts.ids_of(path)[0].replace("-", "") >= earliest:
+                yield path
+
+
+def _prompts(path: Path) -> Iterator[str]:
+    reader = RolloutReader(b"", ToolNames("codex"))
+    for block in blocks(path):
+        messages = digest_block(reader, block, path).messages
+        yield from (message.text.strip() for message in messages if message.role == "user")

@@ -1,0 +1,46 @@
+"""The thread that the user's own `resume` or `fork` asks for."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from agent_relay.clis.arguments import Scan
+from agent_relay.clis.codex import rollouts
+from agent_relay.clis.codex.lineage import meta_of
+from agent_relay.clis.codex.settings import load_settings
+
+
+class _Naming(Struct):
+    id: str
+    thread_name: str
+
+
+def named_thread(name: str) -> str:
+    """By its id, or by the name that it was last given."""
+    if any(rollouts.files_of(name.lower())):
+        return name.lower()
+    names: dict[str, str] = {}
+    with suppress(OSError, msgspec.DecodeError):
+        index = (rollouts.codex_home() / "session_index.jsonl").read_bytes()
+        names = {n.id: n.thread_name for n in msgspec.json.Decoder(_Naming).decode_lines(index)}
+    matches = [thread_id for thread_id, given in names.items() if given == name]
+    return matches[0] if len(matches) == 1 else ""
+
+
+def last_thread(workdir: Path, given: Scan, *, headless: bool) -> str:
+    anywhere = given.has("--all")
+    provider = load_settings(workdir, given.arguments).model_provider
+    sources = ["cli", "vscode"]
+    if headless or given.has("--include-non-interactive"):
+        sources.append("exec")
+    paths = map(Path, rollouts.rollouts() if anywhere else rollouts.rollouts_near(workdir))
+    for path in sorted(paths, key=os.path.getmtime, reverse=True):
+        meta = meta_of(path)
+        here = anywhere or os.path.realpath(meta.cwd or "/") == str(workdir)
+        offered = meta.source in sources and meta.model_provider == provider
+        if here and offered and not rollouts.is_archived(path):
+            return meta.id or ""
+    return ""
