@@ -1,12 +1,20 @@
 """The hook dialect that most CLIs share: its payloads, its replies and its `hooks` table."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterable
 from typing import Any
 
-from agent_relay.clis.protocols.hooks import HOOK_TOOL, SERVER, EventKind, HookEvent, Wiring
+from agent_relay.clis.protocols.hooks import (
+    HOOK_TOOL,
+    SERVER,
+    EventKind,
+    HookEvent,
+    HookReply,
+    Wiring,
+)
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import ToolCall
 
@@ -16,21 +24,32 @@ TIMEOUT_SECONDS = 10
 
 
 def event_of(payload: Json, kind: EventKind, **fields: Any) -> HookEvent:
+    location = payload.get("transcript_path")
     return HookEvent(
         kind=kind,
         name=payload["hook_event_name"],
         native_id=payload["session_id"],
         workdir=payload["cwd"],
-        location=payload.get("transcript_path") or "",
+        location=os.path.realpath(location) if location else "",
         prompt=payload.get("prompt") or "",
         manual=payload.get("trigger") == "manual",
         in_subagent=bool(payload.get("agent_id")),
+        payload=payload,
         **fields,
     )
 
 
+def session_event(payload: Json) -> HookEvent | None:
+    if payload["hook_event_name"] == "SessionStart":
+        compacted = payload.get("source") == "compact"
+        return event_of(payload, "after_compaction" if compacted else "start")
+    return event_of(payload, "end") if payload["hook_event_name"] == "SessionEnd" else None
+
+
 def call_of(payload: Json, tools: ToolNames) -> ToolCall:
     arguments = payload.get("tool_input")
+    if isinstance(arguments, str):  # as it may reach our server
+        arguments = json.loads(arguments or "{}")
     return tools.neutral(
         payload.get("tool_use_id", ""),
         payload["tool_name"],
@@ -42,8 +61,11 @@ def context_reply(event: HookEvent, context: str) -> str:
     return _specific(event, additionalContext=context) if context else ""
 
 
-def denial(event: HookEvent, reason: str) -> str:
-    return _specific(event, permissionDecision="deny", permissionDecisionReason=reason)
+def reply(event: HookEvent, answer: HookReply) -> str:
+    """A tool's refusal, or context."""
+    if answer.refusal:
+        return _specific(event, permissionDecision="deny", permissionDecisionReason=answer.refusal)
+    return context_reply(event, answer.context)
 
 
 def server_entry(wiring: Wiring) -> Json:
@@ -75,7 +97,7 @@ def add_hooks(settings: Json, groups: dict[str, Json]) -> None:
 
 
 def remove_hooks(settings: Json) -> None:
-    for event, groups in _events(settings):
+    for event, groups in events(settings):
         for group in [group for group in groups if has_ours(group)]:
             group["hooks"] = [handler for handler in group["hooks"] if not _is_ours(handler)]
             if not group["hooks"]:
@@ -87,14 +109,14 @@ def remove_hooks(settings: Json) -> None:
 
 
 def has_hooks(settings: Json) -> bool:
-    return any(has_ours(group) for _, groups in _events(settings) for group in groups)
+    return any(has_ours(group) for _, groups in events(settings) for group in groups)
 
 
 def has_ours(group: Any) -> bool:
     return isinstance(group, dict) and any(map(_is_ours, group.get("hooks", ())))
 
 
-def _events(settings: Json) -> list[tuple[str, list[Json]]]:
+def events(settings: Json) -> list[tuple[str, list[Json]]]:
     table = settings.get("hooks")
     entries = table.items() if isinstance(table, dict) else ()
     return [(event, groups) for event, groups in entries if isinstance(groups, list)]

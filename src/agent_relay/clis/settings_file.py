@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from agent_relay.clis import json_text
+from agent_relay.clis import json_text, toml_text
 from agent_relay.errors import RelayError
 from agent_relay.files import replace_file
 from agent_relay.model.ids import digest
@@ -104,8 +104,6 @@ class SettingsFile:
             return text
         body = text.removeprefix(_BOM)
         if self._is_toml:
-            from agent_relay.clis import toml_text
-
             rewritten = toml_text.rewrite(body, new)
         else:
             rewritten = json_text.rewrite(body if body.strip() else "{}\n", new)

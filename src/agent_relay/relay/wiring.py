@@ -1,13 +1,29 @@
-"""Connecting a CLI to our hooks and MCP server."""
+"""Connecting a CLI to our hooks and MCP server, for one run or for all."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from contextlib import AbstractContextManager
+from pathlib import Path
 
+from agent_relay import clis
+from agent_relay.clis.protocols.hooks import Wiring
 from agent_relay.clis.protocols.launcher import Additions, Invocation
 from agent_relay.relay import Relay
 
 
-@contextmanager
-def wired(relay: Relay, cli: str, invocation: Invocation) -> Iterator[Additions]:
-    """What one run needs added, valid until the block ends."""
-    yield Additions()
+def wired(relay: Relay, cli: str, invocation: Invocation) -> AbstractContextManager[Additions]:
+    """What one run needs added. The CLI starts our server, which ends with it."""
+    return clis.hooks(cli).for_run(_wiring(relay), invocation)
+
+
+def install(relay: Relay, cli: str) -> list[Path]:
+    return clis.hooks(cli).install(_wiring(relay))
+
+
+def uninstall(relay: Relay, cli: str) -> list[Path]:
+    return clis.hooks(cli).uninstall(_wiring(relay))
+
+
+def _wiring(relay: Relay) -> Wiring:
+    # Without -P, a cloned repository could put its own modules in place of ours.
+    command = [sys.executable, "-P", "-m", "agent_relay"]
+    return Wiring(command=command, home=relay.home, context=relay.config.context)

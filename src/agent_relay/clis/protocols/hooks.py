@@ -1,5 +1,6 @@
 """A CLI's hook dialect, and how our hooks and MCP server are wired into it."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -50,6 +51,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     """Before a compaction: the occupancies, in tokens, at which it may be put off."""
     in_subagent: bool = False
     limit: UsageLimit | None = None
+    payload: dict[str, Any] = {}
+    """The CLI's own, for a `render` that has to quote it."""
 
 
 class HookReply(Struct, frozen=True):
@@ -76,8 +79,11 @@ class Hooks(Protocol):
 
     def render(self, event: HookEvent, reply: HookReply) -> str: ...
 
-    def for_run(self, wiring: Wiring, invocation: Invocation) -> Additions:
-        """Wire one run, on top of the user's own settings, and once only if also installed."""
+    def for_run(self, wiring: Wiring, invocation: Invocation) -> AbstractContextManager[Additions]:
+        """Wire one run, on top of the user's own settings, and once only if also installed.
+
+        The run lasts as long as the context.
+        """
 
     def install(self, wiring: Wiring) -> list[Path]:
         """Wire every run. Returns the files changed."""

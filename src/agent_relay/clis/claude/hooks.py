@@ -1,0 +1,156 @@
+"""Claude Code's hooks, and how they and our MCP server are wired into it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from agent_relay.clis import hook_json
+from agent_relay.clis.claude import hooks_threshold as threshold
+from agent_relay.clis.claude.flags import scan_flags
+from agent_relay.clis.claude.paths import config_home
+from agent_relay.clis.claude.settings import read_object
+from agent_relay.clis.hook_json import Json
+from agent_relay.clis.protocols.hooks import SERVER, EventKind, HookEvent, HookReply, Hooks, Wiring
+from agent_relay.clis.protocols.launcher import Additions, Invocation
+from agent_relay.clis.settings_file import SettingsFile, discard
+from agent_relay.clis.tools import ToolNames
+from agent_relay.files import replace_file
+from agent_relay.model.ids import digest
+from agent_relay.model.messages import ToolResult
+
+_CALL = ("tool_name", "tool_input", "tool_use_id")
+_OUTPUT = "tool_response.stdout"
+_PERMISSION = f"mcp__{SERVER}"
+
+# The events that our server answers, each with the fields that it is handed.
+_SERVED: dict[str, tuple[EventKind, tuple[str, ...]]] = {
+    "UserPromptSubmit": ("prompt", ("prompt",)),
+    "PreToolUse": ("before_tool", _CALL),
+    "PostToolUse": ("after_tool", (*_CALL, _OUTPUT)),
+    "PostToolUseFailure": ("after_tool", (*_CALL, "error")),
+    "PreCompact": ("before_compaction", ("trigger",)),
+    "Stop": ("end", ()),
+}
+
+
+class ClaudeHooks:
+    context_bytes = 30_000  # the cap is 10,000 characters, which the brief keeps to by itself
+
+    def parse(self, payload: Json, tools: ToolNames) -> HookEvent | None:
+        name = payload["hook_event_name"]
+        if name not in _SERVED:
+            return hook_json.session_event(payload)
+        kind, _ = _SERVED[name]
+        if kind == "before_compaction":
+            return hook_json.event_of(
+                payload, kind, deferrable=threshold.deferrable(payload["cwd"])
+            )
+        if "tool_name" not in payload:
+            return hook_json.event_of(payload, kind)
+        call = hook_json.call_of(payload, tools)
+        result = ToolResult(call.id, _output(payload), failed=name == "PostToolUseFailure")
+        return hook_json.event_of(payload, kind, call=call, result=result)
+
+    def render(self, event: HookEvent, reply: HookReply) -> str:
+        if event.kind != "before_compaction":
+            return hook_json.reply(event, reply)
+        if reply.refusal:
+            return json.dumps({"decision": "block", "reason": reply.refusal})
+        return reply.context
+
+    @contextmanager
+    def for_run(self, wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
+        """Hooks come as a plugin, since a `--settings` of ours would displace the user's."""
+        given = scan_flags(invocation.arguments)
+        servers = json.dumps({"mcpServers": {SERVER: _server(wiring)}})
+        arguments = [f"--mcp-config={servers}", f"--allowedTools={_PERMISSION}"]
+        sources = given.values("--setting-sources") or ["user"]
+        if not (self.is_installed() and "user" in sources[-1]):
+            arguments.append(f"--plugin-dir={_plugin(wiring)}")
+        yield Additions(arguments, threshold.for_run(wiring.context, invocation.workdir, given))
+
+    def install(self, wiring: Wiring) -> list[Path]:
+        def add_server(state: Json) -> None:
+            state.setdefault("mcpServers", {})[SERVER] = _server(wiring)
+
+        def add_settings(settings: Json) -> None:
+            hook_json.add_hooks(settings, _groups(wiring))
+            settings.setdefault("permissions", {}).setdefault("allow", []).append(_PERMISSION)
+            threshold.install(settings, wiring.context)
+
+        _state_file().read()  # refuse either file before changing one
+        return [
+            *_settings_file().install(wiring.home, add_settings, _remove_settings),
+            *_state_file().install(wiring.home, add_server, _remove_server),
+        ]
+
+    def uninstall(self, wiring: Wiring) -> list[Path]:
+        return [
+            *_settings_file().uninstall(wiring.home, _remove_settings),
+            *_state_file().uninstall(wiring.home, _remove_server),
+        ]
+
+    def is_installed(self) -> bool:
+        return hook_json.has_hooks(read_object(_settings_file().path))
+
+
+def _output(payload: Json) -> str:
+    response = payload.get("tool_response")
+    printed = response.get("stdout") if isinstance(response, dict) else payload.get(_OUTPUT)
+    return str(payload.get("error") or printed or "")
+
+
+def _groups(wiring: Wiring) -> dict[str, Json]:
+    """The brief comes from a process of its own, so that it arrives even if the server is off."""
+    command = hook_json.command_handler(wiring, "claude")
+    return {
+        "SessionStart": {"matcher": "compact", "hooks": [command]},
+        **{
+            name: {"hooks": [hook_json.server_handler("claude", [*fields, "agent_id"])]}
+            for name, (_, fields) in _SERVED.items()
+        },
+        "SessionEnd": {"hooks": [command]},
+    }
+
+
+def _server(wiring: Wiring) -> Json:
+    return hook_json.server_entry(wiring) | {"alwaysLoad": True}
+
+
+def _plugin(wiring: Wiring) -> Path:
+    """Named after its content, so that runs of different versions leave each other alone."""
+    table: Json = {}
+    hook_json.add_hooks(table, _groups(wiring))
+    hooks = json.dumps(table, indent=2).encode()
+    folder = wiring.home / "claude-plugins" / digest(hooks, 6)
+    replace_file(folder / ".claude-plugin" / "plugin.json", [json.dumps({"name": SERVER}).encode()])
+    replace_file(folder / "hooks" / "hooks.json", [hooks])
+    return folder
+
+
+def _settings_file() -> SettingsFile:
+    return SettingsFile(config_home() / "settings.json")
+
+
+def _state_file() -> SettingsFile:
+    folder = config_home() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()
+    return SettingsFile(folder / ".claude.json")
+
+
+def _remove_settings(settings: Json) -> None:
+    hook_json.remove_hooks(settings)
+    threshold.uninstall(settings)
+    allowed = settings.get("permissions", {}).get("allow", [])
+    if _PERMISSION in allowed:
+        allowed.remove(_PERMISSION)
+        if not allowed:
+            discard(settings, "permissions", "allow")
+
+
+def _remove_server(state: Json) -> None:
+    discard(state, "mcpServers", SERVER)
+
+
+HOOKS: Hooks = ClaudeHooks()

@@ -1,0 +1,145 @@
+"""Codex's hooks, and how they and our MCP server are wired into it."""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from agent_relay import clis
+from agent_relay.clis import hook_json, toml_text
+from agent_relay.clis.codex import hooks_trust as trust
+from agent_relay.clis.codex.calls import neutral_call, unwrap
+from agent_relay.clis.codex.flags import scan_flags
+from agent_relay.clis.codex.rollouts import codex_home
+from agent_relay.clis.codex.settings import load_settings
+from agent_relay.clis.hook_json import Json
+from agent_relay.clis.protocols.hooks import SERVER, EventKind, HookEvent, HookReply, Hooks, Wiring
+from agent_relay.clis.protocols.launcher import Additions, Invocation
+from agent_relay.clis.settings_file import SettingsFile, discard
+from agent_relay.clis.tools import ToolNames
+from agent_relay.model.messages import ToolCall
+
+_CALL = ("tool_name", "tool_input", "tool_use_id")
+_LIMIT = "model_auto_compact_token_limit"
+_LIMIT_MARK = "AGENT_RELAY_COMPACT_LIMIT"
+"""In our server's entry, it tells `uninstall` that the limit is ours."""
+_LONGEST_EXIT_SECONDS = 3
+
+# The events that our server answers. A hook that names a field which its payload lacks fails.
+_SERVED: dict[str, tuple[EventKind, tuple[str, ...]]] = {
+    "UserPromptSubmit": ("prompt", ("prompt",)),
+    "PreToolUse": ("before_tool", _CALL),
+    "PostToolUse": ("after_tool", (*_CALL, "tool_response")),
+    "PreCompact": ("before_compaction", ("trigger",)),
+    "Stop": ("end", ()),
+}
+
+
+class CodexHooks:
+    context_bytes = 30_000
+
+    def parse(self, payload: Json, tools: ToolNames) -> HookEvent | None:
+        name = payload["hook_event_name"]
+        if name not in _SERVED:
+            return hook_json.session_event(payload)
+        kind, _ = _SERVED[name]
+        if "tool_name" not in payload:
+            return hook_json.event_of(payload, kind)
+        call = _call(payload, tools)
+        result = unwrap(call.id, str(payload.get("tool_response", "")))
+        return hook_json.event_of(payload, kind, call=call, result=result)
+
+    def render(self, event: HookEvent, reply: HookReply) -> str:
+        """Codex neither defers a compaction nor takes advice on its summary."""
+        ignored = event.kind == "before_compaction"
+        return "" if ignored else hook_json.reply(event, reply)
+
+    @contextmanager
+    def for_run(self, wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
+        """By `-c`, since a profile of ours would displace the user's."""
+        given = scan_flags(invocation.arguments)
+        overrides: Json = {f"mcp_servers.{SERVER}": _server(wiring)}
+        if given.has("--ignore-user-config") or not self.is_installed():
+            overrides |= _given_hooks(given.values("-c", "--config"))
+            trust.grant(overrides, trust.FLAGS, _groups(wiring))
+        if not load_settings(
+            invocation.workdir, invocation.arguments
+        ).model_auto_compact_token_limit:
+            overrides |= _limit(wiring, invocation.workdir)
+        yield Additions([f"--config={k}={toml_text.inline(v)}" for k, v in overrides.items()])
+
+    def install(self, wiring: Wiring) -> list[Path]:
+        def add(config: Json) -> None:
+            server = config.setdefault("mcp_servers", {})[SERVER] = _server(wiring)
+            trust.grant(config, str(_config_file().path), _groups(wiring))
+            if _LIMIT not in config and (limit := _limit(wiring, Path.home())):
+                config |= limit
+                server["env"] = {_LIMIT_MARK: str(limit[_LIMIT])}
+
+        return _config_file().install(wiring.home, add, _remove)
+
+    def uninstall(self, wiring: Wiring) -> list[Path]:
+        return _config_file().uninstall(wiring.home, _remove)
+
+    def is_installed(self) -> bool:
+        """Codex skips untrusted hooks in silence, so those do not count."""
+        return trust.holds(_config_file().read(), str(_config_file().path))
+
+
+def _call(payload: Json, tools: ToolNames) -> ToolCall:
+    """Hooks see the shell and patches under other names than the model does."""
+    name, given = payload["tool_name"], payload.get("tool_input")
+    if name == "Bash":
+        name, given = "exec_command", {"cmd": payload["tool_input"].get("command")}
+    elif name == "apply_patch":
+        given = payload["tool_input"].get("command")
+    return neutral_call(payload.get("tool_use_id", ""), name, given, tools)
+
+
+def _groups(wiring: Wiring) -> dict[str, Json]:
+    """The brief comes from a process of its own, so that it arrives even if the server is off."""
+    briefing = hook_json.command_handler(wiring, "codex") | {"additionalContextLimit": 20_000}
+    return {
+        "SessionStart": {"matcher": "compact", "hooks": [briefing]},
+        **{
+            name: {"hooks": [hook_json.server_handler("codex", fields)]}
+            for name, (_, fields) in _SERVED.items()
+        },
+        "SessionEnd": {
+            "hooks": [hook_json.command_handler(wiring, "codex", _LONGEST_EXIT_SECONDS)]
+        },
+    }
+
+
+def _server(wiring: Wiring) -> Json:
+    return hook_json.server_entry(wiring) | {"env_vars": ["AGENT_RELAY_HOME", "CODEX_HOME"]}
+
+
+def _given_hooks(overrides: list[str]) -> Json:
+    """The hooks in the user's own `-c` flags, which ours would otherwise replace."""
+    table: Json = {}
+    for override in overrides:
+        with suppress(tomllib.TOMLDecodeError):
+            table |= tomllib.loads(override).get("hooks", {})
+    return {"hooks": table}
+
+
+def _limit(wiring: Wiring, workdir: Path) -> Json:
+    """Codex cannot wait for a breakpoint, so its limit moves only if the user asks."""
+    share = wiring.context.compress_threshold
+    return {_LIMIT: round(share * clis.transcripts("codex").window(workdir).size)} if share else {}
+
+
+def _config_file() -> SettingsFile:
+    return SettingsFile(codex_home() / "config.toml")
+
+
+def _remove(config: Json) -> None:
+    server = config.get("mcp_servers", {}).get(SERVER, {})
+    if server.get("env", {}).get(_LIMIT_MARK) == str(config.get(_LIMIT)):
+        del config[_LIMIT]
+    discard(config, "mcp_servers", SERVER)
+    trust.withdraw(config, str(_config_file().path))
+
+
+HOOKS: Hooks = CodexHooks()

@@ -1,0 +1,41 @@
+"""`agent-relay install` and `uninstall`."""
+
+from pathlib import Path
+
+import click
+
+from agent_relay import clis
+from agent_relay.commands import common
+from agent_relay.relay import wiring
+
+
+@click.command("install")
+@click.argument("cli", type=common.CliName())
+def install_command(cli: str) -> None:
+    """Add our hooks and MCP server to a CLI's own settings.
+
+    The CLI then has the brief, recall and the archive also when you start it without `agent-run`.
+    Your other settings stay as they are.
+    """
+    if _report(wiring.install(common.open_relay(), cli)):
+        common.remark(
+            f"Installed for new runs of {clis.title(cli)}. `agent-relay uninstall {cli}` undoes it."
+        )
+    else:
+        common.remark(f"Already installed in {clis.title(cli)}.")
+
+
+@click.command("uninstall")
+@click.argument("cli", type=common.CliName())
+def uninstall_command(cli: str) -> None:
+    """Take out of a CLI's settings what `install` added."""
+    if _report(wiring.uninstall(common.open_relay(), cli)):
+        common.remark(f"Removed from {clis.title(cli)}. Your sessions stay in the store.")
+    else:
+        common.remark(f"Not installed in {clis.title(cli)}.")
+
+
+def _report(changed: list[Path]) -> bool:
+    for path in changed:
+        common.say(f"Changed {path}")
+    return bool(changed)

@@ -1,0 +1,42 @@
+"""`agent-relay mcp`."""
+
+import gc
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import click
+
+
+@click.command("mcp")
+def mcp_command() -> None:
+    """Serve this project's archive to an agent, over MCP on standard input and output."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _join_the_client()
+    _import_sdk_quickly()
+    from agent_relay.mcp.server import RelayServer
+
+    RelayServer().run()
+
+
+def _join_the_client() -> None:
+    """Leave a process group that was made for us alone, and end when our input does.
+
+    A client may otherwise spend a fixed two seconds at its exit waiting for that group.
+    """
+    if sys.platform != "win32" and os.getpgrp() == os.getpid() and not sys.stdin.isatty():
+        with suppress(OSError):
+            os.setpgid(0, os.getpgid(os.getppid()))
+
+
+def _import_sdk_quickly() -> None:
+    """A headless CLI waits for this. The SDK defines hundreds of models, of which we use few."""
+    gc.disable()
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
+    import mcp.server  # noqa: F401
+
+    gc.freeze()
+    gc.enable()

@@ -1,0 +1,1 @@
+"""Hooks, in no CLI's terms: the brief, recall, guards and breakpoints. See `responder`."""

@@ -1,0 +1,80 @@
+"""From a hook's event to its reply, for any CLI: capture first, then decide."""
+
+import time
+
+from msgspec.structs import replace
+
+from agent_relay import clis, clock
+from agent_relay.clis.protocols.hooks import HookEvent, HookReply
+from agent_relay.memory.ledger import effects_of_call
+from agent_relay.relay import Relay
+from agent_relay.relay.briefing import Briefing
+from agent_relay.relay.capture import capture
+from agent_relay.relay.hooks.moment import Moment
+from agent_relay.relay.hooks.placeholders import objection_to_placeholder
+from agent_relay.relay.hooks.window import Window
+from agent_relay.relay.run.limits import record_limit
+from agent_relay.store.threads import Reading
+
+LAG_SECONDS = 0.5
+"""How long a transcript may take to show a call that a hook has reported."""
+POLL_SECONDS = 0.01
+
+
+class Engine:
+    def __init__(self, relay: Relay) -> None:
+        self.relay = relay
+        self._briefings: dict[str, Briefing] = {}
+
+    def respond(self, cli: str, event: HookEvent) -> HookReply:
+        if event.limit:
+            seen = replace(event.limit, seen_at=event.limit.seen_at or clock.now())
+            record_limit(self.relay.store, cli, seen)
+        if event.kind == "before_tool" and event.call:
+            effects = effects_of_call(event.call)
+            if refusal := objection_to_placeholder(event, effects):
+                self._log_placeholder(cli, event)
+                return HookReply(refusal=refusal)
+            if not (effects.edits or effects.restored):
+                return HookReply()
+        elif event.in_subagent:  # its window is not the one that the transcript shows
+            return HookReply()
+        return self._decide(cli, event)
+
+    def _decide(self, cli: str, event: HookEvent) -> HookReply:
+        store = self.relay.store
+        reading = self._capture(cli, event)
+        if reading is None:
+            return HookReply()
+        reading, settled = self._outwait_lag(reading, event)
+        session = reading.thread.session
+        if session not in self._briefings:
+            self._briefings = {session: Briefing(self.relay, session)}
+        ledger = self._briefings[session].ledger()
+        with store.transaction():
+            moment = Moment(self.relay, reading, self._briefings[session], ledger)
+            reply = moment.answer(event if settled else replace(event, deferrable=range(0)))
+        return HookReply(self.relay.mask(reply.context), self.relay.mask(reply.refusal))
+
+    def _capture(self, cli: str, event: HookEvent) -> Reading | None:
+        transcripts = clis.transcripts(cli)
+        transcript = (
+            transcripts.locate(event.location)
+            if event.location
+            else transcripts.find(event.native_id)
+        )
+        return capture(self.relay, transcript).reading if transcript else None
+
+    def _outwait_lag(self, reading: Reading, event: HookEvent) -> tuple[Reading, bool]:
+        """Capture until the store has what the event needs. False if that never comes."""
+        store, deadline = self.relay.store, time.monotonic() + LAG_SECONDS
+        while Window.load(store, reading).outruns_transcript(store, reading, event):
+            if time.monotonic() > deadline:
+                return reading, False
+            time.sleep(POLL_SECONDS)
+            reading = self._capture(reading.thread.cli, event) or reading
+        return reading, True
+
+    def _log_placeholder(self, cli: str, event: HookEvent) -> None:
+        if thread := self.relay.store.threads.get(cli, event.native_id):
+            self.relay.store.events.add(thread.session, "refusal", cli=cli, cause="placeholder")

@@ -1,0 +1,143 @@
+"""What to say to a thread's model at one event."""
+
+from agent_relay import clis
+from agent_relay.clis.protocols.hooks import HookEvent, HookReply
+from agent_relay.memory import breakpoints, guard, recall, resume
+from agent_relay.memory.layout import Cap
+from agent_relay.memory.ledger import Ledger
+from agent_relay.model.messages import ToolResult, is_tagged, tagged
+from agent_relay.model.tokens import text_tokens
+from agent_relay.relay import Relay
+from agent_relay.relay.briefing import Briefing
+from agent_relay.relay.hooks.window import Window, recent_results
+from agent_relay.relay.workspace import Workspace
+from agent_relay.store.threads import Reading
+
+_NOT_NOW = "Compaction waits for a natural breakpoint."
+
+
+class Moment:
+    """It lives for one transaction, so that hooks which run at once say nothing twice."""
+
+    def __init__(self, relay: Relay, reading: Reading, briefing: Briefing, ledger: Ledger) -> None:
+        self._store, self._config = relay.store, relay.config.context
+        self._reading, self._thread = reading, reading.thread
+        self._briefing, self._ledger = briefing, ledger
+        self._window = Window.load(relay.store, reading)
+
+    def answer(self, event: HookEvent) -> HookReply:
+        reply = self._reply(event)
+        self._refresh_status(event)
+        self._window.save(self._store, self._reading)
+        return reply
+
+    def _reply(self, event: HookEvent) -> HookReply:
+        window = self._window
+        if event.kind in ("prompt", "after_tool", "end"):
+            window.last_call = event.call.id if event.call else ""
+        match event.kind:
+            case "before_tool":
+                return HookReply(refusal=self._objection(event))
+            case "prompt" | "after_tool":
+                return HookReply(self._due_brief() or self._reminders(event))
+            case "before_compaction":
+                return self._before_compaction(event)
+            case "after_compaction":
+                if window.ending:  # the transcript has yet to show it
+                    window.begin(self._store.messages.newest_id(self._thread.session) + 1)
+                window.brief_due = True
+                return HookReply(self._due_brief())
+            case "before_request":
+                return HookReply(self._standing_brief())
+            case _:
+                return HookReply()
+
+    def _objection(self, event: HookEvent) -> str:
+        if not (event.call and self._config.undo_guard):
+            return ""
+        objection = guard.objection(self._ledger, event.call, self._view())
+        return self._tell("refusal", objection, cause="undo")
+
+    def _reminders(self, event: HookEvent) -> str:
+        return "\n\n".join(filter(None, [self._resume_check(), self._recall(event)]))
+
+    def _recall(self, event: HookEvent) -> str:
+        if not self._config.recall or is_tagged(event.prompt):
+            return ""
+        if event.call:
+            found = recall.on_tool(self._ledger, event.call, self._result(event), self._view())
+        else:
+            mentions = self._briefing.mentions
+            found = recall.on_prompt(event.prompt, self._ledger, self._view(), mentions)
+        return self._tell("recall", found, cause=event.kind)
+
+    def _result(self, event: HookEvent) -> ToolResult | None:
+        """Some CLIs tell their transcript, and not their hooks, that a command has failed."""
+        result = event.result
+        if result is None or result.failed or result.exit_code is not None:
+            return result
+        stored = recent_results(self._store, self._reading).get(result.call_id)
+        return stored.result if stored else result
+
+    def _resume_check(self) -> str:
+        if not self._window.check_due or self._window.announced_start:
+            return ""
+        missed = resume.missed(self._ledger)
+        self._window.check_due = missed is None
+        return self._tell("recall", missed, cause="resume") if missed else ""
+
+    def _before_compaction(self, event: HookEvent) -> HookReply:
+        window, session = self._window, self._thread.session
+        has_room = self._reading.progress.tokens in event.deferrable
+        in_mid_work = window.last_call and not breakpoints.reached(self._ledger)
+        if has_room and in_mid_work and not event.manual:
+            window.deferred_at = self._store.messages.newest_id(session)
+            return HookReply(refusal=tagged(_NOT_NOW))
+        window.ending = True
+        return HookReply(
+            "" if self._config.strategy == "truncate" else resume.steering(self._ledger)
+        )
+
+    def _due_brief(self) -> str:
+        """Any hook carries it, should the one after the compaction never have run."""
+        return self._brief() if self._window.brief_due and not self._window.per_request else ""
+
+    def _standing_brief(self) -> str:
+        """One text for the whole window, so that the provider's prompt cache stays valid."""
+        window, thread = self._window, self._thread
+        window.per_request = True
+        if not window.follows_compaction:
+            return ""
+        name = f"brief:{thread.cli}:{thread.native_id}"
+        brief = None if window.brief_due else self._store.state.get(name, str)
+        if brief is None:
+            brief = self._brief()
+            self._store.state.set(name, brief, thread.session, derived=True)
+        return brief
+
+    def _brief(self) -> str:
+        cli = self._thread.cli
+        brief = self._briefing.brief(Cap(bytes=clis.hooks(cli).context_bytes), resume_check=True)
+        self._window.brief_due, self._window.check_due = False, bool(brief)
+        self._log("brief", brief)
+        return brief
+
+    def _refresh_status(self, event: HookEvent) -> None:
+        header, pause = self._reading.progress.header, breakpoints.reached(self._ledger)
+        arrived = pause and pause != self._window.pause
+        self._window.pause = pause
+        if (arrived or event.kind in ("end", "after_compaction")) and not header.subagent_of:
+            self._briefing.write_status(Workspace.at(header.workdir or event.workdir))
+
+    def _view(self) -> recall.View:
+        return self._window.view(self._store, self._reading)
+
+    def _tell(self, kind: str, news: recall.Recall, cause: str) -> str:
+        self._window.told.update(news.facts)
+        self._log(kind, news.text, cause=cause)
+        return news.text
+
+    def _log(self, kind: str, text: str, **detail: str) -> None:
+        if text:
+            cli, session = self._thread.cli, self._thread.session
+            self._store.events.add(session, kind, cli=cli, tokens=text_tokens(text), **detail)

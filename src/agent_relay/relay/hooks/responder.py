@@ -1,0 +1,63 @@
+"""Answering a CLI's hooks. Whatever goes wrong here, the agent goes on."""
+
+import json
+import time
+from threading import Lock
+from typing import Any
+
+from agent_relay import clis
+from agent_relay.clis.jsonl import salvage
+from agent_relay.config import default_home
+from agent_relay.relay import Relay
+from agent_relay.relay.hooks.engine import Engine
+from agent_relay.relay.hooks.log import log_problem
+
+PATIENCE_SECONDS = 1.0
+"""How long to wait for another writer of the store."""
+LATE_SECONDS = 2.0
+DEADLINE_SECONDS = 8.0
+"""When a front end stops waiting: before the CLI does, so that we can log it."""
+
+
+class Responder:
+    """Serves one hook or, in the MCP server, all those of a run, one at a time."""
+
+    def __init__(self) -> None:
+        self.thread = ("", "")
+        """The CLI and the native id of the newest event."""
+        self._home = default_home()
+        self._engine: Engine | None = None
+        self._event = ""
+        self._lock = Lock()
+
+    def answer(self, cli: str, payload: bytes | dict[str, Any]) -> str:
+        """What the hook prints, which after any failure is nothing."""
+        with self._lock:
+            started, self._event = time.monotonic(), ""
+            try:
+                reply = self._answer(cli, payload)
+            except Exception as error:
+                log_problem(self._home, cli, self._event, f"{type(error).__name__}: {error}")
+                return ""
+            if (seconds := time.monotonic() - started) > LATE_SECONDS:
+                log_problem(self._home, cli, self._event, f"took {seconds:.1f} s", late=True)
+            return reply
+
+    def log_timeout(self, cli: str) -> None:
+        cause = f"gave up after {DEADLINE_SECONDS:.0f} s"
+        log_problem(self._home, cli, self._event, cause, late=True)
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.relay.close()
+
+    def _answer(self, name: str, payload: bytes | dict[str, Any]) -> str:
+        cli = clis.canonical_name(name)
+        self._engine = self._engine or Engine(Relay.open(self._home, patience=PATIENCE_SECONDS))
+        dialect = clis.hooks(cli)
+        fields = json.loads(b"".join(salvage(payload))) if isinstance(payload, bytes) else payload
+        event = dialect.parse(fields, self._engine.relay.tools(cli))
+        if event is None:
+            return ""
+        self._event, self.thread = event.name, (cli, event.native_id)
+        return dialect.render(event, self._engine.respond(cli, event))

@@ -1,0 +1,92 @@
+"""What one thread's model has before it, and what we have told it since the window began."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from agent_relay.clis.protocols.hooks import HookEvent
+from agent_relay.memory.recall import View
+from agent_relay.model.messages import Message
+from agent_relay.store import Store
+from agent_relay.store.threads import Reading
+
+RECENT_MESSAGES = 24
+
+
+class Window(Struct, omit_defaults=True):
+    """Kept in the store, since each hook may be a process of its own."""
+
+    compaction: int = 0
+    """The id of the compaction that began it."""
+    announced_start: int = 0
+    """Stands in for the first id while the transcript lacks a compaction that a hook announced."""
+    ending: bool = False
+    """The CLI has said that it is about to compact."""
+    brief_due: bool = False
+    check_due: bool = False
+    per_request: bool = False
+    """The CLI asks for the brief at every request, so no other hook carries it."""
+    told: set[str] = set()
+    last_call: str = ""
+    """The id of the last call that finished in this turn and window."""
+    deferred_at: int = 0
+    """The id of the newest message when a compaction was last put off."""
+    pause: str = ""
+    """The breakpoint at which the last hook found the work, if any."""
+
+    @classmethod
+    def load(cls, store: Store, reading: Reading) -> "Window":
+        """A compaction that is news in the transcript begins a new one."""
+        window = store.state.get(_name(reading), cls) or cls()
+        compaction = reading.progress.compaction
+        if compaction != window.compaction:
+            if not window.announced_start:
+                window.begin()
+            window.compaction, window.announced_start = compaction, 0
+        return window
+
+    @property
+    def follows_compaction(self) -> bool:
+        return bool(self.compaction or self.announced_start)
+
+    def begin(self, announced_start: int = 0) -> None:
+        self.announced_start, self.brief_due, self.check_due = announced_start, True, False
+        self.ending, self.told, self.last_call, self.deferred_at = False, set(), "", 0
+
+    def view(self, store: Store, reading: Reading) -> View:
+        start = self.announced_start or reading.progress.window_start
+
+        def left(message_id: int) -> bool:
+            return message_id < start or not store.threads.holds(reading, message_id)
+
+        return View(left, self.told)
+
+    def outruns_transcript(self, store: Store, reading: Reading, event: HookEvent) -> bool:
+        """Whether the event needs messages that the CLI has yet to write."""
+        if event.kind == "before_compaction" and self.last_call:
+            results = recent_results(store, reading)
+            return self.last_call not in results or all(
+                message.id <= self.deferred_at for message in results.values()
+            )
+        if event.kind == "after_tool" and event.call and self.check_due and not self.last_call:
+            # The restatement is in the reply that made the window's first call.
+            made = {call.id for message in _recent(store, reading) for call in message.calls}
+            return bool(event.call.id) and event.call.id not in made
+        return False
+
+    def save(self, store: Store, reading: Reading) -> None:
+        store.state.set(_name(reading), self, reading.thread.session)
+
+
+def recent_results(store: Store, reading: Reading) -> dict[str, Message]:
+    """The session's newest tool results, by the id of their call."""
+    return {result.call_id: m for m in _recent(store, reading) if (result := m.result)}
+
+
+def _recent(store: Store, reading: Reading) -> Iterator[Message]:
+    clauses = f"session = ? ORDER BY id DESC LIMIT {RECENT_MESSAGES}"
+    return store.messages.select(clauses, reading.thread.session)
+
+
+def _name(reading: Reading) -> str:
+    return f"window:{reading.thread.cli}:{reading.thread.native_id}"
