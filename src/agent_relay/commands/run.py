@@ -12,6 +12,7 @@ import click
 from agent_relay import clis
 from agent_relay.commands import common
 from agent_relay.model.text import printable
+from agent_relay.relay.care import scheduled_care
 from agent_relay.relay.run.context import Run
 from agent_relay.relay.run.start import start
 
@@ -103,6 +104,7 @@ def run_command(
         exit_code = start(open_run, command[0], list(command[1:]))
     else:
         raise click.UsageError(f"Name the CLI to run: {', '.join(clis.REGISTRY)}.")
+    scheduled_care(open_run().relay, common.remark)
     _exit_like_the_cli(exit_code)
 
 

@@ -50,44 +50,29 @@ _FORMATS = (
 _PRIVATE_KEY = (
     r"(?<=-----)BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
     r"((?:(?:[^A-Za-z/]|\\[nr]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]*){0,99}+"
-    r"[A-Za-z0-9+/=]{16,}+)++(?:(?:\s|\\n)[A-Za-z0-9+/=]{1,15}(?=(?:\s|\\n)+-----END))?)"
+    r"[A-Za-z0-9+/=]{16,}+)++(?:(?:\s|\\n)[A-Za-z0-9+/=]{1,15}(?=(?:\s|\\n)+-----END|\Z))?)"
 )
 _URL_PASSWORD = r"://[^\s/:@\"']{0,64}:([^\s/@\"'$<{*%][^\s/@\"']{5,128})@"
 _AUTHORIZATION = r"\b(?:[Bb]earer|Basic) ([\w.~+/=-]{20,})"
-_NAMED = r"(?i:{name})(?:_BASE)?\\?[\"']?[ \t]{{0,20}}[=:][ \t]{{0,20}}\\?[\"']?({value})"
-_VALUE = r"[\w+/~!@#%^*-]{{{least},}}+=*+(?![(.\[]\S)"
-_KEY_NAMES = (
-    "api_key",
-    "api-key",
-    "apikey",
-    "access_key",
-    "secret_key",
-    "accountkey",
-    "secret",
-    "token",
-)
-_PASSWORD_NAMES = "password", "passwd"
+_KEY_NAMES = "(?:api|access|secret|account|private)[_-]?key(?:_base)?|secret|token"
 _IDENTIFIER = r"(?:(?:[A-Z]?[a-z]{3,}+|[A-Z]{3,}+|[vV])\d{0,2}+[_/-]*+|[_/-])++"
 _SHORTEST = 16
+_SHORTEST_KEY = 20
+_LEAD = 44
+_WORD_SHAPE = bytes(b"w"[0] if chr(c).isalnum() or c in b"_-+/" else 0 for c in range(256))
 
 
 def mask(text: str) -> str:
     if len(text) < _SHORTEST:
         return text
-    for kind, literal, rest in _FORMATS:
-        if literal in text:
-            text = _hide(kind, f"({re.escape(literal)}{_after_boundary(literal)}{rest})", text)
+    if suspects := _long_words(text):
+        text = _mask_keys(text, suspects)
     if "PRIVATE KEY" in text:
         text = _hide("private key", _PRIVATE_KEY, text)
-    if "://" in text and "@" in text:
+    if "@" in text and "://" in text:
         text = _hide("password", _URL_PASSWORD, text, _is_chosen)
-    lower = text.lower()
-    if "bearer " in lower or "authorization" in lower:
-        text = _hide("authorization header", _AUTHORIZATION, text, _is_random)
-    for kind, names, least in (("key", _KEY_NAMES, 20), ("password", _PASSWORD_NAMES, 8)):
-        if any(name in lower for name in names):
-            pattern = _NAMED.format(name="|".join(names), value=_VALUE.format(least=least))
-            text = _hide(kind, pattern, text, _is_random)
+    if "assw" in text or "ASSW" in text:
+        text = _hide("password", _named("password|passwd", 8), text, _is_random)
     return text
 
 
@@ -97,6 +82,34 @@ def mask_message(message: Message) -> Message:
 
 def has_placeholder(text: str) -> bool:
     return _PLACEHOLDER in text
+
+
+def _long_words(text: str) -> str:
+    """Each word long enough to be a key, after what leads up to it: a small part of most texts."""
+    shape = text.encode("ascii", "replace").translate(_WORD_SHAPE)
+    words = re.finditer(b"w" * _SHORTEST_KEY + b"w*", shape)
+    return "\n".join(text[max(0, word.start() - _LEAD) : word.end()] for word in words)
+
+
+def _mask_keys(text: str, suspects: str) -> str:
+    for kind, literal, rest in _FORMATS:
+        if literal in suspects:
+            text = _hide(kind, f"({re.escape(literal)}{_after_boundary(literal)}{rest})", text)
+    lower = suspects.lower()
+    if "bearer " in lower or "basic " in lower:
+        text = _hide("authorization header", _AUTHORIZATION, text, _is_random)
+    if "key" in lower or "secret" in lower or "token" in lower:
+        pattern = _named(_KEY_NAMES, _SHORTEST_KEY)
+        if re.search(pattern, suspects, re.ASCII):
+            text = _hide("key", pattern, text, _is_random)
+    return text
+
+
+def _named(names: str, least: int) -> str:
+    """A value assigned to one of the names, in a shell, in JSON, in YAML or in code."""
+    quote, gap = r"""\\?["']?""", r"[ \t]{0,12}"
+    value = rf"[\w+/~!@#%^*-]{{{least},}}+=*+(?![(.\[]\S)"
+    return rf"(?i:{names}){quote}{gap}[=:]{gap}{quote}({value})"
 
 
 def _after_boundary(literal: str) -> str:

@@ -66,6 +66,10 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     """The whole prompt, cached or not."""
     output_tokens: int = 0
 
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
+
 
 class Message(Struct, omit_defaults=True, kw_only=True):
     """One entry of a conversation. A `tool` message holds one result, and any images it gave."""

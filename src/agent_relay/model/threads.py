@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from agent_relay.model.messages import Message
+from agent_relay.model.messages import Message, Usage
 
 
 class Transcript(Struct, frozen=True):
@@ -48,6 +48,8 @@ class Batch(Struct, kw_only=True):
     cursor: bytes
     """Opaque, and small however long the transcript: where and how to read on."""
     messages: list[Message] = []
+    usage: Usage | None = None
+    """Reported only now, for the last reply of an earlier batch."""
     children: dict[str, list[Message]] = {}
     """Subagents that wrote into this same transcript, by a native id for each."""
     raw: bytes = b""

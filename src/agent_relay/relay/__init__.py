@@ -12,6 +12,7 @@ from agent_relay.store import Store
 from agent_relay.store.database import BUSY_SECONDS
 from agent_relay.store.sessions import Session
 
+STORE_FILE = "sessions.db"
 TITLE_WIDTH = 80
 
 
@@ -21,7 +22,7 @@ class Relay:
     def __init__(self, home: Path, *, masking: bool, patience: float) -> None:
         self.home = home
         self.config = load_config(home)
-        self.store = Store(home / "sessions.db", patience)
+        self.store = Store(home / STORE_FILE, patience)
         self._masking = masking
         self._tools: dict[str, ToolNames] = {}
 

@@ -138,7 +138,7 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
     keys = {message.key for message in batch.messages if message.spoken and not message.echo_of}
     added = len(keys - store.messages.holders(keys).keys())
     held = _store_messages(store, reading, batch.messages)
-    _track_window(store, reading, batch.messages)
+    _track_window(store, reading, batch)
     _store_children(store, thread, batch.children)
     if batch.rewound is not None:
         _rewind(store, reading, batch.rewound)
@@ -167,15 +167,17 @@ def _store_messages(store: Store, reading: Reading, messages: list[Message]) -> 
     return [*originals.values(), *(message.id for message in messages if message.id)]
 
 
-def _track_window(store: Store, reading: Reading, messages: list[Message]) -> None:
+def _track_window(store: Store, reading: Reading, batch: Batch) -> None:
     progress = reading.progress
-    for message in messages:
+    if batch.usage:
+        progress.tokens = batch.usage.total
+    for message in batch.messages:
         if compaction := message.compaction:
             kept = store.messages.ids(reading.thread.session, [compaction.kept_from])
             progress.compaction, progress.tokens = message.id, 0
             progress.window_start = kept.get(compaction.kept_from, message.id)
         if message.usage:
-            progress.tokens = message.usage.input_tokens + message.usage.output_tokens
+            progress.tokens = message.usage.total
         else:
             progress.tokens += message_tokens(message)
 

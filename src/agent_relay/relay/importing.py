@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -9,13 +10,15 @@ from msgspec import Struct
 from zstandard import ZstdError
 
 from agent_relay import clis
-from agent_relay.clis.jsonl import open_transcript
+from agent_relay.clis.jsonl import file_transcript, open_transcript
 from agent_relay.errors import RelayError
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
 
 HEAD_BYTES = 1 << 20
+EXPORT = "export"
+"""Stands for the CLI of a file that is our own JSON export."""
 _UNREADABLE = (OSError, EOFError, zlib.error, ZstdError)
 
 
@@ -63,9 +66,7 @@ def import_transcripts(
     for transcript in transcripts:
         result = Imported("", transcript.cli, transcript.location)
         try:
-            captured = capture(relay, transcript, revive=revive)
-            result.added, result.skipped = captured.added, captured.skipped
-            result.problems = captured.problems
+            _import(relay, transcript, result, revive)
         except RelayError as error:
             result.error = str(error)
         except _UNREADABLE as error:
@@ -80,9 +81,22 @@ def import_new(relay: Relay, workdir: Path | None = None) -> list[Imported]:
     return list(import_transcripts(relay, relay.store.threads.unread(discover(workdir))))
 
 
+def _import(relay: Relay, transcript: Transcript, result: Imported, revive: bool) -> None:
+    if transcript.cli == EXPORT:
+        from agent_relay.relay.exports import import_export
+
+        result.session_id, result.added = import_export(relay, Path(transcript.location))
+    else:
+        captured = capture(relay, transcript, revive=revive)
+        result.added, result.skipped = captured.added, captured.skipped
+        result.problems = captured.problems
+
+
 def _recognise(path: Path) -> list[Transcript]:
     with open_transcript(path) as file:
         head = file.read(HEAD_BYTES)
+    if head.lstrip(BOM_UTF8 + b" \t\r\n").startswith(b"[") and b'"source_cli"' in head:
+        return list(filter(None, [file_transcript(EXPORT, path)]))
     found = (clis.transcripts(name).recognise(path, head) for name in clis.REGISTRY)
     return next(filter(None, found), [])
 

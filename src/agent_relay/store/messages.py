@@ -75,6 +75,13 @@ class Messages:
             )
             self._summarise(session, [message for _, message in placed if message.spoken])
 
+    def suggest_next_id(self, message_id: int) -> None:
+        """Have the next message stored get this id, unless ids have passed it."""
+        self._db.execute(
+            "UPDATE sqlite_sequence SET seq = max(seq, ? - 1) WHERE name = 'messages'",
+            (message_id,),
+        )
+
     def set_live(self, session: str, keys: Iterable[str], *, live: bool) -> list[int]:
         """Take messages off the live branch, or put them back. Returns the ids that changed."""
         with self._db.transaction():

@@ -31,6 +31,7 @@ CREATE TABLE messages (
     body     BLOB NOT NULL,                     -- a `Message` as JSON
     UNIQUE (key, session)
 );
+INSERT INTO sqlite_sequence VALUES ('messages', 0);
 CREATE INDEX messages_by_arrival ON messages (session);
 CREATE INDEX messages_in_order ON messages (session, position, key, kind, tokens, rewinds);
 CREATE INDEX messages_typed ON messages (session, position) WHERE kind = 'typed';

@@ -1,0 +1,66 @@
+"""`agent-relay show`."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import click
+
+from agent_relay import clis, clock
+from agent_relay.commands import common
+from agent_relay.export.calls import view_of
+from agent_relay.export.records import readable_text, to_record
+from agent_relay.model.messages import Message
+from agent_relay.model.text import plural, printable
+from agent_relay.relay.exports import conversation
+
+FOLDED_LINES = 12
+_DIFF_COLOURS = {"+": "green", "-": "red"}
+
+
+@click.command("show")
+@common.source_argument
+@click.option("--full", is_flag=True, help="Do not fold long commands, diffs and output.")
+@common.mask_option
+@common.json_option
+def show_command(source: str | None, full: bool, no_mask: bool, as_json: bool) -> None:
+    """Print a conversation for reading."""
+    relay = common.open_relay(no_mask=no_mask)
+    session = common.session_of(relay, source)
+    messages = conversation(relay, session.id)
+    if as_json:
+        common.say_json(list(map(to_record, messages)))
+        return
+    facts = f"{session.id} · {session.workdir} · {plural(session.messages, 'message')}"
+    if skipped := sum(r.progress.skipped for r in relay.store.threads.readings(session.id)):
+        facts += f" · {plural(skipped, 'record')} not understood"
+    head = [click.style(relay.title(session), bold=True), click.style(printable(facts), dim=True)]
+    body = ("\n".join(_lines(message, full)) for message in messages)
+    click.echo_via_pager(f"{text}\n" for text in chain(head, body))
+
+
+def _lines(message: Message, full: bool) -> Iterator[str]:
+    text = printable(readable_text(message))
+    if result := message.result:
+        colour = "red" if result.failed else None
+        yield from (click.style(f"  │ {line}", colour, dim=True) for line in _fold(text, full))
+    elif text.strip():
+        yield f"\n{_speaker(message)}\n{text}"
+    for view in map(view_of, message.calls):
+        yield click.style(f"  ▸ {printable(view.heading)}", "yellow")
+        for line in _fold(printable(view.body), full):
+            colour = _DIFF_COLOURS.get(line[:1]) if view.language == "diff" else None
+            yield click.style(f"    {line}", colour)
+
+
+def _speaker(message: Message) -> str:
+    is_user = message.role == "user"
+    name = "You" if is_user else printable(clis.title(message.cli)) or message.role.capitalize()
+    stamp = click.style(f"#{message.id} · {clock.local(message.created_at)}", dim=True)
+    return f"{click.style(name, 'cyan' if is_user else 'magenta', bold=True)} {stamp}"
+
+
+def _fold(text: str, full: bool) -> list[str]:
+    lines = text.splitlines()
+    if full or len(lines) <= FOLDED_LINES + 1:
+        return lines
+    return [*lines[:FOLDED_LINES], f"… {len(lines) - FOLDED_LINES} more lines (--full shows them)"]

@@ -1,0 +1,1 @@
+"""Writers for people and scripts. They take spoken messages, already masked."""

@@ -1,0 +1,74 @@
+"""Markdown: speakers as quotes, calls and their output as code blocks."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.common.normalize_url import validateLink
+
+from agent_relay.export.calls import view_of
+from agent_relay.export.records import readable_text
+from agent_relay.model.messages import Message
+from agent_relay.model.text import one_line, printable
+
+
+def to_markdown(title: str, messages: Iterable[Message]) -> str:
+    blocks = [
+        f"# {_literal(title)}",
+        *(block for message in messages for block in _blocks(message)),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _blocks(message: Message) -> Iterator[str]:
+    text = printable(readable_text(message))
+    if result := message.result:
+        yield "Failed:" if result.failed else "Output:"
+        yield _fenced(text, "text")
+    elif text.strip():
+        source = f" ({_literal(message.cli)})" if message.cli and message.role != "user" else ""
+        body = _fenced(text, "text") if _is_active(text) else text
+        lines = [f"**{message.role.capitalize()}**{source}", "", *body.split("\n")]
+        yield "\n".join(f"> {line}" if line else ">" for line in lines)
+    for view in map(view_of, message.calls):
+        yield _code(one_line(view.heading, 500))
+        if view.body:
+            yield _fenced(printable(view.body), view.language)
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = _backticks(text, 3)
+    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
+
+
+def _code(text: str) -> str:
+    fence = _backticks(text, 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def _backticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\`*_<>\[\]&]", r"\\\g<0>", one_line(text, 200))
+
+
+def _is_active(text: str) -> bool:
+    """Whether a viewer would run or fetch something for it: HTML, an image or a script link."""
+    if not any(mark in text for mark in ("<", "](", "]:")):
+        return False
+    definitions: dict[str, object] = {}  # they would reach into other messages
+    blocks = _Parser().parse(text, definitions)
+    return bool(definitions) or any(
+        token.type in ("html_block", "html_inline", "image")
+        or not validateLink(str(token.attrs.get("href", "")))
+        for block in blocks
+        for token in (block, *(block.children or ()))
+    )
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:  # noqa: N802
+        """See every link, as a careless viewer would."""
+        return True

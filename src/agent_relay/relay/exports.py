@@ -1,0 +1,68 @@
+"""Exporting a session, and reading a JSON export back in."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from agent_relay.errors import RelayError
+from agent_relay.export.records import MessageRecord, from_record
+from agent_relay.model.ids import derived_uuid, digest
+from agent_relay.model.messages import Message
+from agent_relay.relay import Relay
+from agent_relay.relay.workspace import Workspace
+from agent_relay.store.sessions import Session
+
+Format = Literal["markdown", "json", "html"]
+
+MAX_EXPORT_BYTES = 256 << 20
+_WRITERS = {"markdown": "markdown", "json": "records", "html": "html"}
+
+
+def conversation(relay: Relay, session: str) -> Iterator[Message]:
+    """The live history, masked, without what a CLI or we injected."""
+    return (relay.mask_message(m) for m in relay.store.messages.history(session) if m.spoken)
+
+
+def export(relay: Relay, session: Session, form: Format) -> str:
+    # A writer's libraries load only for its own format.
+    write = getattr(import_module(f"agent_relay.export.{_WRITERS[form]}"), f"to_{form}")
+    return str(write(relay.title(session), conversation(relay, session.id)))
+
+
+def import_export(relay: Relay, path: Path) -> tuple[str, int]:
+    """Returns the session, and how many messages are new."""
+    records, store = _records(path), relay.store
+    # The store that made the export has its messages already, under the same ids.
+    sessions = {_session_with(relay, record) for record in records}
+    if len(sessions) == 1 and (session := sessions.pop()):
+        return session, 0
+    messages = [from_record(record, _key(number, record)) for number, record in enumerate(records)]
+    session, workspace = derived_uuid(messages[0].key), Workspace.at()
+    with store.transaction():
+        before = store.sessions.ensure(session, workspace.project, str(workspace.workdir)).messages
+        for record, message in zip(records, messages, strict=True):
+            store.messages.suggest_next_id(record.id)  # so that exporting again gives equal JSON
+            store.messages.append(session, [message])
+        return session, store.messages.count(session) - before
+
+
+def _records(path: Path) -> list[MessageRecord]:
+    if path.stat().st_size > MAX_EXPORT_BYTES:
+        raise RelayError(f"{path} is over the limit of {MAX_EXPORT_BYTES >> 20} MB for an export.")
+    try:
+        return msgspec.json.decode(path.read_text("utf-8-sig"), type=list[MessageRecord])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise RelayError(f"{path} is not a JSON export: {error}. Export it again.") from error
+
+
+def _session_with(relay: Relay, record: MessageRecord) -> str:
+    session, message = relay.store.messages.get(record.id) or ("", None)
+    same = message and (message.role, message.created_at) == (record.role, record.created_at)
+    return session if same else ""
+
+
+def _key(number: int, record: MessageRecord) -> str:
+    return f"export:{number}:{digest(msgspec.json.encode(msgspec.structs.replace(record, id=0)))}"

@@ -1,0 +1,35 @@
+import pytest
+from markdown_it import MarkdownIt
+
+from agent_relay.export.markdown import to_markdown
+from tests.support.builders import assistant, edit, run, user
+
+
+def test_speakers_are_quotes_and_calls_are_code():
+    messages = [user("Fix it.\n\nNow."), *edit("a.py", "x = 30", "x = 60"), *run("make", "no", 2)]
+
+    assert to_markdown("A *title*", messages) == (
+        "# A \\*title\\*\n\n> **User**\n>\n> Fix it.\n>\n> Now.\n\n"
+        "`edit_file a.py`\n\n```diff\n--- a.py\n+++ a.py\n-x = 30\n+x = 60\n```\n\n"
+        "Output:\n\n```text\nok\n```\n\n"
+        "`run_command`\n\n```sh\nmake\n```\n\nFailed:\n\n```text\nno\n```\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<script>alert(1)</script>",
+        "```\n<script>\n````\n<img src=x>",
+        "![x](http://example.invalid/pixel)",
+        "` <img src=x> ``",
+        "a\r<img src=x>",
+    ],
+)
+def test_text_stays_text_in_a_viewer(text):
+    messages = [assistant(text), *run(text, text), *edit(text, "a", text)]
+
+    page = MarkdownIt().render(to_markdown(text, messages))
+
+    assert "<script" not in page
+    assert "<img" not in page

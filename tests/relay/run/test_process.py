@@ -1,0 +1,67 @@
+import signal
+import sys
+
+import pytest
+
+from tests.support.builders import assistant, run, stored, user
+
+WAITER = "import signal\nprint('ready', flush=True)\nsignal.pause()\n"
+
+
+def test_arguments_input_and_exit_code_pass_through(agent_run, program):
+    program(
+        "tool", "print(sys.argv[1:], sys.stdin.read(), os.environ['AGENT_SESSION_ID']); exit(7)"
+    )
+
+    result = agent_run(
+        "--session", "mine", "tool", "--new", "-h", "--", "$(x)", input="piped", check=False
+    )
+
+    assert result.stdout == "['--new', '-h', '--', '$(x)'] piped mine\n"
+    assert result.returncode == 7
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_reaches_the_program_and_its_death_shows(sandbox, program, number):
+    program("tool", WAITER)
+    process = sandbox.spawn("agent-run", "tool")
+    process.stdout.readline()
+
+    process.send_signal(number)
+
+    assert process.wait() == -number
+    assert not sandbox.strays()
+
+
+def test_ctrl_c_arrives_once_and_does_not_end_the_wrapper(terminal, program):
+    count = "import signal\nseen = []\nsignal.signal(2, lambda *_: print('seen', seen.append(1) or len(seen)))\n"
+    program("tool", f"{count}print('ready')\ninput()\nexit(len(seen))")
+    screen = terminal("agent-run", "tool")
+    screen.wait_for("ready")
+
+    screen.press("C-c")
+    screen.wait_for("seen 1")
+    screen.press("Enter")
+
+    assert screen.wait_for_exit() == 1
+
+
+def test_a_command_with_no_adapter_gets_the_history_as_its_first_message(
+    agent_run, program, relay, project
+):
+    stored(relay, [user("Raise the timeout"), *run("pytest"), assistant("Raised")], project=project)
+    program("tool", "print(sys.stdin.read())")
+
+    result = agent_run("tool", input="Now lower it")
+
+    order = [result.stdout.index(text) for text in ("Raise the", "pytest", "Raised", "Now lower")]
+    assert order == sorted(order)
+    assert "not as native history" in result.stderr
+
+
+def test_a_missing_cli_says_how_to_install_it(sandbox):
+    only_python = {"PATH": sys.executable.rpartition("/")[0]}
+
+    result = sandbox.agent_run("codex", env=only_python, check=False)
+
+    assert "npm install -g @openai/codex" in result.stderr

@@ -1,0 +1,144 @@
+from pathlib import Path
+
+import pytest
+
+from agent_relay import clis
+from agent_relay.relay.capture import capture
+from agent_relay.relay.handoff import hand_off
+from agent_relay.relay.sources import resolve
+from agent_relay.relay.workspace import Workspace
+from agent_relay.store.threads import Threads
+from tests.support.builders import assistant, compaction, edit, run, user
+from tests.support.keys import make_key
+from tests.support.transcripts import ClaudeFile
+
+
+@pytest.fixture
+def file(home, project):
+    return ClaudeFile(home, project).turn("First request", "First answer")
+
+
+@pytest.fixture
+def session(relay, file):
+    return capture(relay, file.transcript).reading.thread.session
+
+
+@pytest.fixture
+def to(relay, session):
+    def hand(cli, folder=".", **options):
+        workspace = Workspace.at(folder)
+        return hand_off(relay, resolve(relay, session, workspace, print), cli, workspace, **options)
+
+    return hand
+
+
+def written(relay, handoff):
+    """The texts that the CLI would resume."""
+    transcripts = clis.transcripts(handoff.cli)
+    batches = transcripts.read(transcripts.find(handoff.native_id), b"", relay.tools(handoff.cli))
+    return "\n".join(message.text for batch in batches for message in batch.messages)
+
+
+def test_going_back_appends_only_the_missing_turns(relay, file, session, to):
+    original = file.path.read_bytes()
+    relay.store.messages.append(session, [user("Second request"), assistant("Second answer")])
+
+    back, again = to("claude"), to("claude")
+
+    assert (back.native_id, back.messages, again.messages) == (file.id, 2, 0)
+    assert file.path.read_bytes().startswith(original)
+    assert written(relay, again).count("Second request") == 1
+
+
+def test_our_own_writing_is_never_stored_again(relay, file, session, to):
+    first = to("codex")
+    file.turn("Second request")
+
+    second = to("codex")
+    to("codex")
+
+    assert (second.native_id, second.messages) == (first.native_id, 2)
+    assert len(list(relay.store.messages.history(session))) == 4
+
+
+def test_a_crash_after_appending_doubles_nothing(relay, session, to, monkeypatch):
+    relay.store.messages.append(session, [user("Second request"), assistant("Second answer")])
+    with monkeypatch.context() as patch:
+        patch.setattr(Threads, "set_stale", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            to("claude")
+
+    assert written(relay, to("claude")).count("Second request") == 1
+
+
+def test_a_thread_that_holds_rewound_turns_is_replaced(relay, file, to):
+    fork_point = file.leaf
+    file.turn("Regretted request")
+    first = to("codex")
+    file.leaf = fork_point
+    file.turn("Better request")
+
+    second = to("codex")
+
+    assert second.native_id != first.native_id
+    assert "rewound" in second.reason
+    assert "Regretted" not in written(relay, second)
+
+
+def test_a_full_thread_is_replaced(relay, file, session, to):
+    to("claude")
+    file.turn("Fill it", usage={"input_tokens": 990_000, "output_tokens": 1})
+    relay.store.messages.append(session, [user("More"), assistant("More done")])
+
+    assert to("claude").reason == "has too little room left"
+
+
+def test_an_open_thread_is_left_alone_and_its_running_turn_waits(relay, file, to, monkeypatch):
+    to("codex")
+    monkeypatch.setattr(clis.transcripts("claude"), "is_open", lambda id: id == file.id)
+    file.record("user", "Running request")
+
+    assert to("codex").messages == 0
+    file.record("assistant", [{"type": "text", "text": "Finished"}])
+    assert to("codex").messages == 2
+    assert to("claude").reason == "is open elsewhere"
+
+
+def test_after_a_compaction_come_the_users_words_the_summary_and_the_window(relay, session, to):
+    earlier = [user("Never touch vendor/"), *edit("app.py", "30", "60"), assistant("Old reply")]
+    window = [compaction("We were tuning."), user("Newer request"), assistant("Newer reply")]
+    relay.store.messages.append(session, earlier + window)
+
+    handoff = to("codex")
+
+    text = written(relay, handoff)
+    assert text.count("Never touch vendor/") == 1
+    assert all(words in text for words in ("app.py", "We were tuning.", "Newer reply"))
+    assert handoff.omitted == 4
+
+
+def test_secrets_are_masked_in_what_is_written(relay, session, to):
+    key = make_key()
+    relay.store.messages.append(session, [user(f"Use {key}"), *run(f"echo {key}", key)])
+
+    content = Path(clis.transcripts("codex").find(to("codex").native_id).location).read_text()
+
+    assert key not in content
+    assert "masked secret" in content
+
+
+def test_a_transcript_that_its_cli_deleted_is_put_back(file, session, to):
+    original = file.path.read_bytes()
+    file.path.unlink()
+
+    assert to("claude").native_id == file.id
+    assert file.path.read_bytes() == original
+
+
+def test_another_folder_gets_a_thread_of_its_own_and_is_told(relay, sandbox, file, to):
+    elsewhere = sandbox.new_project("elsewhere")
+
+    handoff = to("claude", elsewhere)
+
+    assert handoff.native_id != file.id
+    assert str(elsewhere) in written(relay, handoff)
