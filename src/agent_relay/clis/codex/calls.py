@@ -26,8 +26,8 @@ _HEADER = (
 )
 _FAILURE = (
     r"(?:apply_patch verification|exec_command|write_stdin) failed|(?:patch|exec command) rejected"
-    r"|failed (?:in sandbox|to parse)|execution error|aborted|unsupported (?:custom tool )?call"
-    r"|(?:Command|Tool call) blocked by|Script error:|Wall time: .*\naborted"
+    r"|failed (?:in sandbox|to parse)|execution error|aborted$|unsupported (?:custom tool )?call"
+    r"|(?:Command|Tool call) blocked by|Script error:|(?:Wall time: .*\n)?aborted by user"
 )
 
 

@@ -4,10 +4,12 @@ A plain script shows its calls, and Codex's events or the script's output give t
 A script that computes its calls is told by the events alone; without them it stays a script.
 """
 
+import re
+
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agent_relay.clis.codex.calls import command_line, neutral_call, patch_of, unwrap
+from agent_relay.clis.codex.calls import neutral_call, patch_of, unwrap
 from agent_relay.clis.codex.javascript import plain_calls
 from agent_relay.clis.codex.records import Activity
 from agent_relay.clis.tools import ToolNames
@@ -15,6 +17,7 @@ from agent_relay.model.ids import digest
 from agent_relay.model.messages import ToolCall, ToolResult
 
 SHARED_OUTPUT = "(The output is shown with that of a later call.)"
+NOT_RUN = "(Not run, since an earlier call failed.)"
 
 Step = list[ToolCall] | ToolResult
 
@@ -22,13 +25,14 @@ Step = list[ToolCall] | ToolResult
 class Script(Struct, omit_defaults=True):
     """A script that has yet to give its output."""
 
-    waiting: dict[str, str] = {}
-    """The calls without a result, by id, each with a digest of what its event will show."""
     ids: list[str] = []
+    """Those of a plain script's calls."""
+    waiting: dict[str, str] = {}
+    """The ones without a result, each with what its event will show."""
     source: str = ""
     """Only of a script that computes its calls."""
-    told: bool = False
-    """Events have shown its commands."""
+    seen: list[str] = []
+    """The tools whose calls its events have shown."""
 
 
 class CodeMode:
@@ -41,63 +45,67 @@ class CodeMode:
             for number, (name, given) in enumerate(plain_calls(source))
         ]
         waiting = {call.id: _signature(call) for call in calls}
-        self._scripts[call_id] = Script(waiting, list(waiting), "" if calls else source)
+        self._scripts[call_id] = Script(list(waiting), waiting, "" if calls else source)
         return [calls] if calls else []
 
-    def observe(self, activity: Activity, call_id: str) -> list[Step]:
-        """Take in a command or a patch that has ended."""
-        failed = activity.status in ("failed", "declined")
-        if activity.changes is None:
-            name, given = "exec_command", {"cmd": command_line(activity.command)}
-            text = activity.aggregated_output or ""
+    def observe(self, call_id: str, activity: Activity) -> list[Step]:
+        """Take in the event of a command or a patch that has ended."""
+        if activity.changes is not None:
+            name, text = "apply_patch", (activity.stdout or "") + (activity.stderr or "")
+            call = ToolCall(call_id, name, {"patch": patch_of(activity.changes)})
+        elif activity.command is not None:
+            name, text = "exec_command", activity.aggregated_output or ""
+            call = neutral_call(call_id, name, {"cmd": activity.command}, self._tools)
         else:
-            name, given = "apply_patch", {"patch": patch_of(activity.changes)}
-            text = (activity.stdout or "") + (activity.stderr or "")
-        call = neutral_call(call_id, name, given, self._tools)
+            return []
+        failed = activity.status in ("failed", "declined")
         result, signature = ToolResult(call_id, text, failed, activity.exit_code), _signature(call)
         for script in self._scripts.values():
-            for waiting_id, expected in script.waiting.items():
-                if expected == signature:
-                    del script.waiting[waiting_id]
-                    return [replace(result, call_id=waiting_id)]
-        for script in self._scripts.values():
-            if not script.ids:
-                script.told = script.told or activity.changes is None
-                return [[call], result]
-        return []
+            if own := next((i for i, shown in script.waiting.items() if shown == signature), None):
+                del script.waiting[own]
+                return [replace(result, call_id=own)]
+        if computing := next((s for s in self._scripts.values() if not s.ids), None):
+            computing.seen = sorted({*computing.seen, name})
+            return [[call], result]
+        return []  # the late end of a command that was left running
 
     def finish(self, call_id: str, chunks: list[str]) -> list[Step]:
         """Take in a script's output: a header, then one chunk for each thing that it printed."""
         script = self._scripts.pop(call_id)
-        head, printed = unwrap(call_id, chunks[0] if chunks else ""), chunks[1:]
-        whole = replace(head, text="\n".join(filter(None, [head.text, *printed])))
+        head, *printed = [unwrap(call_id, chunk) for chunk in chunks or [""]]
+        whole = replace(head, text="\n".join(part.text for part in (head, *printed) if part.text))
         if script.ids:
-            return list(_shared_out(script, whole, printed))
+            return list(_shared_out(script, whole, printed)) if script.waiting else []
         if "Script running" in head.text:
             self._scripts[call_id] = Script()  # its events are still to come
-        if script.told and not head.failed:
+        used = set(re.findall(r"\btools\.(\w+)", script.source))
+        if script.seen and used.issubset(script.seen) and not head.failed:
             return []
-        return [[self._tools.neutral(call_id, "exec", {"input": script.source})], whole]
+        return [[neutral_call(call_id, "exec", script.source, self._tools)], whole]
 
 
-def _shared_out(script: Script, whole: ToolResult, printed: list[str]) -> list[ToolResult]:
+def _shared_out(script: Script, whole: ToolResult, printed: list[ToolResult]) -> list[ToolResult]:
+    """Results for the calls that had no event."""
     waiting = list(script.waiting)
-    if not waiting:
-        return []
-    if not whole.failed:
-        for ids in (script.ids, waiting):
-            if len(ids) == len(printed):
-                return [
-                    unwrap(i, text) for i, text in zip(ids, printed, strict=True) if i in waiting
-                ]
-    *earlier, last = waiting
-    # Of a script that failed, we cannot tell which calls ran. Patches that did have had an event.
-    patch = _signature(ToolCall("", "apply_patch", {}))
-    shared = [
-        ToolResult(i, SHARED_OUTPUT, whole.failed and script.waiting[i] == patch) for i in earlier
+    for ids in () if whole.failed else (script.ids, waiting):
+        if len(ids) == len(printed):
+            return [
+                replace(r, call_id=i) for i, r in zip(ids, printed, strict=True) if i in waiting
+            ]
+    if len(script.ids) == 1 and (code := next((r.exit_code for r in printed if r.failed), None)):
+        whole = replace(whole, failed=True, exit_code=code)
+    # A patch that applies has an event, so one that has none is where a failed script stopped.
+    patches = (
+        n for n, i in enumerate(waiting) if whole.failed and script.waiting[i] == "apply_patch"
+    )
+    last = next(patches, len(waiting) - 1)
+    return [
+        *(ToolResult(i, SHARED_OUTPUT) for i in waiting[:last]),
+        replace(whole, call_id=waiting[last]),
+        *(ToolResult(i, NOT_RUN, failed=True) for i in waiting[last + 1 :]),
     ]
-    return [*shared, replace(whole, call_id=last)]
 
 
 def _signature(call: ToolCall) -> str:
-    return digest(f"{call.name}:{call.arguments.get('command', '')}", 6)
+    command = call.arguments.get("command")
+    return digest(str(command), 6) if command else call.name

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from agent_relay.clis.codex.reader import RolloutReader, header_of
-from agent_relay.clis.codex.records import Payload, Record
+from agent_relay.clis.codex.reader import RolloutReader
+from agent_relay.clis.codex.records import Payload, Record, header_of
 from agent_relay.clis.codex.rollouts import ids_of, rollouts
 from agent_relay.clis.jsonl import blocks, digest_block, open_transcript, read_jsonl
 from agent_relay.clis.tools import ToolNames

@@ -1,9 +1,12 @@
 """Token usage and usage limits, which Codex records apart from the replies that they concern."""
 
+import re
+import time
+
 from msgspec import Struct
 
 from agent_relay import clock
-from agent_relay.clis.codex.records import RateLimits, Tokens
+from agent_relay.clis.codex.records import Failure, RateLimits, Tokens
 from agent_relay.model.messages import Usage
 from agent_relay.model.threads import UsageLimit
 
@@ -43,7 +46,24 @@ class Meter(Struct, omit_defaults=True):
         moments = (clock.from_iso(at) if isinstance(at, str) else (at or 0) * 1000 for at in full)
         self.resets_at = max(moments, default=0)
 
-    def note_failure(self, kind: object, message: str, moment: int) -> None:
-        if kind == "usage_limit_exceeded":
-            resets_at = self.resets_at if self.resets_at > moment else 0
+    def note_failure(self, error: Failure | str | None, moment: int) -> None:
+        if isinstance(error, Failure) and error.codex_error_info == "usage_limit_exceeded":
+            message = error.message or ""
+            resets_at = self.resets_at if self.resets_at > moment else _named_time(message, moment)
             self.limit = UsageLimit(message, resets_at, moment)
+
+
+def _named_time(message: str, moment: int) -> int:
+    """The local time in "try again at [Jan 3rd, 2027] 3:05 PM", or 0."""
+    named = re.search(r"again at (?:(\w+ \d+)\w\w(, \d+) )?(\d+:\d+ [AP]M)", message)
+    if not named:
+        return 0
+    day = (
+        named[1] + named[2]
+        if named[1]
+        else time.strftime("%b %d, %Y", time.localtime(moment / 1000))
+    )
+    try:
+        return int(time.mktime(time.strptime(f"{day} {named[3]}", "%b %d, %Y %I:%M %p"))) * 1000
+    except (ValueError, OverflowError):
+        return 0

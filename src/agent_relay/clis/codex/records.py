@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from agent_relay.model.threads import Header
+
 
 class _Shape(Struct, gc=False):
     pass
@@ -100,7 +102,6 @@ class Payload(Activity):
     # Events
     turn_id: str | None = None
     item: Activity | None = None
-    success: bool | None = None
     message: Any = None
     num_turns: int = 0
     thread_name: str | None = None
@@ -108,7 +109,6 @@ class Payload(Activity):
     info: TokenInfo | None = None
     rate_limits: RateLimits | None = None
     error: Failure | str | None = None
-    codex_error_info: Any = None
 
 
 class Stamp(_Shape, omit_defaults=True):
@@ -131,3 +131,17 @@ class Record(Payload):
 
 def contents(value: list[Content] | str | None) -> list[Content]:
     return [Content(value)] if isinstance(value, str) else value or []
+
+
+def text_of(value: list[Content] | str | None) -> str:
+    return "\n\n".join(piece.text for piece in contents(value) if piece.text)
+
+
+def header_of(meta: Payload) -> Header:
+    parent = ""
+    match meta.source:
+        case {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}:
+            pass
+        case {"subagent": _}:  # a review or another errand, which may not say whose it is
+            parent = meta.parent_thread_id or meta.forked_from_id or "unknown"
+    return Header(meta.id or "", meta.cwd or "", version=meta.cli_version or "", subagent_of=parent)

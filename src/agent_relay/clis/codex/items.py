@@ -1,0 +1,124 @@
+"""Response items, which are what the model saw and said, as messages that lack only a key."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from agent_relay.clis.codex import prompts
+from agent_relay.clis.codex.calls import as_written, neutral_call, parse_arguments, unwrap
+from agent_relay.clis.codex.code_mode import CodeMode, Script, Step
+from agent_relay.clis.codex.records import Activity, Payload, Stamp, contents, text_of
+from agent_relay.clis.tools import ToolNames
+from agent_relay.model.messages import Origin, Part, Reasoning, Role, Text, ToolResult, is_tagged
+
+_BOOKKEEPING = (
+    "additional_tools",
+    "compaction",
+    "compaction_summary",
+    "compaction_trigger",
+    "configuration_update",
+    "context_compaction",
+    "ghost_snapshot",
+    "inter_agent_communication_metadata",
+    "tool_search_call",
+    "tool_search_output",
+    "world_state",
+)
+
+
+class Draft(Struct, gc=False):
+    role: Role
+    origin: Origin
+    parts: list[Part]
+    native_id: str | None
+    is_answer: bool = False
+
+
+class OpenCalls(Struct, omit_defaults=True):
+    """The calls whose output cannot be read without them, by id."""
+
+    scripts: dict[str, Script] = {}
+    questions: dict[str, dict[str, str]] = {}
+
+    def clear(self) -> None:
+        self.scripts.clear()
+        self.questions.clear()
+
+
+class Items:
+    def __init__(self, open_calls: OpenCalls, tools: ToolNames) -> None:
+        self._open, self._tools = open_calls, tools
+        self._code_mode = CodeMode(open_calls.scripts, tools)
+
+    def read(self, item: Payload, stamp: Stamp | None) -> list[Draft] | None:
+        """None for a kind of item that we do not know."""
+        match item.type:
+            case "function_call" | "custom_tool_call" | "local_shell_call":
+                return _drafts(self._call(item, stamp))
+            case "function_call_output" | "custom_tool_call_output":
+                return self._output(item, stamp)
+            case "message":
+                return _message(item, stamp)
+            case "reasoning":
+                text = text_of(item.content) or text_of(item.summary)
+                return [Draft("assistant", "model", [Reasoning(text)], item.id)] if text else []
+            case "web_search_call" | "image_generation_call":  # run by the provider
+                name = item.type.removesuffix("_call")
+                call = neutral_call(item.id or name, name, item.action or {}, self._tools)
+                return _drafts([[call], ToolResult(call.id, "(The result is not recorded.)")])
+            case "agent_message":  # from one agent to another
+                return [Draft("user", "cli", [Text(text_of(item.content))], item.id)]
+            case kind:
+                return [] if kind in _BOOKKEEPING else None
+
+    def observe(self, call_id: str | None, activity: Activity) -> list[Draft]:
+        """What an event adds, which it does only for a call made from a script."""
+        if call_id and call_id.startswith("exec-"):
+            return _drafts(self._code_mode.observe(call_id, activity))
+        return []
+
+    def _call(self, item: Payload, stamp: Stamp | None) -> list[Step]:
+        call_id, name = item.call_id or item.id or "", item.name or "local_shell"
+        if name == "exec" and isinstance(item.input, str):
+            return self._code_mode.start(call_id, item.input)
+        if item.namespace and item.namespace.startswith("mcp__"):
+            name = f"{item.namespace.rstrip('_')}__{name.lstrip('_')}"
+        given: Any = item.input or item.action or parse_arguments(item.arguments)
+        call = neutral_call(call_id, name, given, self._tools)
+        if name == "request_user_input" and not stamp:
+            self._open.questions[call_id] = prompts.questions_of(call.arguments)
+        return [[call]]
+
+    def _output(self, item: Payload, stamp: Stamp | None) -> list[Draft]:
+        call_id, output = item.call_id or "", item.output
+        pieces = contents(str(output.get("content", "")) if isinstance(output, dict) else output)
+        chunks = [piece.text for piece in pieces if piece.text is not None]
+        if call_id in self._open.scripts:
+            drafts = _drafts(self._code_mode.finish(call_id, chunks))
+        else:
+            text = "\n".join(chunks)
+            drafts = _drafts([as_written(call_id, text, stamp) if stamp else unwrap(call_id, text)])
+        if drafts and len(chunks) < len(pieces):
+            drafts[-1].parts += filter(None, map(prompts.image_of, pieces))
+        questions = self._open.questions.pop(call_id, None)
+        if questions and (answers := prompts.answers_in("".join(chunks), questions)):
+            drafts.append(Draft("user", "user", [Text(answers)], call_id, is_answer=True))
+        return drafts
+
+
+def _message(item: Payload, stamp: Stamp | None) -> list[Draft]:
+    if item.role != "assistant":
+        found = prompts.parts_by_origin(item, ours=stamp is not None)
+        return [Draft("user", origin, parts, item.id) for origin, parts in found.items()]
+    text = text_of(item.content)
+    origin: Origin = "relay" if stamp and is_tagged(text) else "model"
+    return [Draft("assistant", origin, [Text(text)], item.id)] if text.strip() else []
+
+
+def _drafts(steps: list[Step]) -> list[Draft]:
+    return [
+        Draft("tool", "tool", [step], step.call_id)
+        if isinstance(step, ToolResult)
+        else Draft("assistant", "model", [*step], step[0].id)
+        for step in steps
+    ]
