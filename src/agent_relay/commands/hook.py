@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import closing
 from threading import Timer
 
 import click
@@ -12,13 +13,18 @@ from agent_relay.relay.hooks.responder import DEADLINE_SECONDS, Responder
 # A usage error exits 2, which the CLIs take for "block", so no argument may cause one.
 @click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
 @click.argument("cli", default="")
-def hook_command(cli: str) -> None:
-    """Answer one hook of a CLI, whose payload is on standard input.
+@click.option("--lines", is_flag=True, help="Answer one payload a line, until the input ends.")
+def hook_command(cli: str, lines: bool) -> None:
+    """Answer a hook of a CLI, whose payload is on standard input.
 
     It always exits 0, so that it never holds up an agent. `agent-relay doctor` shows failures.
     """
-    responder = Responder()
+    with closing(Responder()) as responder:
+        for payload in sys.stdin.buffer if lines else [sys.stdin.buffer.read()]:
+            click.echo(_answer_in_time(responder, cli, payload).encode(), nl=lines)
 
+
+def _answer_in_time(responder: Responder, cli: str, payload: bytes) -> str:
     def give_up() -> None:
         responder.log_timeout(cli)
         os._exit(0)
@@ -26,8 +32,6 @@ def hook_command(cli: str) -> None:
     deadline = Timer(DEADLINE_SECONDS, give_up)
     deadline.start()
     try:
-        reply = responder.answer(cli, sys.stdin.buffer.read())
+        return responder.answer(cli, payload)
     finally:
         deadline.cancel()
-    click.echo(reply.encode(), nl=False)
-    responder.close()

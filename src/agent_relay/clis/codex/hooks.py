@@ -19,7 +19,7 @@ from agent_relay.clis.settings_file import SettingsFile, discard
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import ToolCall
 
-_CALL = ("tool_name", "tool_input", "tool_use_id")
+_CALL = ("tool_name", "tool_input")
 _LIMIT = "model_auto_compact_token_limit"
 _LIMIT_MARK = "AGENT_RELAY_COMPACT_LIMIT"
 """In our server's entry, it tells `uninstall` that the limit is ours."""
@@ -87,13 +87,13 @@ class CodexHooks:
 
 
 def _call(payload: Json, tools: ToolNames) -> ToolCall:
-    """Hooks see the shell and patches under other names than the model does."""
+    """Hooks see the shell and patches under other names than the model, and other ids."""
     name, given = payload["tool_name"], payload.get("tool_input")
     if name == "Bash":
         name, given = "exec_command", {"cmd": payload["tool_input"].get("command")}
     elif name == "apply_patch":
         given = payload["tool_input"].get("command")
-    return neutral_call(payload.get("tool_use_id", ""), name, given, tools)
+    return neutral_call("", name, given, tools)
 
 
 def _groups(wiring: Wiring) -> dict[str, Json]:

@@ -44,11 +44,14 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     """The transcript, if the payload names it."""
     prompt: str = ""
     call: ToolCall | None = None
+    """Its id is the one in the transcript, or else empty."""
     result: ToolResult | None = None
     manual: bool = False
     """A compaction that the user asked for."""
     deferrable: range = range(0)
     """Before a compaction: the occupancies, in tokens, at which it may be put off."""
+    asks_for_brief: bool = False
+    """The CLI sends `before_request`, so this event must not carry the brief as well."""
     in_subagent: bool = False
     limit: UsageLimit | None = None
     payload: dict[str, Any] = {}

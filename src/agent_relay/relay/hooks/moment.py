@@ -9,7 +9,7 @@ from agent_relay.model.messages import ToolResult, is_tagged, tagged
 from agent_relay.model.tokens import text_tokens
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
-from agent_relay.relay.hooks.window import Window, recent_results
+from agent_relay.relay.hooks.window import Window, recent_messages
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.threads import Reading
 
@@ -39,14 +39,14 @@ class Moment:
             case "before_tool":
                 return HookReply(refusal=self._objection(event))
             case "prompt" | "after_tool":
-                return HookReply(self._due_brief() or self._reminders(event))
+                return HookReply(self._due_brief(event) or self._reminders(event))
             case "before_compaction":
                 return self._before_compaction(event)
             case "after_compaction":
                 if window.ending:  # the transcript has yet to show it
                     window.begin(self._store.messages.newest_id(self._thread.session) + 1)
                 window.brief_due = True
-                return HookReply(self._due_brief())
+                return HookReply(self._due_brief(event))
             case "before_request":
                 return HookReply(self._standing_brief())
             case _:
@@ -76,8 +76,8 @@ class Moment:
         result = event.result
         if result is None or result.failed or result.exit_code is not None:
             return result
-        stored = recent_results(self._store, self._reading).get(result.call_id)
-        return stored.result if stored else result
+        stored = (m.result for m in recent_messages(self._store, self._reading) if m.result)
+        return next((other for other in stored if other.text == result.text), result)
 
     def _resume_check(self) -> str:
         if not self._window.check_due or self._window.announced_start:
@@ -98,14 +98,13 @@ class Moment:
             "" if self._config.strategy == "truncate" else resume.steering(self._ledger)
         )
 
-    def _due_brief(self) -> str:
+    def _due_brief(self, event: HookEvent) -> str:
         """Any hook carries it, should the one after the compaction never have run."""
-        return self._brief() if self._window.brief_due and not self._window.per_request else ""
+        return self._brief() if self._window.brief_due and not event.asks_for_brief else ""
 
     def _standing_brief(self) -> str:
         """One text for the whole window, so that the provider's prompt cache stays valid."""
         window, thread = self._window, self._thread
-        window.per_request = True
         if not window.follows_compaction:
             return ""
         name = f"brief:{thread.cli}:{thread.native_id}"

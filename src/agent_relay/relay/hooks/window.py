@@ -24,8 +24,6 @@ class Window(Struct, omit_defaults=True):
     """The CLI has said that it is about to compact."""
     brief_due: bool = False
     check_due: bool = False
-    per_request: bool = False
-    """The CLI asks for the brief at every request, so no other hook carries it."""
     told: set[str] = set()
     last_call: str = ""
     """The id of the last call that finished in this turn and window."""
@@ -64,13 +62,13 @@ class Window(Struct, omit_defaults=True):
     def outruns_transcript(self, store: Store, reading: Reading, event: HookEvent) -> bool:
         """Whether the event needs messages that the CLI has yet to write."""
         if event.kind == "before_compaction" and self.last_call:
-            results = recent_results(store, reading)
-            return self.last_call not in results or all(
-                message.id <= self.deferred_at for message in results.values()
-            )
+            ids = {m.result.call_id: m.id for m in recent_messages(store, reading) if m.result}
+            return self.last_call not in ids or max(ids.values()) <= self.deferred_at
         if event.kind == "after_tool" and event.call and self.check_due and not self.last_call:
             # The restatement is in the reply that made the window's first call.
-            made = {call.id for message in _recent(store, reading) for call in message.calls}
+            made = {
+                call.id for message in recent_messages(store, reading) for call in message.calls
+            }
             return bool(event.call.id) and event.call.id not in made
         return False
 
@@ -78,12 +76,8 @@ class Window(Struct, omit_defaults=True):
         store.state.set(_name(reading), self, reading.thread.session)
 
 
-def recent_results(store: Store, reading: Reading) -> dict[str, Message]:
-    """The session's newest tool results, by the id of their call."""
-    return {result.call_id: m for m in _recent(store, reading) if (result := m.result)}
-
-
-def _recent(store: Store, reading: Reading) -> Iterator[Message]:
+def recent_messages(store: Store, reading: Reading) -> Iterator[Message]:
+    """Newest first."""
     clauses = f"session = ? ORDER BY id DESC LIMIT {RECENT_MESSAGES}"
     return store.messages.select(clauses, reading.thread.session)
 
