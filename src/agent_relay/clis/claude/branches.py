@@ -51,7 +51,7 @@ class Branches:
         parent = self._turn_before(record)
         if parent is None:
             raise HistoryNeededError
-        self._moved |= parent != self._current
+        self._go_to(parent)
         self._turns.append(_Turn(parent))
         self._current, self.place.recent = len(self._turns) - 1, []
         self.extend(record)
@@ -80,7 +80,7 @@ class Branches:
             self._require_history()
         turn = self._turn_of.get(leaf) if leaf else 0
         if turn is not None and turn != self._current:
-            self._current, self._moved = turn, True
+            self._go_to(turn)
             self.place.tip = leaf or ""
             self.place.recent = [self.place.tip]
 
@@ -98,6 +98,11 @@ class Branches:
             live.update(self._turns[turn].keys)
             turn = self._turns[turn].parent
         return [key for other in self._turns for key in other.keys if key not in live]
+
+    def _go_to(self, turn: int) -> None:
+        if turn != self._current:
+            self._require_history()
+            self._current, self._moved = turn, True
 
     def _turn_before(self, record: Record) -> int | None:
         """None where only the history could tell."""

@@ -11,6 +11,8 @@ from agent_relay.clis.claude.transcripts import TRANSCRIPTS
 from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
 from agent_relay.model.threads import Transcript, UsageLimit
 
+HEAD_BYTES = 1 << 16
+
 
 class ClaudeLauncher:
     def __init__(self) -> None:
@@ -23,7 +25,7 @@ class ClaudeLauncher:
             arguments=arguments,
             workdir=workdir,
             converses=not (word in flags.SUBCOMMANDS or given.has(*flags.NO_CONVERSATION_HERE)),
-            headless=given.has("-p", "--print") or not os.isatty(1),
+            headless=_is_headless(given),
             read_only=_permission_mode(given, workdir) == "plan",
             picks_thread=given.has(*flags.PICK_THREAD),
             native_id=_picked_thread(given, workdir),
@@ -69,6 +71,10 @@ class ClaudeLauncher:
         return ""  # the records that we write have been the same since 1.0
 
 
+def _is_headless(given: Scan) -> bool:
+    return given.has("-p", "--print") or not os.isatty(1)
+
+
 def _permission_mode(given: Scan, workdir: Path) -> object:
     if given.has("--dangerously-skip-permissions"):
         return "bypassPermissions"
@@ -78,12 +84,17 @@ def _permission_mode(given: Scan, workdir: Path) -> object:
 
 def _picked_thread(given: Scan, workdir: Path) -> str:
     if given.has(*flags.CONTINUE):  # it beats --resume, in either order
-        files = project_folder(workdir).glob("*.jsonl")
-        found = filter(None, (TRANSCRIPTS.locate(str(f)) for f in files if is_uuid(f.stem)))
-        newest = max(found, key=lambda transcript: transcript.modified_at, default=None)
-        return Path(newest.location).stem if newest else ""
+        files = [file for file in project_folder(workdir).glob("*.jsonl") if is_uuid(file.stem)]
+        files.sort(key=os.path.getmtime, reverse=True)
+        return next((f.stem for f in files if _is_headless(given) or not _began_headless(f)), "")
     picked = Path(given.value(*flags.RESUME)).stem
     return picked if is_uuid(picked) else ""
+
+
+def _began_headless(transcript: Path) -> bool:
+    """The interactive `--continue` passes such a thread over, as the picker does."""
+    with transcript.open("rb") as file:
+        return file.read(HEAD_BYTES).partition(b'"entrypoint":')[2].startswith(b'"sdk')
 
 
 LAUNCHER: Launcher = ClaudeLauncher()

@@ -35,6 +35,8 @@ class State(Struct, omit_defaults=True):
     calls: Calls = field(default_factory=Calls)
     limit: UsageLimit | None = None
     model: str = ""
+    answered: bool = True
+    """The model has closed the last turn."""
     named: bool = False
     """The user gave the title, so one that the CLI makes up does not replace it."""
     kept_from: str = ""
@@ -84,9 +86,9 @@ class ClaudeReader:
         header = self._state.header
         if not header.native_id:
             header.native_id = self._native_id or record.session_id or record.uuid
-            if record.is_sidechain and not self._native_id:
+            if record.is_sidechain and record.agent_id and not self._native_id:
                 header.subagent_of = record.session_id
-                header.native_id += f":agent-{record.agent_id or record.uuid}"
+                header.native_id += f":agent-{record.agent_id}"
         header.workdir = header.workdir or record.cwd
         header.version = record.version or header.version
 
@@ -115,12 +117,16 @@ class ClaudeReader:
         if first and first.role == "user" and (first.opens_turn or first.echo_of is not None):
             branches.open_turn(record)
             state.limit = None
-        elif record.type == "assistant" or (first and first.role in ("tool", "system")):
+        elif record.type in ("assistant", "progress") or (
+            first and first.role in ("tool", "system")
+        ):
             branches.extend(record)
         else:
             branches.follow(record)
         if record.type == "assistant":
             self._note_reply(record, first)
+        elif first and record.type == "user" and first.origin != "cli":
+            state.answered = False
         if messages:
             branches.hold([*(message.key for message in messages), *(record.echo_of or ())])
             self._batch.messages += messages
@@ -131,6 +137,7 @@ class ClaudeReader:
             state.limit = usage_limit(record, reply.text)
         elif reply:
             state.limit, state.model = None, reply.model or state.model
+            state.answered = bool(reply.text) and not reply.calls
 
     def _messages(self, record: Record) -> list[Message]:
         body = record.message if isinstance(record.message, Body) else None

@@ -1,7 +1,8 @@
 """Claude Code's native history: one file of JSON lines for each thread."""
 
-import re
+import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from agent_relay.clis.claude import live, settings
@@ -14,6 +15,8 @@ from agent_relay.files import append_lines, replace_file
 from agent_relay.model.ids import random_uuid
 from agent_relay.model.messages import Turn
 from agent_relay.model.threads import Batch, Header, Transcript
+
+LINES_TO_RECOGNISE = 50
 
 
 class ClaudeTranscripts:
@@ -31,9 +34,9 @@ class ClaudeTranscripts:
         return file_transcript("claude", location)
 
     def recognise(self, path: Path, head: bytes) -> list[Transcript]:
-        # A first record with an image in it can be longer than the head.
-        marks = rb'"parentUuid"\s*:|"type"\s*:\s*"(queue-operation|file-history-snapshot)"'
-        ours = head.lstrip(b"\xef\xbb\xbf\0 \t\r\n")[:1] != b"[" and re.search(marks, head)
+        ours = any(
+            map(_is_linked_record, head.split(b"\n", LINES_TO_RECOGNISE)[:LINES_TO_RECOGNISE])
+        )
         return list(self._present([path])) if ours else []
 
     def read(self, transcript: Transcript, cursor: bytes, tools: ToolNames) -> Iterator[Batch]:
@@ -59,8 +62,9 @@ class ClaudeTranscripts:
         from agent_relay.clis.claude.reader import State
         from agent_relay.clis.claude.writer import records
 
-        tip = State.of(Position.of(cursor).state).place.tip
-        append_lines(Path(transcript.location), encode_lines(records(destination, turns, tip)))
+        state = State.of(Position.of(cursor).state)
+        added = records(destination, turns, state.place.tip, answered=state.answered)
+        append_lines(Path(transcript.location), encode_lines(added))
 
     def put_back(self, location: str, raw: Iterable[bytes]) -> Transcript | None:
         path = Path(location)
@@ -87,6 +91,15 @@ class ClaudeTranscripts:
         if written := self.locate(str(path)):
             return written
         raise RelayError(f"{path} was deleted as soon as it was written. Try again.")
+
+
+def _is_linked_record(line: bytes) -> bool:
+    if line.startswith(b'{"parentUuid":'):  # with an image in it, it may not end within the head
+        return True
+    with suppress(ValueError, RecursionError):
+        record = json.loads(line)
+        return isinstance(record, dict) and "parentUuid" in record
+    return False
 
 
 TRANSCRIPTS: Transcripts = ClaudeTranscripts()

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from agent_relay import clock
@@ -11,15 +10,18 @@ from agent_relay.clis.edits import single_edits
 from agent_relay.clis.protocols.transcripts import Destination
 from agent_relay.model.actions import KINDS, action_of
 from agent_relay.model.ids import derived_uuid
-from agent_relay.model.messages import Image, Message, Part, Text, ToolCall, ToolResult, Turn
+from agent_relay.model.messages import Image, Message, Part, Text, ToolCall, ToolResult, Turn, added
 from agent_relay.model.patches import diff_lines
 
 Json = dict[str, Any]
 
 MAX_TOOL_NAME = 64
+CUT_SHORT = "This line is added: the turn was cut short here."
 
 
-def records(destination: Destination, turns: list[Turn], parent: str = "") -> Iterator[Json]:
+def records(
+    destination: Destination, turns: list[Turn], parent: str = "", *, answered: bool = True
+) -> Iterator[Json]:
     """One chain of records that hangs from `parent`, and the marker that makes it the live one."""
     session = {"sessionId": destination.native_id}
     envelope = session | {
@@ -28,7 +30,11 @@ def records(destination: Destination, turns: list[Turn], parent: str = "") -> It
         "entrypoint": "cli",  # or the picker hides the thread after a headless run
         "timestamp": clock.to_iso(destination.now),
     }
-    for message, fields in (entry for turn in turns for entry in _entries(destination, turn)):
+    entries = [entry for turn in turns for entry in _entries(destination, turn)]
+    if not answered:  # or our first prompt would be merged into the last one that was sent
+        closing = added("assistant", f"{parent}:end", CUT_SHORT)
+        entries.insert(0, (closing, _record("assistant", _content(closing.parts))))
+    for message, fields in entries:
         uuid = derived_uuid(f"{destination.native_id}:{parent}:{message.key}")
         if message.role == "assistant":
             fields["message"]["id"] = f"msg_{uuid.replace('-', '')}"
@@ -84,7 +90,7 @@ def _content(parts: list[Part]) -> list[Json]:
 
 def _native(destination: Destination, call: ToolCall, source_cli: str) -> ToolCall:
     command, folder = action_of(call).command, call.arguments.get("workdir")
-    if command and folder and destination.workdir / str(folder) != Path(destination.workdir):
+    if command and folder and destination.workdir / str(folder) != destination.workdir:
         call = ToolCall(
             call.id, call.name, {"command": f"cd {shlex.quote(str(folder))} && {command}"}
         )
