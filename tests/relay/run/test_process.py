@@ -6,6 +6,13 @@ import pytest
 from tests.support.builders import assistant, run, stored, user
 
 WAITER = "import signal\nprint('ready', flush=True)\nsignal.pause()\n"
+COUNTER = """
+import signal
+seen = []
+signal.signal(signal.SIGINT, lambda *_: print("seen", seen.append(1) or len(seen)))
+input("ready")
+exit(len(seen))
+"""
 
 
 def test_arguments_input_and_exit_code_pass_through(agent_run, program):
@@ -34,8 +41,7 @@ def test_a_signal_reaches_the_program_and_its_death_shows(sandbox, program, numb
 
 
 def test_ctrl_c_arrives_once_and_does_not_end_the_wrapper(terminal, program):
-    count = "import signal\nseen = []\nsignal.signal(2, lambda *_: print('seen', seen.append(1) or len(seen)))\n"
-    program("tool", f"{count}print('ready')\ninput()\nexit(len(seen))")
+    program("tool", COUNTER)
     screen = terminal("agent-run", "tool")
     screen.wait_for("ready")
 

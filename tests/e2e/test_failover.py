@@ -1,0 +1,98 @@
+import json
+import signal
+
+import pytest
+
+from tests.support.models import Reply
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.e2e
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("claude", "codex"), ("codex", "gemini"), ("gemini", "opencode"), ("opencode", "claude")],
+)
+def test_the_next_cli_finishes_the_task(real_cli, sandbox, first, second):
+    limited, following = real_cli(first), real_cli(second)
+    limited.script(limited.shell("echo half-$((1+1))"))
+    limited.hit_usage_limit()
+    following.script("Finished.")
+
+    result = limited.relayed("Do both halves.", ours=["--fallback", second])
+
+    request = following.model.last
+    assert "Do both halves." in request.latest
+    assert "half-2" in request.results[0].text
+    assert "Finished." in result.stdout
+    assert "reached its usage limit" in result.stderr
+    exported = json.loads(sandbox.agent_relay("export", "--format", "json").stdout)
+    assert [m["text"] for m in exported if m["role"] == "user"] == ["Do both halves."]
+    assert not sandbox.strays()
+
+
+@pytest.mark.parametrize(("first", "second"), [("claude", "codex"), ("codex", "claude")])
+def test_the_screen_moves_to_the_next_cli(real_cli, first, second):
+    limited, following = real_cli(first), real_cli(second)
+    limited.hit_usage_limit()
+    following.script("Finished over here.")
+    screen = limited.open(relayed=True, ours=["--fallback", second])
+
+    screen.send("Do the task.")
+
+    screen.wait_for("Finished over here.")
+    assert "Do the task." in following.model.last.text
+
+
+def test_a_limited_cli_is_skipped_and_all_limited_says_who_returns_first(claude, codex, relay):
+    (relay.home / "config.toml").write_text(
+        'fallback = ["codex"]\n[cli.codex]\nargs = ["-m", "gpt-5.5"]'
+    )
+    claude.hit_usage_limit(resets_in=3600)
+    claude.relayed("First task.")
+    asked = len(claude.model.requests)
+    assert codex.model.last.body["model"] == "gpt-5.5"
+    codex.hit_usage_limit(resets_in=7200)
+
+    result = claude.relayed("Second task.", check=False)
+
+    assert len(claude.model.requests) == asked
+    assert "Second task." in codex.model.last.latest
+    assert "The first to return is Claude Code" in result.stderr
+    assert result.returncode == 1
+
+
+@pytest.mark.parametrize("error", ["rate_limit", "overloaded"])
+@pytest.mark.parametrize(("first", "second"), [("claude", "codex"), ("codex", "claude")])
+def test_a_passing_error_is_no_reason_to_switch(real_cli, first, second, error):
+    failing, other = real_cli(first), real_cli(second)
+    failing.script(Reply(error=error, repeat=True))
+
+    result = failing.relayed("Try.", ours=["--fallback", second], check=False)
+
+    assert result.returncode != 0
+    assert not other.model.requests
+
+
+def test_an_interrupt_is_no_reason_to_switch(claude, codex, sandbox):
+    claude.script(claude.shell("touch started; sleep 60"))
+    process = sandbox.spawn("agent-run", "--fallback", "codex", "claude", *claude.headless("Wait."))
+    wait_until((sandbox.project / "started").exists)
+
+    process.send_signal(signal.SIGINT)
+
+    process.communicate()
+    assert not codex.model.requests
+    wait_until(lambda: not sandbox.strays())
+
+
+def test_a_headless_read_only_run_stops_instead(claude, codex):
+    codex.hit_usage_limit()
+
+    result = codex.relayed(
+        "Look.", "--sandbox", "read-only", ours=["--fallback", "claude"], check=False
+    )
+
+    assert "read-only" in result.stderr
+    assert result.returncode == 1
+    assert not claude.model.requests

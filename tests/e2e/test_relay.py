@@ -1,0 +1,143 @@
+"""Conversations that move between the real CLIs, through `agent-run`."""
+
+import json
+from itertools import permutations
+
+import pytest
+
+from tests.support.clis import DRIVERS
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.e2e
+
+
+def work(cli, n, **options):
+    """One turn with a command and an edit."""
+    (cli.box.project / f"file{n}.txt").write_text(f"before-{n}\n")
+    edit = cli.edit(f"file{n}.txt", f"before-{n}", f"after-{n}")
+    cli.script(cli.shell(f"echo output-$(({n}+0))"), edit, f"Answer {n}.")
+    result = cli.relayed(f"Prompt {n}.", **options)
+    assert not cli.model.refusals
+    return result
+
+
+def assert_has_once(request, turns):
+    for n in turns:
+        assert sum(text.count(f"Prompt {n}.") for text in request.texts("user")) == 1
+        assert sum(f"output-$(({n}+0))" in call.text for call in request.calls) == 1
+        assert sum(f"output-{n}" in result.text for result in request.results) == 1
+        assert sum(f"after-{n}" in call.text for call in request.calls) == 1
+    for n in turns[:-1]:
+        assert request.text.count(f"Answer {n}.") == 1
+
+
+def sessions(box):
+    return json.loads(box.agent_relay("sessions", "--json").stdout)
+
+
+def test_claude_and_codex_each_return_to_their_own_thread(claude, codex):
+    requests = []
+    for n, cli in enumerate([claude, codex, claude, codex]):
+        result = work(cli, n)
+        requests.append(cli.model.last)
+        assert_has_once(requests[-1], range(n + 1))
+        assert result.stderr.count("agent-relay:") == 1
+
+    assert requests[2].extends(requests[0])
+    assert requests[3].extends(requests[1])
+    assert (len(claude.thread_ids()), len(codex.thread_ids())) == (1, 1)
+
+
+def test_one_conversation_goes_through_all_four_and_back(real_cli, sandbox):
+    clis = [real_cli(name) for name in DRIVERS]
+    for n, cli in enumerate(clis * 2):
+        work(cli, n)
+        assert_has_once(cli.model.last, range(n + 1))
+
+    assert [len(cli.thread_ids()) for cli in clis] == [1] * 4
+    assert [session["clis"] for session in sessions(sandbox)] == [list(DRIVERS)]
+
+
+@pytest.mark.parametrize("source", DRIVERS)
+def test_a_conversation_begun_without_us_continues_in_each_other_cli(real_cli, new_sandbox, source):
+    origin = real_cli(source)
+    (origin.box.project / "file0.txt").write_text("before-0\n")
+    edit = origin.edit("file0.txt", "before-0", "after-0")
+    origin.script(origin.shell("echo output-$((0+0))"), edit, "Answer 0.")
+    origin.run("Prompt 0.")
+
+    for target in (real_cli(name) for name in DRIVERS if name != source):
+        # A store of its own each time, so that the history comes straight from the source.
+        store = {"AGENT_RELAY_HOME": str(origin.box.root / target.name)}
+        target.relayed("Go on.", ours=["--session", origin.thread_ids()[0]], env=store)
+
+        assert not target.model.refusals
+        assert_has_once(target.model.last, [0])
+        assert "Answer 0." in target.model.last.texts("assistant")
+
+
+@pytest.mark.parametrize(("first", "second"), list(permutations(["claude", "codex"])))
+def test_the_screen_shows_the_relayed_turn_and_a_clear_starts_a_session(
+    real_cli, sandbox, first, second
+):
+    source, target = real_cli(first), real_cli(second)
+    work(source, 1)
+
+    screen = target.open(relayed=True)
+    screen.wait_for("Answer 1.")
+    assert "Prompt 1." in screen.screen
+    target.script("Answer on screen.", "Answer afresh.")
+    screen.send("Prompt on screen.")
+    screen.wait_for("Answer on screen.")
+    before = (sandbox.project / ".agent-session").read_text()
+    screen.send("/clear")
+    wait_until(lambda: "Answer on screen." not in screen.screen[-4000:])
+    screen.send("Prompt afresh.")
+    wait_until(lambda: (sandbox.project / ".agent-session").read_text() != before)
+    screen.wait_for("Answer afresh.")
+    screen.close()
+
+    wait_until(lambda: all(p.name() in ("tmux: server", "tmux", "cat") for p in sandbox.strays()))
+    source.relayed("Go on.")
+    assert "Prompt afresh." in source.model.last.text
+    assert "Prompt 1." not in source.model.last.text
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_the_users_own_resume_selects_that_session(real_cli, sandbox, name):
+    cli = real_cli(name)
+    cli.relayed("About apples.")
+    (apples,) = cli.thread_ids()
+    cli.relayed("About pears.", ours=["--new"])
+
+    cli.relayed("More of those.", resume=apples, input="Piped words." if name == "claude" else None)
+
+    assert "pears" not in cli.model.last.text
+    assert "About apples." in sandbox.agent_relay("show").stdout
+    assert len(sessions(sandbox)) == 2
+
+
+def test_a_cli_that_the_agent_starts_does_not_join_the_session(claude, codex, sandbox):
+    claude.script(claude.shell("codex exec 'Inner prompt.' </dev/null >/dev/null 2>&1"), "Done.")
+
+    claude.relayed("Outer prompt.")
+
+    assert "Outer prompt." not in codex.model.last.text
+    assert {session["title"] for session in sessions(sandbox)} == {"Outer prompt.", "Inner prompt."}
+
+
+def test_version_runs_untouched(each_cli, agent_run, sandbox):
+    result = agent_run(each_cli.name, "--version")
+
+    assert result.stdout == sandbox.run(each_cli.name, "--version").stdout
+    assert not (sandbox.home / ".agent-relay").exists()
+
+
+def test_after_a_crash_the_next_command_catches_up(claude, codex, sandbox):
+    codex.script(codex.shell("kill -9 $(cat wrapper.pid)"), "Answer after the crash.")
+    script = 'echo $$ > wrapper.pid; exec agent-run codex "$@"'
+    sandbox.run("sh", "-c", script, "sh", *codex.headless("Risky prompt."), check=False)
+
+    claude.relayed("Go on.")
+
+    assert "Answer after the crash." in claude.model.last.text
