@@ -10,13 +10,12 @@ from msgspec import Struct
 
 from agent_relay import clock
 from agent_relay.errors import RelayError
-from agent_relay.relay import Relay
+from agent_relay.relay import STORE_FILE, Relay
 from agent_relay.relay.importing import import_new
 from agent_relay.relay.sources import Remark
 from agent_relay.store.care import copies, removal
 from agent_relay.store.database import exclusive_lock
 
-STORE_FILE = "sessions.db"
 DEFAULT_IDLE_DAYS = 30
 SCHEDULED_KEPT = 5
 PRUNE_EVERY_DAYS = 7

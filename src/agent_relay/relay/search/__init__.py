@@ -52,8 +52,13 @@ def search(
 
     def best(filters: Filters) -> list[Match]:
         scope, keep = Scope(db, filters), CANDIDATES + 2 * limit
-        matches = rank(scope, query, keep)
-        return choose(db, meaning.blend(scope, text, matches, keep) if meaning else matches, limit)
+        while True:
+            matches = rank(scope, query, keep)
+            blended = meaning.blend(scope, text, matches, keep) if meaning else matches
+            chosen = choose(db, query, blended)
+            if len(chosen) >= limit or len(matches) < keep:
+                return chosen[:limit]
+            keep *= 8  # most were copies in forks
 
     matches = best(filters)
     if first and (filters.sessions is None or first in filters.sessions):

@@ -13,8 +13,8 @@ from agent_relay.store.search.scope import Scope
 from agent_relay.store.search.vectors import Vectors
 
 BATCH = 32
-MEANING_WEIGHT = 0.5
-NEIGHBOUR_WEIGHT = 0.3
+MEANING_WEIGHT = 0.7
+NEIGHBOUR_WEIGHT = 0.5
 
 _encoder = lru_cache(maxsize=1)(Encoder)
 

@@ -26,8 +26,7 @@ class Highlighter:
 
     def snippet(self, text: str) -> tuple[str, list[Range]]:
         """A piece of `text` as it stands, and the ranges of that piece that match."""
-        found = sorted(self._occurrences(text))
-        anchor = max(found, key=lambda first: _terms_from(first[0], found), default=(0,))[0]
+        anchor = _densest(sorted(self._occurrences(text))) if len(text) > WIDTH else 0
         start = max(0, min(anchor - LEAD, len(text) - WIDTH))
         if start and (space := re.search(r"\s", text[start:anchor])):
             start += space.end()
@@ -63,8 +62,15 @@ def _starts_word(text: str, at: int) -> bool:
     return not (at and text[at].islower() and text[at - 1].lower() != text[at - 1].upper())
 
 
-def _terms_from(start: int, found: list[tuple[int, int, int]]) -> int:
-    return len({term for at, _, term in found if start <= at < start + WIDTH - LEAD})
+def _densest(found: list[tuple[int, int, int]]) -> int:
+    """Where the most different terms follow closely, and of those places the tightest."""
+    latest: dict[int, int] = {}
+    best = (0, 0, 0)
+    for at, _, term in found:
+        latest[term] = at
+        near = [other for other in latest.values() if at - other < WIDTH - LEAD]
+        best = min(best, (-len(near), at - min(near), min(near)))
+    return best[2]
 
 
 def _merged(ranges: list[Range]) -> list[Range]:

@@ -4,6 +4,8 @@
 CREATE VIRTUAL TABLE search_words USING fts5 (
     words, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
 );
+-- A whole batch becomes one segment, which saves merging.
+INSERT INTO search_words (search_words, rank) VALUES ('hashsize', 16777216);
 
 CREATE TABLE search_sessions (
     number  INTEGER PRIMARY KEY AUTOINCREMENT,

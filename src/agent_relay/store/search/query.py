@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from agent_relay.model.text import printable
 from agent_relay.store.search.words import UNSPACED, humps
 
 MAX_CHARACTERS = 2000
@@ -15,6 +16,7 @@ _FILLERS = """a about after all also an and any are as at be been before being b
 do does for from had has have he her hers him his how i if in into is it its me my of on or our she
 so some than that the their them then there these they this those to us was we were what when where
 which who whom whose why will with would you your"""
+_MONTHS = "January February March April May June July August September October November December"
 _CLITIC = r"(?i)(?<=\w)['’](?:s|d|ll|re|ve|m)\b"
 
 
@@ -31,19 +33,23 @@ class Term(Struct, frozen=True):
 
 class Query(Struct, frozen=True):
     terms: list[Term]
+    fillers: list[Term]
+    """Words such as `the`, which a hit may lack."""
     whole: Term
     """All of it, word for word."""
+    months: list[tuple[int, int]]
+    """Those that it names, as in `the crash in March`: the year or 0, and the month."""
 
 
 def parse(text: str) -> Query:
-    text = unicodedata.normalize("NFKC", text[:MAX_CHARACTERS])
+    text = unicodedata.normalize("NFKC", printable(text[:MAX_CHARACTERS]))
     terms: list[Term] = []
     for quoted, bare in re.findall(r'["“]([^"“”]*)["”]|(\S+)', text):
         terms += [phrase(quoted)] if quoted else _terms(re.sub(_CLITIC, "", bare))
     distinct = {" ".join(term.words).lower(): term for term in terms if term.words}
-    fillers = _FILLERS.split()
-    telling = [term for spelling, term in distinct.items() if spelling not in fillers]
-    return Query((telling or list(distinct.values()))[:MAX_TERMS], phrase(text))
+    fillers = [distinct.pop(word) for word in _FILLERS.split() if word in distinct]
+    terms, fillers = (list(distinct.values()), fillers) if distinct else (fillers, [])
+    return Query(terms[:MAX_TERMS], fillers, phrase(text), _months(text))
 
 
 def phrase(text: str) -> Term:
@@ -51,6 +57,14 @@ def phrase(text: str) -> Term:
     for piece in _pieces(text):
         words += piece if _is_unspaced(piece) else _words(piece)
     return Term(tuple(words))
+
+
+def _months(text: str) -> list[tuple[int, int]]:
+    names = _MONTHS.split()
+    if not any(name in text for name in names):
+        return []
+    dates = re.findall(rf"\s({'|'.join(names)})\b(?:(?: \d\d?\w*)?,? (\d{{4}}))?", text)
+    return [(int(year or 0), names.index(name) + 1) for name, year in dates]
 
 
 def _terms(chunk: str) -> Iterator[Term]:

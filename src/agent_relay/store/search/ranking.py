@@ -17,7 +17,8 @@ NEARBY = 2
 """Messages this close usually speak of one thing: a question and its answer, a call and result."""
 NEARBY_WEIGHT = 0.5
 SESSION_WEIGHT = 1.0
-PHRASE_WEIGHT = 0.5
+FILLER_WEIGHT = 1.5
+PHRASE_WEIGHT = 2.0
 
 
 class Match(Struct):
@@ -33,25 +34,32 @@ def rank(scope: Scope, query: Query, keep: int) -> list[Match]:
     terms = [_Occurrences(scope, documents) for documents in found.values() if documents]
     if not terms:
         return []
-    complete = scope.best(" AND ".join(found), SCORED, keep) if all(found.values()) else {}
-    partial: dict[int, float] = {}
-    verbatim: dict[int, float] = {}
-    if len(found) > 1:
-        if len(complete) < keep:
-            partial = scope.best(" OR ".join(_rarest(found)), SCORED, keep)
-        if complete:
-            verbatim = scope.best(query.whole.expression, SCORED, keep)
-    scores = partial | complete
-    for document, score in verbatim.items():
-        scores[document] = scores.get(document, score) * (1 + PHRASE_WEIGHT)
+    complete = _complete(scope, query, keep) if all(found.values()) else {}
+    scores = complete
+    if len(found) > 1 and len(complete) < keep:
+        scores = scope.best(" OR ".join(_rarest(found)), SCORED, keep) | complete
     return [
-        Match(
-            document,
-            score + sum(term.support(document) for term in terms),
-            document in complete or document in verbatim,
-        )
+        Match(document, score + sum(t.support(document) for t in terms), document in complete)
         for document, score in scores.items()
     ]
+
+
+def _complete(scope: Scope, query: Query, keep: int) -> dict[int, float]:
+    """The messages with every term. The closer one keeps to the query, the more it counts."""
+    terms = " AND ".join(term.expression for term in query.terms)
+    scores = scope.best(terms, SCORED, keep)
+    closer = []
+    if query.fillers:
+        closer.append(
+            (" AND ".join([terms, *(f.expression for f in query.fillers)]), FILLER_WEIGHT)
+        )
+    if query.terms != [query.whole]:
+        closer.append((query.whole.expression, PHRASE_WEIGHT))
+    for expression, weight in closer if scores else []:
+        best = scope.best(expression, SCORED, keep)
+        floor = min(scores.values())
+        scores |= {document: weight * scores.get(document, floor) for document in best}
+    return scores
 
 
 def _rarest(found: dict[str, list[int]]) -> list[str]:

@@ -3,16 +3,24 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 from agent_relay.model.messages import TAG, Compaction, Message, Role, Text, ToolCall, ToolResult
+from agent_relay.model.text import printable
 
 MAX_CHARACTERS = 1_000_000
+MAX_NAME_LENGTH = 64
 
 UNSPACED = "\u0e01-\u0e5b\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 UNSPACED += "\U00020000-\U000323af"
 """Thai, Japanese, Chinese and Korean. Each character is indexed, and a word is a phrase of them."""
 
-_HUMP = r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))"
+_HUMP = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
+_ASCII = bytes(range(128))
+_SHAPES = b"".join(
+    b"A" if byte.isupper() else b"a" if byte.isalnum() else b" "
+    for byte in (bytes([code]) for code in range(256))
+)
 
 
 def searchable(message: Message) -> str:
@@ -27,7 +35,8 @@ def searchable(message: Message) -> str:
             texts.append(part.summary)
         elif isinstance(part, ToolCall) and TAG not in part.name.replace("_", "-"):
             texts += _strings(part.arguments)
-    return "\n".join(texts)
+    text = "\n".join(texts)
+    return printable(text) if "\x1b" in text else text  # a colour code would join the next word
 
 
 def role_of(message: Message) -> Role:
@@ -39,20 +48,32 @@ def indexed(message: Message) -> str:
     text = searchable(message)
     if len(text) > MAX_CHARACTERS:
         text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
-    text = spaced(text)
-    names = dict.fromkeys(re.findall(r"\b[A-Za-z][a-z0-9]*[A-Z][A-Za-z0-9]*", text))
-    return f"{text}\n{humps(' '.join(names))}" if names else text
+    text = _spaced(text)
+    return "\n".join([text, *map(humps, dict.fromkeys(_camel_names(text)))])
 
 
-def spaced(text: str) -> str:
-    if text.isascii():
+@lru_cache(maxsize=1 << 14)
+def humps(text: str) -> str:
+    """`parseHTTPHeader` as `parse HTTP Header`."""
+    return re.sub(_HUMP, " ", text)
+
+
+def _spaced(text: str) -> str:
+    # Most text that is not ASCII has only a few arrows or dashes, which this test passes quickly.
+    beyond_ascii = "" if text.isascii() else text.encode().translate(None, _ASCII).decode()
+    if not re.search(r"\w", beyond_ascii):
         return text
     return " ".join(re.split(f"([{UNSPACED}])", unicodedata.normalize("NFKC", text)))
 
 
-def humps(text: str) -> str:
-    """`parseHTTPHeader` as `parse HTTP Header`."""
-    return re.sub(_HUMP, r" \g<0>", text)
+def _camel_names(text: str) -> Iterator[str]:
+    """Found in the text's shape, `aaaAaaa` for `getUser`: three times as fast as in the text."""
+    data = text.encode()
+    shape = data.translate(_SHAPES)
+    for hump in re.finditer(rb"A(?:(?<=aA)|(?<=AA)aa)[aA]*", shape):
+        start, end = shape.rfind(b" ", 0, hump.start()) + 1, hump.end()
+        if end - start <= MAX_NAME_LENGTH:
+            yield data[start:end].decode()
 
 
 def _strings(value: object) -> Iterator[str]:

@@ -1,0 +1,257 @@
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from agent_relay import clock
+from agent_relay.errors import RelayError
+from agent_relay.model.messages import Image, Reasoning, Text, added
+from agent_relay.relay import Relay
+from agent_relay.relay import search as searching
+from agent_relay.relay.search import Filters, search
+from agent_relay.store.search import index, ranking
+from benchmarks.synthetic import ClaudeThread
+from tests.support.builders import assistant, edit, message, run, stored, tool, user
+
+
+def snippets(relay, query, **filters):
+    return [hit.snippet for hit in search(relay, query, Filters(**filters))]
+
+
+def sessions(relay, query, **filters):
+    return {hit.session_id for hit in search(relay, query, Filters(**filters))}
+
+
+def marked(hit):
+    return [hit.snippet[start:end] for start, end in hit.highlights]
+
+
+def subagent(relay, parent, messages):
+    relay.store.sessions.ensure(f"{parent}-child", "/elsewhere", "/elsewhere", "subagent", parent)
+    relay.store.messages.append(f"{parent}-child", messages)
+
+
+@pytest.mark.parametrize(
+    ("word", "role"),
+    [
+        ("apricot", "user"),
+        ("banana", "assistant"),
+        ("cherry", "assistant"),
+        ("damson", "tool"),
+        ("elder", "assistant"),
+    ],
+)
+def test_every_kind_of_text_is_found(relay, word, role):
+    calls = [*run("make cherry", "no damson"), *edit("a.py", "x", "elder")]
+    stored(relay, [user("apricot"), *calls, assistant("banana")])
+
+    (hit,) = search(relay, word)
+
+    assert (hit.role, marked(hit)) == (role, [word])
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "highlight"),
+    [
+        ("重跑gen-itgc后50条悬空引用清零", "悬空", "悬空"),
+        ("重跑gen-itgc后50条悬空引用清零", "itgc", "itgc"),
+        ("重跑gen-itgc后50条悬空引用清零", "悬空引用", "悬空引用"),
+        ("重跑gen-itgc后50条悬空引用清零", "零", "零"),
+        ("データベースの設定を変更した", "設定", "設定"),
+        ("データベースの設定を変更した", "ベース", "ベース"),
+        ("데이터베이스를 삭제했습니다", "삭제", "삭제"),
+        ("call fetchUserProfile()", "fetch", "fetch"),
+        ("call fetchUserProfile()", "UserProfile", "UserProfile"),
+        ("call fetchUserProfile()", "fetchuserprofile", "fetchUserProfile"),
+        ("call fetchUserProfile()", "user_profile", "UserProfile"),
+        ("an HTTPServer starts", "server", "Server"),
+        ("set MAX_RETRY_COUNT", "retry", "RETRY"),
+        ("set max_retry_count", "retryCount", "retry_count"),
+        ("two migrations ran", "migrate", "migrations"),
+        ("İstanbul Café", "cafe", "Café"),
+        ("ＡＰＩを呼ぶ", "api", "ＡＰＩ"),
+        ("Ошибка сборки", "ошибка", "Ошибка"),
+        ("\x1b[31mfailed\x1b[0m", "failed", "failed"),
+    ],
+)
+def test_words_are_found_inside_sentences_and_names(relay, text, query, highlight):
+    stored(relay, [user(text), assistant("空的悬 and nothing else")])
+
+    hit, *_ = search(relay, query)
+
+    assert (hit.role, hit.complete, marked(hit)) == ("user", True, [highlight])
+
+
+@given(st.text(st.characters() | st.sampled_from('"*^:()-+ 悬aA\ud83d')))
+@example('NEAR(a b) AND NOT "unclosed words:* {x}')
+@example("word " * 100_000)
+def test_any_text_is_a_valid_query_and_file(relay, text):
+    stored(relay, [user("a word 悬", key="once")])
+
+    hits = search(relay, text) + search(relay, "word", Filters(file=text))
+
+    assert {hit.snippet for hit in hits} <= {"a word 悬"}
+
+
+@given(st.lists(st.text("abéAB1_悬空あ한", min_size=1), min_size=1, max_size=60), st.data())
+def test_any_word_of_a_message_finds_it_with_a_piece_of_its_text(relay, words, data):
+    word = data.draw(st.sampled_from(words).filter(lambda word: word.strip("_")))
+    prompt = user(" ".join(words))
+    stored(relay, [prompt], prompt.key)
+
+    (hit,) = search(relay, word, Filters(sessions=[prompt.key]))
+
+    assert hit.complete
+    assert hit.snippet in prompt.text
+    assert all(0 <= start < end <= len(hit.snippet) for start, end in hit.highlights)
+
+
+def test_the_exact_words_beat_all_words_which_beat_some(relay):
+    texts = ["the cache", "the cache of an index is stale", "so why is the index cache stale now"]
+    for number, text in enumerate(texts):
+        stored(relay, [user(text)], f"s{number}")
+
+    assert snippets(relay, "index cache stale") == texts[::-1]
+    assert snippets(relay, '"index cache"') == texts[2:]
+
+
+def test_a_month_in_the_query_favours_that_month(relay):
+    for month in ("02", "03", "04"):
+        stored(relay, [user("a crash", created_at=clock.from_iso(f"2026-{month}-15"))], month)
+
+    assert search(relay, "the crash in March")[0].session_id == "03"
+
+
+def test_an_old_exact_match_is_found_among_more_than_can_be_scored(relay, monkeypatch):
+    monkeypatch.setattr(ranking, "SCORED", 5)
+    stored(relay, [user("test error")], "old")
+    stored(relay, [user(text) for text in ["test", "error", "error in a test"] * 10], "new")
+
+    assert search(relay, "test error")[0].session_id == "old"
+
+
+def test_the_snippet_shows_where_the_words_meet(relay):
+    filler = "and so on " * 200
+    stored(relay, [user(f"socket {filler} the socket timeout {filler} timeout")])
+
+    (hit,) = search(relay, "timeout socket")
+
+    assert marked(hit) == ["socket", "timeout"]
+
+
+@pytest.mark.parametrize("distance", range(130, 240, 15))
+def test_a_secret_is_masked_wherever_the_snippet_cuts_it(relay, distance):
+    secret = "ghp" + "_" + "Zq8xW3vK7" * 4
+    stored(relay, [user(f"needle {'.' * distance} {secret} {'more ' * 50}")])
+
+    assert "ghp" not in search(relay, "needle")[0].snippet
+
+
+def test_what_we_injected_images_and_reasoning_are_not_indexed(relay):
+    parts = [Reasoning("needle"), Image("image/png", "needle"), Text("hay")]
+    ours, _ = tool("mcp__agent-relay__search", {"query": "needle"})
+    stored(relay, [added("user", "brief", "needle"), message("assistant", "model", parts), ours])
+
+    assert not search(relay, "needle")
+    assert search(relay, "hay")
+
+
+def test_a_message_that_forks_copied_is_one_hit(relay):
+    for number in range(40):
+        stored(relay, [user(f"needle {n}", key=f"shared-{n}") for n in range(10)], f"s{number}")
+
+    assert sorted(snippets(relay, "needle")) == [f"needle {n}" for n in range(10)]
+    assert sessions(relay, "needle", sessions=["s7"]) == {"s7"}
+
+
+def test_a_project_sees_its_places_and_their_subagents(relay):
+    stored(relay, [user("needle")], "here", "/here")
+    stored(relay, [user("needle")], "there", "/there")
+    subagent(relay, "there", [assistant("needle")])
+    assert sessions(relay, "needle", project="/here") == {"here"}
+
+    relay.store.sessions.place("there", "/here", "/here")
+
+    assert sessions(relay, "needle", project="/here") == {"here", "there", "there-child"}
+    assert not sessions(relay, "needle", project="/there", sessions=["here"])
+    assert not sessions(relay, "needle", sessions=[])
+
+
+def test_filters_for_cli_role_and_date(relay):
+    stored(relay, [user("x one", created_at=10), assistant("x two", cli="codex", created_at=20)])
+
+    assert snippets(relay, "x", cli="codex") == snippets(relay, "x", since=20) == ["x two"]
+    assert snippets(relay, "x", role="user") == snippets(relay, "x", until=20) == ["x one"]
+
+
+def test_the_file_filter_keeps_the_turns_that_touched_it(relay):
+    turns = [
+        [user("fix one"), *edit("/project/src/db.py", "a", "b")],
+        [user("fix two"), *run("sed -n 1,9p src/db.py | head")],
+        [user("fix three"), *edit("src/test_db.py", "a", "db.py"), *run("cat db.py.bak")],
+    ]
+    stored(relay, [message for turn in turns for message in turn])
+
+    for name in ("db.py", "./src/db.py"):
+        assert sorted(snippets(relay, "fix", file=name)) == ["fix one", "fix two"]
+
+
+def test_this_session_comes_first_unless_it_has_only_some_words(relay):
+    stored(relay, [user("red fox")], "other")
+    stored(relay, [user("a fox, far from anything that is red"), user("red")], "this")
+
+    hits = search(relay, "red fox", first="this")
+
+    assert [hit.session_id for hit in hits] == ["this", "other", "this"]
+
+
+def test_a_rewound_message_is_found_and_marked(relay):
+    stored(relay, [user("needle", key="gone")])
+    relay.store.messages.set_live("session", ["gone"], live=False)
+
+    assert search(relay, "needle")[0].rewound
+
+
+def test_a_subagents_hit_resumes_its_parent_in_its_folder(relay, sandbox):
+    folder = sandbox.new_project("it's here")
+    stored(relay, [user("go")], "parent", folder)
+    subagent(relay, "parent", [assistant("needle", cli="codex")])
+
+    command = shlex.split(search(relay, "needle")[0].resume)
+
+    assert command == ["cd", str(folder), "&&", "agent-run", "--session", "parent", "codex"]
+
+
+def test_a_limit_out_of_range_is_refused(relay):
+    with pytest.raises(RelayError, match="1 to 1,000"):
+        search(relay, "x", limit=0)
+
+
+def test_a_long_lived_caller_scans_seldom_but_sees_the_store_at_once(
+    relay, home, project, monkeypatch
+):
+    now = 0
+    monkeypatch.setattr(searching.time, "monotonic", lambda: now)
+    assert not search(relay, "needle")
+    ClaudeThread(home, project).add_turn("needle in a file")
+    stored(relay, [user("needle in the store")])
+    assert snippets(relay, "needle") == ["needle in the store"]
+
+    now = 11
+
+    assert "needle in a file" in snippets(relay, "needle")
+
+
+def test_searches_at_once_index_each_message_once(relay, monkeypatch):
+    monkeypatch.setattr(index, "BATCH_BYTES", 500)
+    stored(relay, [user(f"needle {number}") for number in range(300)])
+
+    def count(_):
+        with Relay.open(relay.home) as own:
+            return len(search(own, "needle", limit=1000))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(count, range(4))) == [300] * 4
+    relay.store.db.execute("INSERT INTO search_words (search_words) VALUES ('integrity-check')")

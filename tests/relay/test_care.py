@@ -1,0 +1,299 @@
+import os
+import sqlite3
+import stat
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from threading import Event
+
+import pytest
+
+from agent_relay import clock
+from agent_relay.errors import RelayError
+from agent_relay.relay import Relay, care
+from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
+from agent_relay.relay.search import search
+from agent_relay.store.care import copies
+from benchmarks.synthetic import ClaudeThread
+from tests.support.builders import run, stored, user
+from tests.support.waiting import wait_until
+
+MARK = "zq7wombat"
+
+KILLED_AT = """
+import os, sys
+from agent_relay.commands.main import agent_relay
+from agent_relay.store.care import copies, removal
+setattr(globals()[sys.argv[1]], sys.argv[2], lambda *arguments: os.kill(os.getpid(), 9))
+agent_relay(sys.argv[3:])
+"""
+
+
+def ids(relay):
+    return {session for (session,) in relay.store.db.execute("SELECT id FROM sessions")}
+
+
+def old(text, days=40):
+    return user(text, created_at=clock.now() - days * clock.DAY)
+
+
+def old_thread(home, project):
+    thread = ClaudeThread(home, project, start=datetime.now(UTC) - timedelta(days=40))
+    return thread.add_turn(f"about {MARK}")
+
+
+def subagent(relay, parent, messages):
+    relay.store.sessions.ensure(f"{parent}-child", "/project", "/project", "subagent", parent)
+    relay.store.messages.append(f"{parent}-child", messages)
+
+
+def holds_mark(relay):
+    # In another process: closing a descriptor of the store here would drop our locks on it.
+    files = [str(path) for path in relay.home.glob("sessions.db*")]
+    return os.spawnlp(os.P_WAIT, "grep", "grep", "-q", MARK[2:], *files) == 0
+
+
+def kill_at(sandbox, function, *command):
+    arguments = [*function.split("."), *command]
+    assert sandbox.run(sys.executable, "-c", KILLED_AT, *arguments, check=False).returncode == -9
+
+
+def test_a_backup_is_consistent_and_private_while_another_writes(relay):
+    stop = Event()
+
+    def write():
+        with Relay.open() as writer:
+            while not stop.is_set():
+                stored(writer, [user("one"), user("two")])
+
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(write)
+        try:
+            wait_until(lambda: relay.store.messages.count("session"))
+            backup = care.back_up(relay)
+        finally:
+            stop.set()
+        writing.result()
+
+    with closing(sqlite3.connect(backup)) as copy:
+        query = "SELECT messages, (SELECT count(*) FROM messages) FROM sessions"
+        summary, counted = copy.execute(query).fetchone()
+    assert summary == counted > 0
+    assert stat.S_IMODE(backup.stat().st_mode) == 0o600
+
+
+def test_a_backup_overwrites_nothing(relay):
+    with pytest.raises(RelayError, match="exists"):
+        care.back_up(relay, relay.store.path)
+
+
+def test_restore_reaches_open_connections_and_keeps_what_it_replaces(relay):
+    stored(relay, [user("early")], "early")
+    search(relay, "early")
+    care.back_up(relay)
+    stored(relay, [user("late")], "late")
+
+    restored = care.restore(relay.home)
+    assert ids(relay) == {"early"}
+    assert search(relay, "early")
+
+    care.restore(relay.home, restored.replaced)
+    assert ids(relay) == {"early", "late"}
+
+
+def test_no_write_falls_between_the_copy_and_the_restore(relay, monkeypatch):
+    backup, back_up = care.back_up(relay), copies.back_up
+
+    def write_then_copy(*arguments):
+        with Relay.open(patience=0) as writer, pytest.raises(sqlite3.OperationalError):
+            stored(writer, [user("lost")])
+        back_up(*arguments)
+
+    monkeypatch.setattr(copies, "back_up", write_then_copy)
+
+    assert care.restore(relay.home, backup).replaced
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"no database" * 99,
+        lambda data: data[: len(data) // 2],
+        lambda data: data[: len(data) // 2].ljust(len(data), b"\xff"),
+        lambda data: data[:100].ljust(len(data), b"\xff"),
+    ],
+)
+def test_restore_replaces_a_damaged_store_and_refuses_a_damaged_backup(damage):
+    with Relay.open() as relay:
+        stored(relay, [user(f"text {number}") for number in range(500)])
+        backup = care.back_up(relay)
+    damaged = damage(relay.store.path.read_bytes())
+    relay.store.path.write_bytes(damaged)
+
+    replaced = care.restore(relay.home, backup).replaced
+    with pytest.raises(RelayError, match="damaged"):
+        care.restore(relay.home, replaced)
+
+    assert replaced.read_bytes() == damaged
+    assert stat.S_IMODE(relay.store.path.stat().st_mode) == 0o600
+    with Relay.open() as mended:
+        assert mended.store.messages.count("session") == 500
+
+
+@pytest.mark.parametrize(
+    "change", ["DROP TABLE migrations", "INSERT INTO migrations VALUES ('999_later.sql')"]
+)
+def test_restore_refuses_a_foreign_or_newer_database(relay, change):
+    backup = care.back_up(relay)
+    with closing(sqlite3.connect(backup, isolation_level=None)) as db:
+        db.execute(change)
+    stored(relay, [user("mine")])
+
+    with pytest.raises(RelayError, match=backup.name):
+        care.restore(relay.home, backup)
+
+    assert ids(relay) == {"session"}
+
+
+def test_a_backup_restores_into_a_new_home(relay, tmp_path):
+    stored(relay, [user("mine")])
+
+    assert care.restore(tmp_path / "new home?", care.back_up(relay)).replaced is None
+
+    with Relay.open(tmp_path / "new home?") as moved:
+        assert ids(moved) == {"session"}
+
+
+@pytest.mark.parametrize("command", ["backup", "restore", "prune"])
+def test_a_kill_in_mid_copy_loses_nothing_and_leaves_no_false_backup(relay, sandbox, command):
+    backup = care.back_up(relay)
+    stored(relay, [old("mine")])
+
+    kill_at(sandbox, "copies._flush", command)
+
+    assert ids(relay) == {"session"}
+    assert care.backups(relay.home) == [backup]
+    assert {care.back_up(relay), backup} == set(backup.parent.iterdir())
+
+
+def test_prune_takes_only_idle_families_and_backs_them_up(relay):
+    for session in ("idle", "busy", "relayed"):
+        stored(relay, [old("needle")], session)
+    subagent(relay, "idle", [old("needle")])
+    subagent(relay, "busy", [old("hay", days=1)])
+    relay.store.events.add("relayed", "handoff")
+    stored(relay, [], "just-begun")
+    before = ids(relay)
+    search(relay, "needle")
+
+    pruned = care.prune(relay)
+
+    assert before - ids(relay) == {"idle", "idle-child"}
+    assert {hit.session_id for hit in search(relay, "needle")} == {"busy", "relayed"}
+    assert care.prune(relay).backup is None
+    care.restore(relay.home, pruned.backup)
+    assert ids(relay) == before
+
+
+def test_prune_spares_a_session_that_grew_after_the_backup(relay, monkeypatch):
+    stored(relay, [old("first")])
+    monkeypatch.setattr(copies, "back_up", lambda *paths: stored(relay, [old("imported late")]))
+
+    assert not care.prune(relay).sessions
+
+
+@pytest.mark.parametrize("way", ["used", "imported by path"])
+def test_a_pruned_thread_stays_out_until_it_is_wanted(relay, home, project, way):
+    thread = old_thread(home, project)
+    (session,) = care.prune(relay).sessions
+    assert not import_new(relay)
+
+    if way == "used":
+        thread.add_turn()
+        os.utime(thread.path, (later := clock.now() / 1000 + 5, later))
+        import_new(relay)
+    else:
+        list(import_transcripts(relay, transcripts_at(thread.path), revive=True))
+
+    assert [hit.session_id for hit in search(relay, MARK)] == [session]
+
+
+def test_forget_leaves_no_trace_and_no_import_undoes_it(relay, home, project):
+    relay.store.db.execute("PRAGMA secure_delete = OFF")  # as on most systems
+    thread = old_thread(home, project)
+    stored(relay, [user(f"hay {number}") for number in range(300)], "other")
+    session = search(relay, MARK)[0].session_id
+    subagent(relay, session, run(f"echo {MARK}", f"{MARK} " * 9000))
+    search(relay, MARK)
+    stored(relay, [user(f"not yet indexed {MARK}")], session)
+    assert holds_mark(relay)
+
+    forgotten = care.forget(relay, session)
+
+    assert not holds_mark(relay)
+    assert relay.store.db.execute("SELECT count(*) FROM raw_chunks").fetchone() == (0,)
+    assert forgotten.transcripts == [str(thread.path)]
+    thread.add_turn()
+    list(import_transcripts(relay, transcripts_at(thread.path), revive=True))
+    assert ids(relay) == {"other"}
+    assert search(relay, "hay")
+
+
+def test_forget_names_the_forks_and_backups_that_it_leaves(relay, agent_relay):
+    stored(relay, [user("text")])
+    relay.store.sessions.ensure("branch", "/project", "/project", "fork", "session")
+    backup = agent_relay("backup").stdout.strip()
+
+    remarks = agent_relay("forget", "session").stderr
+
+    assert "session branch" in remarks
+    assert backup in remarks
+    assert ids(relay) == {"branch"}
+
+
+def test_a_forget_that_was_killed_is_finished_by_the_next(relay, sandbox):
+    stored(relay, [user(MARK)])
+    search(relay, MARK)
+    kill_at(sandbox, "removal.compact", "forget", "session")
+    assert holds_mark(relay)
+
+    assert "already forgotten" in sandbox.agent_relay("forget", "session").stdout
+
+    assert not holds_mark(relay)
+
+
+def test_forget_says_when_a_reader_keeps_the_text(relay):
+    stored(relay, [user(MARK)])
+    relay.store.db.execute("BEGIN")
+    ids(relay)
+
+    with Relay.open(patience=0) as other, pytest.raises(RelayError, match="reading"):
+        care.forget(other, "session")
+
+
+def test_scheduled_care_does_nothing_unasked(relay):
+    stored(relay, [old("text")])
+
+    care.scheduled_care(relay, pytest.fail)
+
+    assert ids(relay) == {"session"}
+    assert not care.backups(relay.home)
+
+
+def test_scheduled_care_runs_when_due_and_thins_only_its_own_backups(relay):
+    stored(relay, [old("text")])
+    manual, remarks = care.back_up(relay), []
+    (relay.home / "config.toml").write_text("[store]\nbackup_every_days=1\nprune_after_days=30")
+
+    with Relay.open() as scheduled:
+        for number in range(7):
+            care.scheduled_care(scheduled, remarks.append)
+            care.scheduled_care(scheduled, pytest.fail)
+            os.utime(care.backups(relay.home, "scheduled")[0], (number, number))
+
+    assert not ids(relay)
+    assert len(remarks) == 1 + 7
+    assert len(care.backups(relay.home, "scheduled")) == care.SCHEDULED_KEPT
+    assert manual.exists()
+    assert care.backups(relay.home, "before-prune")
