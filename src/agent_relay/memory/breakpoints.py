@@ -5,4 +5,4 @@ from agent_relay.memory.ledger import Ledger
 
 def reached(ledger: Ledger) -> str:
     """Why now is a natural breakpoint, or "" in the middle of a piece of work."""
-    return ledger.pause
+    return ledger.now.pause

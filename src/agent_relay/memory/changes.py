@@ -1,6 +1,6 @@
 """The action log's entries, and when one reverses another."""
 
-from os.path import commonprefix
+import re
 
 from msgspec import Struct
 
@@ -38,7 +38,13 @@ class Change(Struct, array_like=True):
     @property
     def is_explained(self) -> bool:
         """Whether we know a cause, and not only that the agent announced it."""
-        return bool(self.failure or (self.reason and cues.CAUSAL(cues.plain(self.reason.text))))
+        return bool(self.failure or (self.reason and is_causal(self.reason.text)))
+
+    @property
+    def worth(self) -> int:
+        """How much telling of it helps. A small change with a cause is the one that gets undone."""
+        is_small = len(self.removed) == 1 and 1 <= len(self.added) <= 2
+        return 2 * self.is_explained + is_small + bool(self.reason)
 
     @property
     def what(self) -> str:
@@ -48,7 +54,7 @@ class Change(Struct, array_like=True):
             return f"moved to {self.added[0]}"
         if self.removed and self.added:
             old, new = _closest(self.removed, self.added)
-            start = max(0, commonprefix([old, new]).rfind(" ", 0, -20) + 1)
+            start = max(0, _shared_start(old, new).rfind(" ", 0, -20) + 1)
             more = " and more" if len(self.removed) + len(self.added) > 2 else ""
             return f"`{excerpt(old[start:], 60)}` → `{excerpt(new[start:], 60)}`{more}"
         if self.action == "write":
@@ -64,6 +70,27 @@ class Change(Struct, array_like=True):
         if self.failure:
             causes.append(f"after the error `{self.failure.text}` (#{self.failure.id})")
         return "; ".join(causes)
+
+
+def describe(change: Change) -> str:
+    undone = f" (undone at #{change.undone_by})" if change.undone_by else ""
+    line = f"#{change.step} {excerpt(change.target, 300)}: {change.what}{undone}"
+    return "; ".join(filter(None, [line, change.why]))
+
+
+def is_causal(text: str) -> bool:
+    return cues.CAUSAL(cues.plain(text))
+
+
+def explanation(text: str, change: Change) -> str:
+    """The sentence in which the agent, afterwards, gives the cause of a change that lacks one."""
+    marks = [change.target.rpartition("/")[2]]
+    if len(change.added) == 1:
+        marks += re.findall(r"\w{5,}", change.added[0])[:1]
+    if not any(mark in text for mark in marks) or (change.reason and is_causal(change.reason.text)):
+        return ""
+    about = (sentence for sentence in sentences(text) if any(mark in sentence for mark in marks))
+    return next(filter(is_causal, about), "")
 
 
 def differing(edit: Edit) -> tuple[list[str], list[str]]:
@@ -101,14 +128,14 @@ def reverses(edit: Edit, change: Change) -> bool:
     if not (back and gone):
         return False
     whole = back == change.removed or len(back) >= len(added)
-    return whole or len(commonprefix(_closest(back, gone))) * 2 > len(back[0])
+    return whole or len(_shared_start(*_closest(back, gone))) * 2 > len(back[0])
 
 
 def gist(text: str, width: int = REASON_WIDTH) -> str:
     """The sentences of the agent's that best tell why: those that give a cause, and the last."""
     if len(text) > width:
         *earlier, last = sentences(text) or [""]
-        causal = [sentence for sentence in earlier if cues.CAUSAL(cues.plain(sentence))]
+        causal = [sentence for sentence in earlier if is_causal(sentence)]
         text = " ".join([*causal[:2], last])
     return excerpt(text, width).rstrip(":：")
 
@@ -129,4 +156,9 @@ def _holds(text: str, part: str) -> bool:
 
 
 def _closest(old: list[str], new: list[str]) -> tuple[str, str]:
-    return old[0], max(new, key=lambda line: len(commonprefix([old[0], line])))
+    return old[0], max(new, key=lambda line: len(_shared_start(old[0], line)))
+
+
+def _shared_start(first: str, second: str) -> str:
+    unlike = (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return first[: next(unlike, len(second))]

@@ -30,22 +30,24 @@ LASTING = Cues(
     "^ never, ^ always, and never, and always, but never, must never, must always, should never,"
     " should always, from now on, going forward, ^ remember, ^ rule, rule ^, ^ important,"
     " constraint ^, no circumstances, at all times, ever, forbidden, off limits, off-limits",
-    "永远 永遠 始终 始終 一律 务必 務必 禁止 严禁 嚴禁 绝不 絕不 绝对不 絕對不 千万 千萬 以后 以後 今后"
-    " 从现在 從現在 记住 記住 请记录 請記錄 规则： 規則：",
+    "永远 永遠 始终 始終 一律 务必 務必 禁止 严禁 嚴禁 绝不 絕不 绝对不 絕對不 千万 千萬"
+    " 以后 以後 今后 从现在 從現在 记住 記住 请记录 請記錄 规则： 規則：",
     "必ず 絶対 常に 決して 今後 厳禁 ルール 覚えて",
 )
 FORBIDDING = Cues(
     "^ do not, ^ dont, and do not, and dont, but do not, but dont, ^ never, must not, mustnt,"
     " may not, should not, shouldnt, not allowed, no longer, no more, ^ stop, ^ avoid, anymore,"
     " revoke, revoked, withdraw, you cannot, you cant, dont want",
-    "不要 不许 不許 不准 不得 不能 不可 不允许 不允許 别再 別再 别动 别改 别用 请勿 請勿 禁止 撤销 撤銷 收回",
+    "不要 不许 不許 不准 不得 不能 不可 不允许 不允許 别再 別再"
+    " 别动 别改 别用 请勿 請勿 禁止 撤销 撤銷 收回",
     "ないで てはいけ てはなら ないこと ないよう だめ ダメ 取り消 やめて",
 )
 DEMANDING = Cues(
     "must, always, never, has to, make sure, ^ ensure, ^ keep, ^ only, only use, use only, ^ use,"
     " ^ prefer, i prefer, ^ leave, ^ stick, instead of, at most, no more than, we use, required,"
     " whenever, every time, ^ no new, ^ ask",
-    "必须 必須 只能 只用 只许 一定要 保持 确保 確保 不超过 不超過 统一 統一 每次 改用 请用 請用 记得 記得",
+    "必须 必須 只能 只用 只许 一定要 保持 确保 確保 不超过 不超過 统一 統一"
+    " 每次 改用 请用 請用 记得 記得",
     "こと。 なければ ようにして のみ 以内 守って 使って 統一",
 )
 PERMITTING = Cues(
@@ -59,18 +61,10 @@ STANDING = Cues(
     "以后 以後 今后 随时 隨時 永久 一直 每次 不用问 不用問 无需确认",
     "今後 いつでも 常に これから 確認なし",
 )
-ONCE = Cues(
-    "once, this time, one time, one-time", "这次 這次 一次 本次", "今回 一度 一回",
-)  # fmt: skip
+ONCE = Cues("once, this time, one time, one-time", "这次 這次 一次 本次", "今回 一度 一回")
 CAUSAL = Cues(
     "because, since, so that, ^ so, needs, requires, otherwise, due to, caused, cause, causes,"
     " to avoid, to prevent, to fix, fails, failed, failing, takes, the issue, the problem, the bug",
     "因为 因為 由于 由於 所以 为了 為了 需要 否则 否則 导致 導致 避免 原因 问题是 問題是",
     "ため ので から、 必要 原因 理由",
-)
-ABANDONING = Cues(
-    "didnt work, did not work, doesnt work, does not work, wont work, didnt help, did not help,"
-    " dead end, giving up, ruled out",
-    "行不通 不起作用 没有效果 沒有效果 放弃 放棄",
-    "うまくいか 効果がな 諦め 断念",
 )

@@ -1,10 +1,9 @@
 """The undo guard: an edit that reverses a change whose reason is out of sight is refused once."""
 
-from msgspec.structs import replace
-
-from agent_relay.memory.changes import Change, reverses
-from agent_relay.memory.ledger import Ledger, effects_of_call
-from agent_relay.memory.recall import Recall, View, describe
+from agent_relay.memory.changes import Change, describe, reverses
+from agent_relay.memory.ledger import Ledger
+from agent_relay.memory.recall import Recall, View
+from agent_relay.memory.shell import effects_of_call
 from agent_relay.memory.wording import excerpt
 from agent_relay.model.messages import ToolCall, tagged
 from agent_relay.model.patches import Edit
@@ -41,11 +40,9 @@ def edits_of(call: ToolCall) -> list[Edit]:
 def reversed_by(ledger: Ledger, call: ToolCall) -> list[Change]:
     effects, found = effects_of_call(call), []
     for edit in effects.edits:
-        if file := ledger.files.get(ledger.relative(edit.path)):
-            known = replace(edit, old=file.content) if edit.kind == "write" else edit
+        if file := ledger.work.get(edit.path):
             standing = (change for change in reversed(file.changes) if not change.undone_by)
-            found += [change for change in standing if reverses(known, change)][:1]
-    for path in effects.restored:
-        if file := ledger.files.get(ledger.relative(path)):
-            found += [c for c in file.changes if not c.undone_by and c.step > ledger.committed]
+            found += [change for change in standing if reverses(file.completed(edit), change)][:1]
+    for file in filter(None, map(ledger.work.get, effects.restored)):
+        found += ledger.work.uncommitted(file)
     return found

@@ -6,11 +6,12 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
-from agent_relay.memory.changes import Change
-from agent_relay.memory.ledger import File, Ledger, effects_of_call
+from agent_relay.memory.changes import Change, describe
+from agent_relay.memory.ledger import Ledger
 from agent_relay.memory.runs import error_line, has_failed, signature
-from agent_relay.memory.shell import check_of
+from agent_relay.memory.shell import effects_of_call
 from agent_relay.memory.wording import around, excerpt, names
+from agent_relay.memory.worklog import File
 from agent_relay.model.messages import Message, ToolCall, ToolResult, tagged
 
 MAX_LINES = 5
@@ -45,18 +46,18 @@ def on_tool(ledger: Ledger, call: ToolCall, result: ToolResult | None, view: Vie
     """After a read, an edit or a failure."""
     effects = effects_of_call(call)
     paths = [*effects.reads, *(edit.path for edit in effects.edits)]
-    files = [file for path in paths if (file := ledger.files.get(ledger.relative(path)))]
+    files = list(filter(None, map(ledger.work.get, paths)))
     facts: list[Fact] = []
-    if result and effects.programs and has_failed(result, is_check=bool(check_of(effects))):
+    if result and effects.programs and has_failed(result, is_check=bool(effects.check)):
         facts += _seen_before(ledger, error_line(result.text))
-        files += _files_named(ledger, names(result.text[-4000:]))
+        files += ledger.work.named(names(result.text[-4000:]))
     return _recall(chain(facts, *(_about(ledger, file, view) for file in files)), view)
 
 
 def on_prompt(prompt: str, ledger: Ledger, view: View, mentions: Mentions) -> Recall:
     """When the user names a file or an identifier that only the archive knows."""
     named = names(prompt[:4000])
-    facts = [fact for file in _files_named(ledger, named) for fact in _about(ledger, file, view)]
+    facts = [fact for file in ledger.work.named(named) for fact in _about(ledger, file, view)]
     for name in islice((name for name in named if f"name:{name}" not in view.told), MAX_NAMES):
         found = [m for m in mentions(name) if view.left(m.id) or m.text.strip() != prompt.strip()]
         if all(view.left(message.id) for message in found):
@@ -66,21 +67,15 @@ def on_prompt(prompt: str, ledger: Ledger, view: View, mentions: Mentions) -> Re
 
 
 def file_history(ledger: Ledger, path: str) -> str:
-    exact = ledger.files.get(ledger.relative(path))
+    exact = ledger.work.get(path)
     lines = []
-    for file in [exact] if exact else _files_named(ledger, [path]):
+    for file in [exact] if exact else ledger.work.named([path]):
         facts = sorted(_history(ledger, file, file.changes), key=lambda fact: fact.source)
         lines += [fact.line for fact in facts]
-        stale = file.changes and file.changes[-1].step > file.read
+        since = ", changed since" if file.changed_since_read else ""
         if file.read:
-            lines.append(f"#{file.read} {file.path}: last read{', changed since' if stale else ''}")
+            lines.append(f"#{file.read} {file.path}: last read{since}")
     return "\n".join(lines) or f"This conversation has not read or changed {excerpt(path, 200)}."
-
-
-def describe(change: Change) -> str:
-    undone = f" (undone at #{change.undone_by})" if change.undone_by else ""
-    why = change.why
-    return f"#{change.step} {change.target}: {change.what}{undone}{'; ' if why else ''}{why}"
 
 
 def _recall(facts: Iterable[Fact], view: View) -> Recall:
@@ -95,12 +90,12 @@ def _recall(facts: Iterable[Fact], view: View) -> Recall:
 def _about(ledger: Ledger, file: File, view: View) -> list[Fact]:
     """The same few facts throughout a window, so that a file that is read often goes quiet."""
     gone = {change.step: change for change in file.changes if view.left(change.step)}
-    telling = sorted(gone.values(), key=lambda change: (change.is_explained, change.step))
+    telling = sorted(gone.values(), key=lambda change: (change.worth, change.step))
     return list(_history(ledger, file, telling[:-MAX_LINES:-1]))[:MAX_LINES]
 
 
 def _history(ledger: Ledger, file: File, changes: list[Change]) -> Iterator[Fact]:
-    name = file.path.rpartition("/")[2]
+    name = file.name
     for rule in [rule for rule in ledger.words.rules.values() if name in rule.text][-1:]:
         yield Fact(f"rule:{rule.id}", rule.id, f"#{rule.id} the user: {rule.text}")
     for note in reversed(ledger.notes):
@@ -112,34 +107,18 @@ def _history(ledger: Ledger, file: File, changes: list[Change]) -> Iterator[Fact
 
 def _seen_before(ledger: Ledger, error: str) -> Iterator[Fact]:
     wanted = signature(error)
-    same = [failure for failure in ledger.failures if error and signature(failure.error) == wanted]
+    same = [
+        failure for failure in ledger.runs.failures if error and signature(failure.error) == wanted
+    ]
     for failure in sorted(same, key=lambda failure: not failure.closed_by):
         line = f"#{failure.id} the same error came from `{failure.command}`"
         if failure.closed_by:
             line += f", which passed at #{failure.closed_by}"
-        tried = [c for c in ledger.changes if c.failure and c.failure.id == failure.id]
+        tried = [c for c in ledger.work.changes if c.failure and c.failure.id == failure.id]
         yield Fact(f"failure:{failure.id}", failure.id, line)
         for change in tried[-2:]:
             yield Fact(f"change:{change.step}:{change.target}", change.step, describe(change))
         return
-
-
-def _files_named(ledger: Ledger, named: list[str]) -> list[File]:
-    """A name may be the end of a known path, or a longer way to write it."""
-    wanted: dict[str, list[str]] = {}
-    for name in named:
-        path = _slashed(name)
-        wanted.setdefault(path.rpartition("/")[2], []).append(path)
-    return [
-        file
-        for known, file in reversed(ledger.files.items())
-        for path in wanted.get(known.rpartition("/")[2], ())
-        if _slashed(known).endswith(path) or path.endswith(_slashed(known))
-    ]
-
-
-def _slashed(path: str) -> str:
-    return "/" + path.replace("\\", "/").removeprefix("./").lstrip("/")
 
 
 def _mention(message: Message, name: str) -> Fact:

@@ -1,7 +1,8 @@
 """Around a compaction: steering the CLI's summary, and checking what the agent took from it."""
 
+from agent_relay.memory.changes import describe
 from agent_relay.memory.ledger import Ledger
-from agent_relay.memory.recall import Recall, describe
+from agent_relay.memory.recall import Recall
 from agent_relay.memory.wording import excerpt, terms
 from agent_relay.model.messages import tagged
 
@@ -17,7 +18,7 @@ _STEERING = (
 def steering(ledger: Ledger) -> str:
     """Instructions for the CLI's summariser, who alone can still supply a missing reason."""
     since = ledger.stretches[-1].first if ledger.stretches else 0
-    bare = {c.target: None for c in ledger.changes if c.step > since and not c.is_explained}
+    bare = {c.target: None for c in ledger.work.changes if c.step > since and not c.is_explained}
     files = ", ".join(list(bare)[-10:])
     return tagged(f"{_STEERING} Say why these were changed: {files}." if files else _STEERING)
 
@@ -31,7 +32,7 @@ def missed(ledger: Ledger) -> Recall | None:
     aims = [aim for aim in (ledger.words.goal, ledger.words.task) if aim and aim.id < since]
     if aims and not any(_covers(said, aim.text) for aim in aims):
         lines.append(f"#{aims[-1].id} the goal: {excerpt(aims[-1].text, 300)}")
-    kept = [c for c in ledger.changes if c.step < since and not c.undone_by]
+    kept = [c for c in ledger.work.changes if c.step < since and not c.undone_by]
     latest = {c.target: c for c in sorted(kept, key=lambda change: change.is_explained)}
     for change in sorted(latest.values(), key=lambda change: change.step)[-MAX_CHANGES:]:
         name = change.target.rpartition("/")[2]

@@ -4,9 +4,12 @@ import re
 
 from msgspec import Struct
 
+from agent_relay.memory.shell import Effects
 from agent_relay.memory.wording import excerpt
 from agent_relay.model.messages import ToolResult
 
+MAX_RUNS = 60
+COMMAND_WIDTH = 160
 ERROR_WIDTH = 160
 _EDGE = 3000
 _VERDICTS = (
@@ -21,15 +24,70 @@ _VERDICTS = (
 _TELLING = ("error", "panic", "fatal", "exception", "assert", "fail", "not found", "denied")
 
 
-class Failure(Struct, array_like=True):
+class Run(Struct, array_like=True):
     id: int
     command: str
-    error: str
     check: list[str]
-    """The words of the test, build or lint command. Empty for any other command."""
+    """The words of its test, build or lint command, if it has one."""
+    error: str = ""
     closed_by: int = 0
-    fixes: list[str] = []
-    """The files that were changed while it was open."""
+    """The run that got past this one's error."""
+
+    @property
+    def is_open_check(self) -> bool:
+        return bool(self.check) and not self.closed_by
+
+
+class Runs(Struct):
+    """The most recent last."""
+
+    failures: list[Run] = []
+    passed: dict[str, Run] = {}
+    latest: int = 0
+
+    def add(self, message_id: int, effects: Effects, result: ToolResult) -> Run | None:
+        """Returns the run if it failed."""
+        check, self.latest = effects.check[:20], message_id
+        run = Run(message_id, excerpt(effects.command, COMMAND_WIDTH), check)
+        name = " ".join(check) or run.command
+        self.passed.pop(name, None)
+        if has_failed(result, is_check=bool(check)):
+            run.error = error_line(result.text) or "no output"
+            self.failures = [*self.failures[1 - MAX_RUNS :], run]
+            return run
+        for failure in self.failures:
+            if not failure.closed_by and (
+                failure.command == run.command or (check and covers(check, failure.check))
+            ):
+                failure.closed_by = message_id
+        self.passed[name] = run
+        if len(self.passed) > MAX_RUNS:
+            del self.passed[next(iter(self.passed))]
+        return None
+
+    def open_failures(self) -> list[Run]:
+        """The newest first. We call none open that its tool has since run past in any form."""
+        last = {_tool(run): run for run in sorted([*self.failures, *self.passed.values()], key=_id)}
+        failing = [run for run in last.values() if run.error and not run.closed_by]
+        current = [run for run in failing if run.check or run.id == self.latest]
+        return sorted(current, key=_id, reverse=True)
+
+    def successes(self) -> list[Run]:
+        """The last run of each tool, checks first."""
+        last = {_tool(run): run for run in self.passed.values() if not run.command.endswith("…")}
+        broken = {_tool(run) for run in self.open_failures()}
+        runs = [run for tool, run in last.items() if tool not in broken]
+        return sorted(runs, key=lambda run: (not run.check, -run.id))
+
+
+def _tool(run: Run) -> str:
+    """Such as `pytest`, `go test` or `npm run lint`."""
+    first, *rest = run.check or run.command.split() or [""]
+    return " ".join([first, *(word for word in rest[:2] if word.replace(":", "").isalpha())])
+
+
+def _id(run: Run) -> int:
+    return run.id
 
 
 def has_failed(result: ToolResult, *, is_check: bool) -> bool:

@@ -2,9 +2,12 @@
 
 import posixpath
 import re
+from itertools import pairwise
 
 from msgspec import Struct
 
+from agent_relay.model.actions import action_of
+from agent_relay.model.messages import ToolCall
 from agent_relay.model.patches import Edit, parse_patch
 
 # `shlex` takes twenty times as long, and a fold reads every command of a session.
@@ -18,12 +21,13 @@ _SEARCHERS = {"rg", "grep", "egrep", "ag", "awk", "jq", "select-string"}
 _LISTERS = {"ls", "find", "fd", "tree", "pwd", "which", "stat", "get-childitem"}
 _IDLE = {"cd", "echo", "printf", "export", "set", "source", "sleep", "true", "done", "fi", "for"}
 _WRAPPERS = {"sudo", "time", "timeout", "env", "npx", "bunx", "do", "then", "command", "{"}
-_TAKING_VALUES = {"-A", "-B", "-C", "-g", "-t", "-m", "--glob", "--type", "--include"}
+_TAKING_VALUES = {"-A", "-B", "-C", "-g", "-t", "-m", "--glob", "--type", "--include", "--jq"}
 _CHECKS = {
     *("test", "tests", "pytest", "unittest", "jest", "vitest", "rspec", "phpunit", "tox", "nox"),
     *("nextest", "ctest", "bats", "pester", "lint", "ruff", "mypy", "pyright", "eslint", "clippy"),
     *("vet", "tsc", "typecheck", "check", "build", "compile", "make", "mvn", "gradle", "gradlew"),
 }
+_GIT_QUERIES = {"status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse", "add"}
 _NEVER_CHECKS = {"git", "gh", "mkdir", "cp", "mv", "touch", "chmod", "test", "curl", "open"}
 
 
@@ -38,10 +42,22 @@ class Effects(Struct):
     """Other files among the arguments."""
     programs: list[list[str]] = []
     """The commands that do more than look at or edit files, as words."""
+    check: list[str] = []
+    """The last of them that tests, builds or lints."""
+    command: str = ""
+
+
+def effects_of_call(call: ToolCall) -> Effects:
+    action = action_of(call)
+    if action.kind == "run":
+        return effects_of(action.command, str(call.arguments.get("workdir") or ""))
+    if action.kind == "edit":
+        return Effects(edits=action.edits)
+    return Effects(reads=[path for path in action.paths if action.kind == "read" or is_file(path)])
 
 
 def effects_of(command: str, workdir: str = "") -> Effects:
-    effects = Effects()
+    effects = Effects(command=command)
     if "*** Begin Patch" in command and "apply_patch" in command:
         return Effects(edits=parse_patch(command))
     bodies = []
@@ -65,13 +81,9 @@ def effects_of(command: str, workdir: str = "") -> Effects:
     return effects
 
 
-def check_of(effects: Effects) -> list[str]:
-    """The words of the last command that tests, builds or lints, if there is one."""
-    for words in reversed(effects.programs):
-        lead = " ".join(word for word in words[:4] if " " not in word).lower()
-        if words[0] not in _NEVER_CHECKS and not _CHECKS.isdisjoint(re.split(r"[\W_]", lead)):
-            return words
-    return []
+def _is_check(words: list[str]) -> bool:
+    lead = " ".join(word for word in words[:4] if " " not in word).lower()
+    return words[0] not in _NEVER_CHECKS and not _CHECKS.isdisjoint(re.split(r"[\W_]", lead))
 
 
 def is_file(word: str) -> bool:
@@ -111,9 +123,7 @@ def _add(effects: Effects, words: list[str], workdir: str) -> None:
     if program in _IDLE or program in _LISTERS or program.startswith("#"):
         return
     operands = [
-        word
-        for before, word in zip(words, words[1:], strict=False)
-        if word[:1] != "-" and before not in _TAKING_VALUES
+        word for before, word in pairwise(words) if word[:1] != "-" and before not in _TAKING_VALUES
     ]
     scripted = program in _SEARCHERS or program in ("sed", "perl")
     files = [_joined(workdir, word) for word in operands[scripted:] if is_file(word)]
@@ -129,9 +139,14 @@ def _add(effects: Effects, words: list[str], workdir: str) -> None:
         effects.edits.append(Edit("move", files[0], new=files[1]))
     elif words[:2] in (["git", "restore"], ["git", "checkout"]) and "--staged" not in words:
         effects.restored += files
+    elif program == "git" and operands and operands[0] in _GIT_QUERIES:
+        effects.named += [path for path in files if ".." not in path]
     else:
         effects.programs.append(words)
-        effects.named += [path for path in files if " " not in path]
+        effects.check = words if _is_check(words) else effects.check
+        effects.named += [
+            f for f in files if " " not in f and not re.search(r"(^|/)\.\w+$|\w\.\.", f)
+        ]
 
 
 def _substitutions(script: str) -> list[tuple[str, str]]:

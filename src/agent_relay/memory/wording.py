@@ -13,6 +13,7 @@ _COMMON = (
     " more never always use make need what when how why there here about without once time"
 )
 _LONGEST_SECRET = 400
+_LONGEST_KEY_FILE = 4000
 
 
 def sentences(text: str) -> list[str]:
@@ -44,6 +45,14 @@ def cut(text: str, width: int) -> str:
     if len(text) <= width:
         return text
     return mask(text[: width + _LONGEST_SECRET])[: width - 1].rstrip() + "…"
+
+
+def ends(text: str, width: int) -> str:
+    """The start and the end of a text, since a long one often comes to its point last."""
+    if len(text) <= width:
+        return text
+    tail = width // 3
+    return f"{cut(text, width - tail - 1)} {mask(text[-tail - _LONGEST_KEY_FILE :])[-tail:]}"
 
 
 def excerpt(text: str, width: int) -> str:

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from agent_relay.memory import cues
-from agent_relay.memory.wording import cut, sentences, terms
+from agent_relay.memory.wording import cut, ends, sentences, terms
 
 WHOLE = 700
 """A message of up to this many characters is kept whole."""
@@ -48,7 +48,6 @@ class Words(Struct):
     requests: list[Quote] = []
     rules: dict[str, Rule] = {}
     grants: list[Grant] = []
-    count: int = 0
 
     @property
     def task(self) -> Quote | None:
@@ -56,8 +55,7 @@ class Words(Struct):
         return next((r for r in reversed(self.requests) if not is_slight(r.text)), self.goal)
 
     def add(self, message_id: int, text: str) -> None:
-        request = Quote(message_id, cut(text, WHOLE))
-        self.count += 1
+        request = Quote(message_id, ends(text, WHOLE))
         self.requests.append(request)
         if len(self.requests) > MAX_REQUESTS:
             del self.requests[FIRST]
@@ -82,7 +80,7 @@ class Words(Struct):
             self._keep(Rule(message_id, cut(sentence, RULE_WIDTH), weight + typed_by_hand))
 
     def _keep(self, rule: Rule) -> None:
-        self.rules[rule.text] = rule  # said again, it keeps its rank and takes its later place
+        self.rules[rule.text] = rule
         if len(self.rules) > MAX_RULES:
             kept = {rule.text for rule in ranked(list(self.rules.values()))[: MAX_RULES * 3 // 4]}
             self.rules = {text: rule for text, rule in self.rules.items() if text in kept}

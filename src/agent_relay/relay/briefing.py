@@ -1,21 +1,34 @@
 """The ledger, brief, pins and status file of a stored session."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agent_relay.errors import RelayError
 from agent_relay.memory.brief import TOOLS, render
 from agent_relay.memory.layout import Cap
 from agent_relay.memory.ledger import FORMAT, Ledger
+from agent_relay.memory.quoting import in_force
 from agent_relay.memory.words import Pins
 from agent_relay.model.messages import Message
+from agent_relay.model.text import printable, well_formed
 from agent_relay.relay import Relay
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.messages import SPOKEN
 from agent_relay.store.sessions import Session
 
 STATUS_FILE = ".agent-status.md"
+MAX_PINNED_BYTES = 4000
 CHECKPOINT_EVERY = 100
 """Folding this many messages again costs about as much as saving the ledger."""
+
+
+class StandingRule(Struct, frozen=True):
+    text: str
+    message_id: int | None
+    """None for a pinned rule."""
 
 
 class Briefing:
@@ -32,7 +45,7 @@ class Briefing:
             self._ledger, self._epoch, self._unsaved = saved or Ledger(), epoch, 0
         if self._store.messages.newest_id(self._session) > self._ledger.seen:
             self._epoch = ""  # a fold that is interrupted leaves a ledger that is not to be used
-            self._ledger.roots = self._folders()
+            self._ledger.work.roots = folders_of(self._relay, self._session)
             self._ledger.fold(self._arrivals())
             self._epoch = epoch
         if self._unsaved >= CHECKPOINT_EVERY:
@@ -43,7 +56,7 @@ class Briefing:
         self,
         cap: Cap | None = None,
         *,
-        quoting: bool = True,
+        quoted: str | None = None,
         resume_check: bool = False,
         tools: str = TOOLS,
     ) -> str:
@@ -54,7 +67,7 @@ class Briefing:
             self._relay.config.context,
             pins=self.pins(),
             mask=self._relay.mask,
-            quoting=quoting,
+            quoted=quoted,
             resume_check=resume_check,
             tools=tools,
         )
@@ -69,6 +82,50 @@ class Briefing:
 
     def pins(self) -> Pins:
         return self._store.state.get(self._name("pins"), Pins) or Pins()
+
+    def rules(self) -> list[StandingRule]:
+        """The pinned rules and then the typed ones, masked."""
+        pins, mask = self.pins(), self._relay.mask
+        typed = in_force(self.ledger().words, pins.retired)
+        return [
+            *(StandingRule(mask(text), None) for text in pins.added),
+            *(StandingRule(mask(rule.text), rule.id) for rule in typed),
+        ]
+
+    def pin(self, text: str) -> None:
+        text = " ".join(printable(well_formed(text)).split())
+        if not text:
+            raise RelayError("The rule is empty. Give its text.")
+        with self._store.transaction():
+            pins = self.pins()
+            added = list(dict.fromkeys([*pins.added, text]))
+            if sum(len(rule.encode()) + 3 for rule in added) > MAX_PINNED_BYTES:
+                raise RelayError(
+                    f"Pinned rules may take {MAX_PINNED_BYTES:,} bytes in all, so that every brief"
+                    " holds them. Shorten this one, or unpin another."
+                )
+            self._store.state.set(self._name("pins"), Pins(added, pins.retired), self._session)
+
+    def unpin(self, which: str) -> list[StandingRule]:
+        """Retire the rules of a message (`#12`), or the one rule that has this text or part."""
+        rules, wanted = self.rules(), self._relay.mask(" ".join(which.split())).casefold()
+        chosen = [r for r in rules if wanted in (r.text.casefold(), f"#{r.message_id}")]
+        if not chosen:
+            chosen = [rule for rule in rules if wanted and wanted in rule.text.casefold()]
+            if len(chosen) != 1:
+                count = f"{len(chosen)} rules match" if chosen else "No rule matches"
+                raise RelayError(f"{count} {which!r}. `agent-relay pin` lists the rules.")
+        ledger, texts, mask = self.ledger(), {rule.text for rule in chosen}, self._relay.mask
+        typed = [
+            replace(r, id=ledger.seen) for r in ledger.words.rules.values() if mask(r.text) in texts
+        ]
+        with self._store.transaction():
+            pins = self.pins()
+            added = [text for text in pins.added if mask(text) not in texts]
+            self._store.state.set(
+                self._name("pins"), Pins(added, pins.retired + typed), self._session
+            )
+        return chosen
 
     def _current_epoch(self) -> str:
         """A name for the live history, which lasts until a rewind drops it with the checkpoint."""
@@ -93,16 +150,23 @@ class Briefing:
                 state.set(self._name("ledger"), self._ledger, self._session, derived=True)
         self._unsaved = 0
 
-    def _folders(self) -> list[str]:
-        session = self._store.sessions.get(self._session)
-        folders = {r.progress.header.workdir for r in self._store.threads.readings(self._session)}
-        folders.update(self._ledger.roots, [session.workdir] if session else [])
-        return sorted(folders - {""})
-
     def _name(self, value: str) -> str:
         return f"{value}:{self._session}"
 
 
-def handoff_brief(relay: Relay, session: Session, tokens: int) -> str:
-    """The brief that opens a handoff, which carries the user's words by itself."""
-    return Briefing(relay, session.id).brief(Cap.of_tokens(tokens), quoting=False)
+def folders_of(relay: Relay, session_id: str) -> list[str]:
+    """Those that the session was held in, outer ones first."""
+    session = relay.store.sessions.get(session_id)
+    folders = {r.progress.header.workdir for r in relay.store.threads.readings(session_id)}
+    return sorted(filter(None, {*folders, session.workdir if session else ""}))
+
+
+def handoff_brief(
+    relay: Relay, session: Session, tokens: int, words: Iterable[Message] | None = None
+) -> str:
+    """The brief that opens a handoff, which carries these `words` of the user's by itself."""
+    carried = (
+        map(relay.mask_message, relay.store.messages.typed(session.id)) if words is None else words
+    )
+    quoted = "\n".join(message.text for message in carried)
+    return Briefing(relay, session.id).brief(Cap.of_tokens(tokens), quoted=quoted)

@@ -1,0 +1,74 @@
+"""`agent-relay brief`, `pin` and `unpin`."""
+
+import click
+
+from agent_relay.commands import common
+from agent_relay.memory.layout import Cap
+from agent_relay.relay.briefing import Briefing, StandingRule
+
+session_option = click.option(
+    "--session",
+    metavar="SOURCE",
+    shell_complete=common.complete_source,
+    help="Default: the current session.",
+)
+
+
+@click.command("brief")
+@common.source_argument
+@click.option("--max-tokens", type=click.IntRange(min=100), metavar="N", help="A tighter cap.")
+@common.mask_option
+@common.json_option
+def brief_command(source: str | None, max_tokens: int | None, no_mask: bool, as_json: bool) -> None:
+    """Print the brief that an agent gets after a compaction."""
+    relay = common.open_relay(no_mask=no_mask)
+    session = common.session_of(relay, source)
+    brief = Briefing(relay, session.id).brief(Cap.of_tokens(max_tokens) if max_tokens else None)
+    if as_json:
+        common.say_json({"session_id": session.id, "brief": brief})
+    elif brief:
+        common.say(brief)
+    elif relay.config.context.strategy == "truncate":
+        common.remark('There is no brief, because config.toml sets strategy = "truncate".')
+    else:
+        common.remark(f"Session {session.id} has no messages yet.")
+
+
+@click.command("pin")
+@click.argument("rule", nargs=-1)
+@session_option
+@common.json_option
+def pin_command(rule: tuple[str, ...], session: str | None, as_json: bool) -> None:
+    """Add a rule that opens every brief. Without one, list the rules."""
+    briefing = _briefing(session)
+    if rule:
+        briefing.pin(" ".join(rule))
+        common.remark("Pinned. The agent gets it with the next brief.")
+    rules = briefing.rules()
+    _show([r for r in rules if r.message_id is None] if rule else rules, as_json)
+
+
+@click.command("unpin")
+@click.argument("rule", nargs=-1, required=True)
+@session_option
+@common.json_option
+def unpin_command(rule: tuple[str, ...], session: str | None, as_json: bool) -> None:
+    """Retire a pinned or typed rule, named by part of its text or by its message ('#12')."""
+    retired = _briefing(session).unpin(" ".join(rule))
+    common.remark("Retired. Later briefs leave it out.")
+    _show(retired, as_json)
+
+
+def _briefing(source: str | None) -> Briefing:
+    relay = common.open_relay()
+    return Briefing(relay, common.session_of(relay, source).id)
+
+
+def _show(rules: list[StandingRule], as_json: bool) -> None:
+    if as_json:
+        common.say_json(rules)
+    elif rules:
+        origins = [f"#{rule.message_id}" if rule.message_id else "pinned" for rule in rules]
+        common.say("\n".join(f"{o:>7}  {r.text}" for o, r in zip(origins, rules, strict=True)))
+    else:
+        common.remark("This session has no rules.")

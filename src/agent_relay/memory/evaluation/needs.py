@@ -1,0 +1,83 @@
+"""The replay's answer key: what the calls after a cut use, and could only know from before it.
+
+It reads raw text, and on purpose shares no code with the ledger.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from agent_relay.model.messages import Message
+
+HORIZON = 20
+"""How many calls ahead we look."""
+
+_FILE = r"(?<![\w.-])[\w.-]*[/\\]([\w.-]*\w\.[a-z]{1,5})(?![\w.(/])"
+_IDENTIFIER = r"\b(?=\w*(?:[a-z][A-Z]|[A-Za-z]_[A-Za-z]))[A-Za-z_]\w{5,}"
+_NUMBER = r"\b(?=[a-f]*\d)[\da-f]{7,40}\b"
+_AUTHORED = (
+    "content",
+    "new",
+    "patch",
+    "edits",
+    "steps",
+    "prompt",
+    "description",
+    "plan",
+    "workdir",
+)
+
+
+class Need(Struct, frozen=True):
+    kind: str
+    """`file`, `command`, `identifier` or `number`."""
+    text: str
+    at: int
+    """The index, among the messages after the cut, of the first that uses it."""
+
+
+def needs(before: str, after: Sequence[Message]) -> list[Need]:
+    """`before` is the text of all that precedes the cut."""
+    found: dict[str, Need] = {}
+    shown, calls = "", 0
+    for index, message in enumerate(after):
+        if calls >= HORIZON or message.compaction:
+            break
+        calls += len(message.calls)
+        for kind, text in _items(message):
+            if text not in found and text not in shown and text in before:
+                found[text] = Need(kind, text, index)
+        if message.spoken and message.role != "assistant":
+            shown += message.text
+    return list(found.values())
+
+
+def text_of(message: Message, *, output: bool = True) -> str:
+    """A message as plain text. Without `output`, a tool's is masked."""
+    if message.role == "tool" and not output:
+        return "[output]"
+    calls = (" ".join([call.name, *_strings(call.arguments)]) for call in message.calls)
+    return "\n".join(filter(None, [message.text, *calls]))
+
+
+def _items(message: Message) -> Iterator[tuple[str, str]]:
+    """What a call points at. The text that it writes is new work, whatever words recur in it."""
+    for call in message.calls:
+        pointers = {name: value for name, value in call.arguments.items() if name not in _AUTHORED}
+        patched = re.findall(r"(?m)^\*\*\* \w+ File: .*", str(call.arguments.get("patch", "")))
+        text = "\n".join([*_strings(pointers), *patched])
+        yield from (("file", name) for name in re.findall(_FILE, text))
+        text = re.sub(r"\S*[/\\]\w\S*", " ", text)
+        yield from (("identifier", name) for name in re.findall(_IDENTIFIER, text))
+        yield from (("number", number) for number in re.findall(_NUMBER, text))
+        if isinstance(command := call.arguments.get("command"), str) and 8 <= len(command) <= 200:
+            yield "command", command
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)

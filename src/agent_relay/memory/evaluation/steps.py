@@ -1,0 +1,77 @@
+"""One record for each tool call: whether it repeats or undoes earlier work."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from agent_relay.memory.changes import change_of
+from agent_relay.memory.guard import reversed_by
+from agent_relay.memory.ledger import Ledger
+from agent_relay.memory.shell import effects_of_call
+from agent_relay.memory.worklog import Worklog
+from agent_relay.model.actions import ActionKind, action_of
+from agent_relay.model.messages import Message, ToolCall
+from agent_relay.model.patches import Edit
+from agent_relay.model.tokens import message_tokens
+
+
+class Step(Struct, kw_only=True):
+    session_id: str
+    step: int = 0
+    message_id: int = 0
+    action: ActionKind
+    targets: list[str]
+    repeated_read: bool
+    """Reads a file that it has read before and not changed since."""
+    repeated_edit: bool
+    """Makes a change that it has made before."""
+    reversal: bool
+    broke: bool
+    """Any of the three."""
+    since_compaction: int | None = None
+    """1 for the first call after a compaction; None before the first compaction."""
+    window_tokens: int = 0
+    """The last reported usage, and an estimate of what came after it."""
+
+
+def steps_of(session_id: str, messages: Iterable[Message], roots: list[str]) -> Iterator[Step]:
+    ledger, count, tokens = Ledger(work=Worklog(roots)), 0, 0
+    compacted_at = None
+    for message in messages:
+        if message.compaction:
+            compacted_at, tokens = count, 0
+        usage = message.usage
+        tokens = (
+            usage.input_tokens + usage.output_tokens if usage else tokens + message_tokens(message)
+        )
+        for call in message.calls:
+            count += 1
+            step = _judged(session_id, call, ledger)
+            step.step, step.message_id, step.window_tokens = count, message.id, tokens
+            step.since_compaction = None if compacted_at is None else count - compacted_at
+            yield step
+        ledger.fold([message])
+
+
+def _judged(session_id: str, call: ToolCall, ledger: Ledger) -> Step:
+    effects, work = effects_of_call(call), ledger.work
+    paths = [edit.path for edit in effects.edits] or effects.reads
+    known = filter(None, map(work.get, () if effects.edits else effects.reads))
+    reread = any(file.read and not file.changed_since_read for file in known)
+    redone = any(_was_made(edit, work) for edit in effects.edits)
+    reversal = bool(reversed_by(ledger, call))
+    return Step(
+        session_id=session_id,
+        action="edit" if effects.edits else "read" if effects.reads else action_of(call).kind,
+        targets=list(dict.fromkeys(map(work.relative, paths))),
+        repeated_read=reread,
+        repeated_edit=redone,
+        reversal=reversal,
+        broke=reread or redone or reversal,
+    )
+
+
+def _was_made(edit: Edit, work: Worklog) -> bool:
+    file, new = work.get(edit.path), change_of(0, edit, "")
+    earlier = [(change.removed, change.added) for change in file.changes] if file else []
+    return bool(new.removed or new.added) and (new.removed, new.added) in earlier
