@@ -26,22 +26,23 @@ from agent_relay.model.threads import Transcript
 BUSY_SECONDS = 10
 
 _NEWEST_FIRST = "ORDER BY time_created DESC, id DESC"
+_ROLE = "CASE WHEN json_valid(message.data) THEN json_extract(message.data, '$.role') END"
 _LAST_STEP = f"""
     SELECT time_created, id,
         json_extract(data, '$.time.completed') AND json_extract(data, '$.summary') IS NULL
-    FROM message
-    WHERE session_id = ?
-        AND CASE WHEN json_valid(data) THEN json_extract(data, '$.role') = 'assistant' END
-    {_NEWEST_FIRST} LIMIT 1
+    FROM message WHERE session_id = ? AND {_ROLE} = 'assistant' {_NEWEST_FIRST} LIMIT 1
 """
-_PROMPTS_SINCE = f"""
-    SELECT session_id, (
-        SELECT max(json_extract(part.data, '$.metadata."{MARK}".run'))
-        FROM part WHERE message_id = message.id
-    )
-    FROM message
+_STAMP = f"""(
+    SELECT max(json_extract(part.data, '$.metadata."{MARK}".' || :field))
+    FROM part WHERE message_id = message.id AND json_valid(part.data)
+)"""
+_LAST_STAMP = f"""
+    SELECT {_STAMP} FROM message WHERE session_id = :id AND {_ROLE} = 'user' {_NEWEST_FIRST} LIMIT 1
+"""
+_STAMPS_SINCE = f"""
+    SELECT session_id, {_STAMP} FROM message
     WHERE session_id IN (SELECT id FROM session WHERE parent_id IS NULL AND time_updated >= :since)
-        AND time_created >= :since AND json_extract(data, '$.role') = 'user'
+        AND time_created >= :since AND {_ROLE} = 'user'
     ORDER BY time_created
 """
 
@@ -111,12 +112,12 @@ class Database:
         return [
             (native_id, parent is not None)
             for native_id, parent, directory in self._db.execute(query)
-            if within is None or directory.startswith(str(within))
+            if within is None or f"{directory}{os.sep}".startswith(os.path.join(within, ""))
         ]
 
     def prompts_since(self, since: int) -> list[tuple[str, str | None]]:
         """The session of each prompt, and the run that our plugin noted on it; oldest first."""
-        return self._db.execute(_PROMPTS_SINCE, {"since": since}).fetchall()
+        return self._db.execute(_STAMPS_SINCE, {"since": since, "field": "run"}).fetchall()
 
     def project_at(self, worktree: Path) -> str | None:
         query = (
@@ -149,7 +150,7 @@ class Database:
         """
         step = self._db.execute(_LAST_STEP, [native_id]).fetchone() or (*START, True)
         last = self.last(native_id)
-        if (step[2] and step[:2] == last) or not self._was_running(last[0]):
+        if (step[2] and step[:2] == last) or not self._is_running(native_id, last[0]):
             return None
         return just_after(step[:2]) if step[2] else step[:2]
 
@@ -172,9 +173,10 @@ class Database:
         query = "SELECT count(*) FROM message WHERE session_id = ? AND (time_created, id) <= (?, ?)"
         return int(self._db.execute(query, [native_id, *until]).fetchone()[0])
 
-    def _was_running(self, moment: int) -> bool:
+    def _is_running(self, native_id: str, since: int) -> bool:
         if "OPENCODE_PID" in os.environ:  # OpenCode started us, so spare its hooks the search
             return True
-        from agent_relay.clis.opencode.processes import runs_since
+        from agent_relay.clis.opencode.processes import was_running
 
-        return runs_since(self.path, moment)
+        stamps = self._db.execute(_LAST_STAMP, {"id": native_id, "field": "pid"})
+        return was_running(self.path, since, next((pid for (pid,) in stamps), None))

@@ -2,7 +2,8 @@
 
 import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,15 +56,19 @@ class OpenCodeHooks:
             call=call,
             result=result,
             limit=limit,
+            asks_for_brief=True,
         )
 
     def render(self, event: HookEvent, reply: HookReply) -> str:
         return json.dumps({"context": reply.context, "refusal": reply.refusal})
 
-    def for_run(self, wiring: Wiring, invocation: Invocation) -> Additions:
+    @contextmanager
+    def for_run(self, wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
         pure = os.environ.get("OPENCODE_PURE") in ("1", "true")
-        if pure or scan_flags(invocation.arguments).has("--pure"):
-            return Additions()
+        pure = pure or scan_flags(invocation.arguments).has("--pure")
+        yield Additions(environment={} if pure else self._environment(wiring))
+
+    def _environment(self, wiring: Wiring) -> dict[str, str]:
         environment = {RUN_VARIABLE: random_uuid()}
         if "npm_config_fetch_retries" not in map(str.lower, os.environ):
             environment |= _QUICK_NPM
@@ -72,7 +77,7 @@ class OpenCodeHooks:
             path = wiring.home / "opencode" / f"agent-relay-{digest(source, 4)}.js"
             _write(path, source)
             environment[CONFIG_VARIABLE] = _config_with(path)
-        return Additions(environment=environment)
+        return environment
 
     def install(self, wiring: Wiring) -> list[Path]:
         path = _installed_path()

@@ -25,7 +25,6 @@ BOOKKEEPING = {"step-start", "step-finish", "patch", "snapshot", "agent", "retry
 
 _REJECTED = "The user rejected permission to use this specific tool call"
 _FEEDBACK = f"{_REJECTED} with the following feedback: "
-_REFUSED = "A hook refused the call."
 _WRAPPERS = {
     "read": r"(?s)(?:<path>.*?</type>\n)?<(content|entries|file)>\n?(?P<body>.*)\n</\1>",
     "task": r"(?s).*?<task_result>\n?(?P<body>.*?)\n?</task_result>",
@@ -104,18 +103,17 @@ class Entry:
         if state.status not in ("completed", "error"):
             return
         stamp = stamp_of(state.metadata)
-        written, refused = stamp.echo_of is not None, False
-        text = state.error or state.output.removesuffix(
-            f"\n\n{stamp.context}" * bool(stamp.context)
-        )
+        written = stamp.echo_of is not None
+        text, ours = state.error or state.output, stamp.context
         if not written:
-            refused = is_tagged(state.error)
-            text = _REFUSED if refused else _unwrapped(part.tool, text)
+            text = _unwrapped(part.tool, text.removesuffix(f"\n\n{ours}") if ours else text)
+            if is_tagged(text):  # a refusal, or an answer from the archive
+                text, ours = "", text
         result = result_of(part.call_id, text, state.metadata, failed=state.status == "error")
         images = [image for file in state.attachments or () for image in _image(file)]
         origin: Origin = "relay" if stamp.echo_of == [] else "tool"
         yield self.message(suffix, "tool", origin, [result, *images], echo_of=stamp.echo_of)
-        if ours := state.error if refused else stamp.context:
+        if ours:
             yield self.message(f"{suffix}:relay", "system", "relay", [Text(ours)])
         if not written and (words := _users_words(state)):
             yield self.message(f"{suffix}:user", "user", "user", [Text(words)], aside=True)

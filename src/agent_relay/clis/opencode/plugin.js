@@ -1,6 +1,7 @@
 // agent-relay's plugin for OpenCode. `agent-relay uninstall opencode` removes an installed copy.
 // It passes events to `agent-relay hook opencode`, and carries on if that fails or runs late.
-import { execFile, spawnSync } from "node:child_process"
+import { spawn } from "node:child_process"
+import { createInterface } from "node:readline"
 
 const COMMAND = ["agent-relay"]
 const MARK = "agent-relay"
@@ -16,26 +17,10 @@ const run = take("AGENT_RELAY_OPENCODE_RUN")
 let request = take("AGENT_RELAY_OPENCODE_REQUEST")
 if (take("AGENT_RELAY_OPENCODE_QUICK_NPM")) take("npm_config_fetch_retries")
 
+let helper
+
 export const AgentRelay = async ({ client, directory }) => {
-  const [program, ...args] = [...COMMAND, "hook", "opencode"]
-  const payload = (event, sessionID, fields) =>
-    JSON.stringify({ event, sessionID, directory, ...fields })
-
-  const ask = (...event) =>
-    new Promise((resolve) => {
-      const options = { timeout: TIMEOUT_MS, windowsHide: true }
-      const child = execFile(program, args, options, (_, stdout) => resolve(stdout))
-      child.stdin.on("error", () => {}).end(payload(...event))
-    })
-      .then(JSON.parse)
-      .catch(() => ({}))
-
-  // OpenCode awaits no event, and `run` exits as soon as its session is idle.
-  const tell = (...event) =>
-    spawnSync(program, args, { input: payload(...event), timeout: TIMEOUT_MS, windowsHide: true })
-
-  // Asked for once a window, so that each request stays a prefix of the next.
-  const briefs = new Map()
+  const ask = (event, sessionID, fields) => exchange({ event, sessionID, directory, ...fields })
 
   if (request) {
     setTimeout(send, 0, client, JSON.parse(request))
@@ -49,14 +34,14 @@ export const AgentRelay = async ({ client, directory }) => {
 
     "chat.message": async ({ sessionID }, { parts }) => {
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic)
-      if (run && typed.length) typed[0].metadata = { ...typed[0].metadata, [MARK]: { run } }
+      const stamp = { [MARK]: { run, pid: process.pid } }
+      if (typed.length) typed[0].metadata = { ...typed[0].metadata, ...stamp }
       const prompt = typed.map((part) => part.text).join("\n")
       const { context } = await ask("chat.message", sessionID, { prompt })
       if (context) addText(parts, context)
     },
 
     "tool.execute.before": async (input, { args }) => {
-      if (!CHANGES_FILES.includes(input.tool)) return
       const { refusal } = await ask("tool.execute.before", input.sessionID, { ...input, args })
       if (refusal) throw new Error(refusal)
     },
@@ -75,18 +60,17 @@ export const AgentRelay = async ({ client, directory }) => {
       if (context) output.context.push(context)
     },
 
+    // The brief is not stored, so it joins the first prompt after the summary at every request.
     "experimental.chat.messages.transform": async (_, { messages }) => {
       const summary = messages.findLast(({ info }) => isSummary(info))?.info
       const next = summary && messages.find(({ info }) => isPromptAfter(info, summary))
       if (!next) return
-      if (!briefs.get(summary.id)) {
-        briefs.set(summary.id, (await ask("messages.transform", summary.sessionID)).context)
-      }
-      if (briefs.get(summary.id)) addText(next.parts, briefs.get(summary.id))
+      const { context } = await ask("messages.transform", summary.sessionID)
+      if (context) addText(next.parts, context)
     },
 
     event: async ({ event: { type, properties } }) => {
-      if (type === "session.idle") tell(type, properties.sessionID)
+      if (type === "session.idle") await ask(type, properties.sessionID)
       if (type === "session.status" && properties.status.type === "retry") {
         await ask("session.retry", properties.sessionID, properties.status)
       }
@@ -94,7 +78,35 @@ export const AgentRelay = async ({ client, directory }) => {
   }
 }
 
-const CHANGES_FILES = ["edit", "write", "apply_patch", "multiedit", "patch", "bash"]
+// One process answers a line with a line, and ends when OpenCode does.
+function startHelper() {
+  const [program, ...args] = [...COMMAND, "hook", "opencode", "--lines"]
+  const child = spawn(program, args, { stdio: ["pipe", "pipe", "ignore"], windowsHide: true })
+  const waiting = []
+  const stop = () => {
+    if (helper?.child === child) helper = undefined
+    child.kill()
+    for (const resolve of waiting.splice(0)) resolve("")
+  }
+  createInterface({ input: child.stdout }).on("line", (line) => waiting.shift()?.(line))
+  child.on("error", stop).on("close", stop).stdin.on("error", stop)
+  return { child, waiting, stop }
+}
+
+async function exchange(payload) {
+  let timer
+  try {
+    const { child, waiting, stop } = (helper ??= startHelper())
+    timer = setTimeout(stop, TIMEOUT_MS)
+    const reply = new Promise((resolve) => waiting.push(resolve))
+    child.stdin.write(`${JSON.stringify(payload)}\n`)
+    return JSON.parse(await reply)
+  } catch {
+    return {}
+  } finally {
+    clearTimeout(timer)
+  }
+}
 
 const isSummary = (info) => info.summary === true && info.finish && !info.error
 

@@ -3,7 +3,6 @@
 import os
 import subprocess
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -14,22 +13,18 @@ from agent_relay.errors import RelayError
 
 SET_UP_SECONDS = 120
 
-_last_found: dict[Path, psutil.Process] = {}
-"""A run is polled several times a second, which must not search all processes each time."""
 
-
-def runs_since(database: Path, moment: int) -> bool:
-    """Whether an OpenCode that has the database open was already running at `moment`."""
+def was_running(database: Path, moment: int, pid: int | None) -> bool:
+    """Whether an OpenCode, that of `pid` if known, has run since `moment` on the database."""
     path = os.path.realpath(database)
-    likely = [_last_found[database]] if database in _last_found else []
-    for process in chain(likely, psutil.process_iter()):
+    for candidate in [pid] if pid else psutil.pids():
         with suppress(psutil.Error):
+            process = psutil.Process(candidate)
             if (
-                CLI in process.name().lower()
+                (pid or CLI in process.name().lower())
                 and (process.create_time() - 1) * SECOND <= moment  # it is exact to a second
                 and any(file.path == path for file in process.open_files())
             ):
-                _last_found[database] = process
                 return True
     return False
 

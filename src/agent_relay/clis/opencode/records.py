@@ -26,13 +26,11 @@ class Record(Struct, omit_defaults=True):
 
 
 class Stamp(Record):
-    """What our writer or our plugin noted on a record."""
+    """What we noted on a record. On a prompt, our plugin also notes its `run` and its `pid`."""
 
     echo_of: list[str] | None = None
     context: str = ""
     """The text that our hook added to the end of a tool's output."""
-    run: str = ""
-    """The `agent-run` in which a prompt was typed."""
 
 
 class Model(Record, rename={"provider": "providerID"}):
