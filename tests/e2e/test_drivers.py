@@ -64,3 +64,11 @@ def test_two_homes_keep_their_threads_apart(real_cli, new_sandbox):
     assert "hello" in there.model.last.results[1].text
     assert (there.box.project / "new.txt").exists()
     assert (len(here.thread_ids()), len(there.thread_ids())) == (0, 1)
+
+
+def test_claude_compacts_in_its_first_turn_too(claude):
+    claude.force_compaction("Nothing much happened.")
+
+    claude.run("Start.")
+
+    assert "Nothing much happened." in claude.model.last.text

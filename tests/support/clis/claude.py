@@ -30,6 +30,11 @@ class Claude(RealCli):
             return "summary"
         return "turn" if request.tools and "[SUGGESTION MODE" not in request.latest else "side"
 
+    def force_compaction(self, summary="Work is under way."):
+        # Unless the window is set, Claude Code may raise it instead of compacting.
+        self.box.env.setdefault("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "400000")
+        super().force_compaction(summary)
+
     def headless(self, prompt, *args, resume=None):
         return ["-p", prompt, *(self.resume_args(resume) if resume else []), *args]
 
