@@ -29,7 +29,7 @@ def text_of(fitted):
 def test_any_history_fits_its_budget_in_the_safe_shape(messages, budget, before):
     earlier = before and [message for message in before if message.typed]
 
-    fitted = fit(messages, budget, earlier, lambda tokens: "brief " * 2000)
+    fitted = fit(messages, budget, earlier, lambda *_: "brief " * 2000)
 
     assert fitted.tokens <= budget
     assert_safe_shape(fitted.turns)
@@ -38,7 +38,7 @@ def test_any_history_fits_its_budget_in_the_safe_shape(messages, budget, before)
 def test_what_fits_is_left_alone():
     messages = turns(3)
 
-    fitted = fit(messages, 10_000, preface=lambda tokens: "the brief")
+    fitted = fit(messages, 10_000, preface=lambda *_: "the brief")
 
     assert [m.parts for m in fitted.messages] == [m.parts for m in messages]
 
@@ -46,7 +46,7 @@ def test_what_fits_is_left_alone():
 def test_old_output_is_masked_before_anything_is_dropped():
     messages = turns(30)
 
-    fitted = fit(messages, 16_000, preface=lambda tokens: "the brief")
+    fitted = fit(messages, 21_000, preface=lambda *_: "the brief")
 
     results = [m.text for m in fitted.messages if m.result]
     assert fitted.keys == {message.key for message in messages}

@@ -45,12 +45,13 @@ def fit(
     recent: Sequence[Message],
     budget: int,
     earlier: Sequence[Message] | None = None,
-    preface: Callable[[int], str] = lambda tokens: "",
+    preface: Callable[[int, list[Message]], str] = lambda tokens, words: "",
 ) -> Fitted:
     """Repair `recent` and fit it into `budget` tokens.
 
     `earlier` is None if nothing precedes `recent`, or else what the user typed before it. Whenever
-    something is left out, an opening turn holds `preface(tokens)` and the user's earlier words.
+    something is left out, an opening turn holds the user's earlier words after a `preface`, which
+    is given its size in tokens and those of the user's messages that arrive.
     Old tool output is masked first, then the oldest exchanges go, and the user's words go last.
     """
     if budget < MIN_BUDGET:
@@ -61,15 +62,16 @@ def fit(
         return whole
 
     seed = f"{recent[-1].key if recent else ''}:opening"
-    prompt = added(
-        "user", seed, f"{_LEFT_OUT}\n\n{clip(preface(budget // 4), budget // 4)}".strip()
-    )
-    opening = Turn(prompt, [Exchange(added("assistant", f"{seed}:end", _UNDERSTOOD))])
+    closing = added("assistant", f"{seed}:end", _UNDERSTOOD)
+    opening = Turn(added("user", seed, _LEFT_OUT), [Exchange(closing)])
     room = budget - tokens_of(opening.messages) - text_tokens(_QUOTES)
     replies = sum(_cost(exchange) for turn in whole.turns for exchange in turn.exchanges)
     words = [*map(_quotable, earlier or ()), *(turn.prompt for turn in whole.turns)]
-    words = _fit_words(words, room - min(replies, room // 5))
-    room -= tokens_of(words)
+    words = _fit_words(words, room - budget // 4 - min(replies, room // 5))
+    overview = clip(preface(budget // 4, words), budget // 4)
+    if overview.strip():
+        opening.prompt.parts.append(Text(overview))
+    room -= tokens_of(words) + text_tokens(overview)
 
     turns = whole.turns[-len(words) :] if words else []
     for turn, prompt in zip(turns[::-1], words[::-1], strict=False):

@@ -15,11 +15,11 @@ from agent_relay.model.messages import (
     ToolResult,
 )
 
-BYTES_PER_TOKEN = 2.6
-"""In UTF-8 a Chinese or Japanese character has three bytes, so it counts as over one token."""
+BYTES_PER_TOKEN = 2.2
+"""What the densest tokenizer in use makes of code. In UTF-8, Chinese counts three bytes a sign."""
 
 MESSAGE_OVERHEAD = 6
-TOOL_OVERHEAD = 24
+TOOL_OVERHEAD = 40
 IMAGE_TOKENS = 1600
 
 

@@ -50,10 +50,10 @@ def _fit(
     earlier: Sequence[Message] | None,
     summary: str,
 ) -> Fitted:
-    def preface(tokens: int) -> str:
+    def preface(tokens: int, words: list[Message]) -> str:
         from agent_relay.relay.briefing import handoff_brief
 
-        brief = handoff_brief(relay, session, tokens // 2 if summary else tokens)
+        brief = handoff_brief(relay, session, tokens // 2 if summary else tokens, words)
         if not summary:
             return brief
         section = f"The summary made when the context was last compacted:\n\n{relay.mask(summary)}"
