@@ -88,6 +88,7 @@ def test_appended_turns_keep_the_earlier_request_as_a_prefix(claude, relay, hand
     if ending == "parallel calls":
         claude.script(Reply(calls=[claude.shell("echo one"), claude.shell("echo two")]))
     elif ending == "compaction":
+        claude.script(claude.shell("echo something to summarise"))
         claude.force_compaction()
     elif ending == "limit":
         claude.script(Reply(error="usage_limit"))
@@ -214,12 +215,11 @@ def test_the_users_continue_selects_that_threads_session(claude, relay, sessions
     assert len(sessions()) == 2
 
 
-def test_the_interactive_continue_passes_over_headless_threads(claude, rich_thread, sessions):
+def test_the_interactive_continue_passes_over_headless_threads(claude, rich_thread, relay):
     claude.run("Newer, but headless.")
+    add_foreign_turn(relay, "session")
 
-    claude.open("--continue", relayed=True).wait_for("It is 60 now.")
-
-    assert [session["session_id"] for session in sessions()] == ["session"]
+    assert "It is 60 now." in claude.open("--continue", relayed=True).wait_for("No findings.")
 
 
 def test_a_fork_is_a_session_of_its_own(claude, sessions):

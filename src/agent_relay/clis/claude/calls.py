@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from agent_relay.clis.claude.prompts import between, media_part, our_part, without_context
+from agent_relay.clis.claude.prompts import between, our_part, part_of, without_context
 from agent_relay.clis.claude.records import RELAYED_TOOL, Block, Record, blocks_of
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import Image, Part, Text, ToolCall, ToolResult
@@ -112,7 +112,7 @@ def _without_spinner_text(call: ToolCall) -> ToolCall:
 
 def _content(block: Block, *, verbatim: bool) -> tuple[str, list[Part], list[Part]]:
     """A result's text, its images, and what our hooks added to it."""
-    parts = [Text(b.text) if b.type == "text" else media_part(b) for b in blocks_of(block.content)]
+    parts = list(map(part_of, blocks_of(block.content)))
     images: list[Part] = [part for part in parts if isinstance(part, Image)]
     text = "\n".join(part.text for part in parts if isinstance(part, Text))
     if verbatim:

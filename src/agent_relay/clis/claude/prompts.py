@@ -45,7 +45,7 @@ def parts_by_origin(blocks: list[Block], author: Origin) -> dict[Origin, list[Pa
     sorted_parts: dict[Origin, list[Part]] = {author: []}
     for block in blocks:
         if block.type != "text":
-            sorted_parts[author].append(media_part(block))
+            sorted_parts[author].append(part_of(block))
             continue
         text, ours = without_context(block.text)
         origin, text = _classified(text, author)
@@ -85,7 +85,9 @@ def our_part(hook_output: str) -> list[Part]:
     return [Text(hook_output[start:].rstrip())] if start >= 0 else []
 
 
-def media_part(block: Block) -> Part:
+def part_of(block: Block) -> Part:
+    if block.type == "text":
+        return Text(block.text)
     source = block.source
     if block.type == "image" and isinstance(source, Source) and source.data:
         return Image(source.media_type, source.data)

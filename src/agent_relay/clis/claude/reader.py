@@ -3,11 +3,18 @@
 import msgspec
 from msgspec import Struct, field
 
-from agent_relay import clock
 from agent_relay.clis.claude.branches import Branches, Place
 from agent_relay.clis.claude.calls import Calls, remember
 from agent_relay.clis.claude.limits import usage_limit
-from agent_relay.clis.claude.prompts import bare_summary, between, media_part, parts_by_origin
+from agent_relay.clis.claude.messages import (
+    attached_messages,
+    author_of,
+    first_preserved,
+    message_of,
+    prompt_messages,
+    usage_of,
+)
+from agent_relay.clis.claude.prompts import bare_summary, between
 from agent_relay.clis.claude.records import BOOKKEEPING, LINKED, Block, Body, Record, blocks_of
 from agent_relay.clis.claude.settings import model_window
 from agent_relay.clis.tools import ToolNames
@@ -17,15 +24,11 @@ from agent_relay.model.messages import (
     Origin,
     Part,
     Reasoning,
-    Role,
     Text,
     ToolResult,
-    Usage,
-    is_tagged,
 )
 from agent_relay.model.threads import Batch, Header, UsageLimit
 
-UUID_LENGTH = 36
 NO_RECORD = "00000000-0000-0000-0000-000000000000"
 
 
@@ -111,7 +114,7 @@ class ClaudeReader:
     def _add_linked(self, record: Record) -> None:
         state, branches = self._state, self._branches
         if record.subtype == "compact_boundary":
-            state.kept_from = _first_preserved(record)
+            state.kept_from = first_preserved(record)
         messages = self._messages(record)
         first = messages[0] if messages else None
         if first and first.role == "user" and (first.opens_turn or first.echo_of is not None):
@@ -137,12 +140,12 @@ class ClaudeReader:
             state.limit = usage_limit(record, reply.text)
         elif reply:
             state.limit, state.model = None, reply.model or state.model
-            state.answered = bool(reply.text) and not reply.calls
+            state.answered = isinstance(reply.parts[-1], Text)
 
     def _messages(self, record: Record) -> list[Message]:
         body = record.message if isinstance(record.message, Body) else None
         if record.type == "attachment":
-            messages = _attached(record)
+            messages = attached_messages(record)
         elif body and record.type == "assistant":
             messages = self._reply(record, body)
         elif body and record.type == "user":
@@ -165,12 +168,12 @@ class ClaudeReader:
             else:
                 self._batch.skipped += 1
         if record.is_api_error_message:
-            return [_message(record, "assistant", "cli", parts)]
+            return [message_of(record, "assistant", "cli", parts)]
         if not parts or (body.model == "<synthetic>" and record.echo_of is None):
             return []
         origin: Origin = "relay" if record.echo_of == [] else "model"
-        reply = _message(record, "assistant", origin, parts)
-        reply.model, reply.usage = body.model or "", _usage(body)
+        reply = message_of(record, "assistant", origin, parts)
+        reply.model, reply.usage = body.model or "", usage_of(body)
         return [reply]
 
     def _user(self, record: Record, blocks: list[Block]) -> list[Message]:
@@ -178,7 +181,7 @@ class ClaudeReader:
         if record.is_compact_summary:
             summary = bare_summary("\n".join(block.text for block in blocks))
             compaction, self._state.kept_from = Compaction(summary, self._state.kept_from), ""
-            return [_message(record, "system", "cli", [compaction])]
+            return [message_of(record, "system", "cli", [compaction])]
         if (
             text.startswith(("<bash-input>", "<bash-stdout>", "<bash-stderr>"))
             and not record.echo_of
@@ -188,17 +191,17 @@ class ClaudeReader:
         others = [block for block in blocks if block.type != "tool_result"]
         messages = [message for block in results for message in self._result(record, block)]
         if others:
-            messages += _prompt(record, others, _author(record), aside=bool(results))
+            messages += prompt_messages(record, others, author_of(record), aside=bool(results))
         return messages
 
     def _result(self, record: Record, block: Block) -> list[Message]:
         outcome = self._state.calls.outcome(block, record)
         origin: Origin = "relay" if record.echo_of == [] else "tool"
-        messages = [_message(record, "tool", origin, outcome.parts)]
+        messages = [message_of(record, "tool", origin, outcome.parts)]
         if outcome.words:
-            messages.append(_message(record, "user", "user", [Text(outcome.words)], aside=True))
+            messages.append(message_of(record, "user", "user", [Text(outcome.words)], aside=True))
         if outcome.ours:
-            messages.append(_message(record, "user", "relay", outcome.ours))
+            messages.append(message_of(record, "user", "relay", outcome.ours))
         return messages
 
     def _shell(self, record: Record, text: str) -> list[Message]:
@@ -207,80 +210,10 @@ class ClaudeReader:
         if not text.startswith("<bash-input>"):
             streams = filter(None, (between("bash-stdout", text), between("bash-stderr", text)))
             result = ToolResult(state.shell_call, "\n".join(streams))
-            return [_message(record, "tool", "tool", [result])]
+            return [message_of(record, "tool", "tool", [result])]
         command, state.shell_call = between("bash-input", text), record.uuid
         call = self._tools.neutral(record.uuid, "Bash", {"command": command})
         return [
-            _message(record, "user", "user", [Text(f"!{command}")]),
-            _message(record, "assistant", "model", [call]),
+            message_of(record, "user", "user", [Text(f"!{command}")]),
+            message_of(record, "assistant", "model", [call]),
         ]
-
-
-def _attached(record: Record) -> list[Message]:
-    attachment = record.attachment
-    if attachment and attachment.type == "queued_command":
-        prompt = msgspec.json.decode(attachment.prompt, type=str | list[Block])
-        record.origin, record.is_meta = attachment.origin, attachment.is_meta
-        author = _author(record) if attachment.command_mode in (None, "prompt") else "cli"
-        return _prompt(record, blocks_of(prompt), author, aside=True)
-    if attachment and attachment.type in ("hook_additional_context", "hook_success"):
-        content = msgspec.json.decode(attachment.content)
-        texts = content if isinstance(content, list) else [content]
-        ours: list[Part] = [Text(t) for t in texts if isinstance(t, str) and is_tagged(t)]
-        return [_message(record, "user", "relay", ours)] if ours else []
-    return []
-
-
-def _author(record: Record) -> Origin:
-    if record.is_meta or getattr(record.origin, "kind", "human") != "human":
-        return "cli"
-    return "model" if record.is_sidechain else "user"
-
-
-def _prompt(record: Record, blocks: list[Block], author: Origin, *, aside: bool) -> list[Message]:
-    if record.echo_of is None:
-        by_origin = parts_by_origin(blocks, author)
-    else:
-        by_origin = {}
-        for block in blocks:
-            part = Text(block.text) if block.type == "text" else media_part(block)
-            by_origin.setdefault("relay" if is_tagged(block.text) else author, []).append(part)
-    return [
-        _message(record, "user", origin, parts, aside=aside and origin == "user")
-        for origin, parts in by_origin.items()
-    ]
-
-
-def _message(
-    record: Record, role: Role, origin: Origin, parts: list[Part], *, aside: bool = False
-) -> Message:
-    return Message(
-        key=_key(record, record.uuid),
-        role=role,
-        origin=origin,
-        parts=parts,
-        cli="claude",
-        created_at=clock.from_iso(record.timestamp),
-        aside=aside,
-        echo_of=record.echo_of,
-    )
-
-
-def _key(record: Record, uuid: str) -> str:
-    """Other tools write ids such as `u1`, which are unique only within their thread."""
-    return uuid if len(uuid) == UUID_LENGTH else f"{record.session_id}:{uuid}"
-
-
-def _first_preserved(boundary: Record) -> str:
-    metadata = boundary.compact_metadata
-    kept = (metadata.preserved_messages or metadata.preserved_segment) if metadata else None
-    first = next(iter(kept.uuids), kept.head_uuid) if kept else ""
-    return first and _key(boundary, first)
-
-
-def _usage(body: Body) -> Usage | None:
-    if (counts := body.usage) is None:
-        return None
-    cached = (counts.cache_creation_input_tokens or 0) + (counts.cache_read_input_tokens or 0)
-    prompt = cached + (counts.input_tokens or 0)
-    return Usage(prompt, counts.output_tokens or 0) if prompt else None

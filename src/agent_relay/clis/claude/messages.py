@@ -1,0 +1,90 @@
+"""What one record says on its own, whatever came before it."""
+
+import msgspec
+
+from agent_relay import clock
+from agent_relay.clis.claude.prompts import part_of, parts_by_origin
+from agent_relay.clis.claude.records import Block, Body, Record, blocks_of
+from agent_relay.model.messages import (
+    Message,
+    Origin,
+    Part,
+    Role,
+    Text,
+    Usage,
+    is_tagged,
+)
+
+UUID_LENGTH = 36
+
+
+def attached_messages(record: Record) -> list[Message]:
+    attachment = record.attachment
+    if attachment and attachment.type == "queued_command":
+        prompt = msgspec.json.decode(attachment.prompt, type=str | list[Block])
+        record.origin, record.is_meta = attachment.origin, attachment.is_meta
+        author = author_of(record) if attachment.command_mode in (None, "prompt") else "cli"
+        return prompt_messages(record, blocks_of(prompt), author, aside=True)
+    if attachment and attachment.type in ("hook_additional_context", "hook_success"):
+        content = msgspec.json.decode(attachment.content)
+        texts = content if isinstance(content, list) else [content]
+        ours: list[Part] = [Text(t) for t in texts if isinstance(t, str) and is_tagged(t)]
+        return [message_of(record, "user", "relay", ours)] if ours else []
+    return []
+
+
+def author_of(record: Record) -> Origin:
+    if record.is_meta or getattr(record.origin, "kind", "human") != "human":
+        return "cli"
+    return "model" if record.is_sidechain else "user"
+
+
+def prompt_messages(
+    record: Record, blocks: list[Block], author: Origin, *, aside: bool
+) -> list[Message]:
+    if record.echo_of is None:
+        by_origin = parts_by_origin(blocks, author)
+    else:
+        by_origin = {}
+        for block in blocks:
+            origin = "relay" if is_tagged(block.text) else author
+            by_origin.setdefault(origin, []).append(part_of(block))
+    return [
+        message_of(record, "user", origin, parts, aside=aside and origin == "user")
+        for origin, parts in by_origin.items()
+    ]
+
+
+def message_of(
+    record: Record, role: Role, origin: Origin, parts: list[Part], *, aside: bool = False
+) -> Message:
+    return Message(
+        key=_key(record, record.uuid),
+        role=role,
+        origin=origin,
+        parts=parts,
+        cli="claude",
+        created_at=clock.from_iso(record.timestamp),
+        aside=aside,
+        echo_of=record.echo_of,
+    )
+
+
+def _key(record: Record, uuid: str) -> str:
+    """Other tools write ids such as `u1`, which are unique only within their thread."""
+    return uuid if len(uuid) == UUID_LENGTH else f"{record.session_id}:{uuid}"
+
+
+def first_preserved(boundary: Record) -> str:
+    metadata = boundary.compact_metadata
+    kept = (metadata.preserved_messages or metadata.preserved_segment) if metadata else None
+    first = next(iter(kept.uuids), kept.head_uuid) if kept else ""
+    return first and _key(boundary, first)
+
+
+def usage_of(body: Body) -> Usage | None:
+    if (counts := body.usage) is None:
+        return None
+    cached = (counts.cache_creation_input_tokens or 0) + (counts.cache_read_input_tokens or 0)
+    prompt = cached + (counts.input_tokens or 0)
+    return Usage(prompt, counts.output_tokens or 0) if prompt else None
