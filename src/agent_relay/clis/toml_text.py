@@ -3,62 +3,127 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-Spelling = Callable[[Any], Any]
+Table = dict[str, Any]
+Place = tuple[str | int, ...]
 
 
 def inline(value: Any) -> str:
     if isinstance(value, dict):
-        members = (f"{inline(key)} = {inline(item)}" for key, item in value.items())
+        members = (f"{_key(key)} = {inline(item)}" for key, item in value.items())
         return f"{{{', '.join(members)}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(inline, value))}]"
     return json.dumps(value, ensure_ascii=False)
 
 
-def rewrite(text: str, value: dict[str, Any]) -> str:
-    """New tables get headers, unless one among dotted keys would capture the keys after it."""
-    with suppress(ValueError):
-        if tomllib.loads(rewritten := _rewrite(text, value, lambda new: new)) == value:
-            return rewritten
-    import tomlkit
+def rewrite(text: str, value: Table) -> str:
+    """Whole tables come and go as text.
 
-    return _rewrite(text, value, lambda new: tomlkit.value(inline(new)))
+    tomlkit cannot delete from an array of tables that lies in several places, and with a table it
+    deletes the comments that follow.
+    """
+    old = tomllib.loads(text)
+    rest = "".join(
+        section if _survives(place, old, value) else _comments(section)
+        for place, section in _sections(text)
+    )
+    for section in _new_sections((), tomllib.loads(rest), value):
+        with suppress(tomllib.TOMLDecodeError):  # what is written inline takes no header
+            tomllib.loads(longer := f"{rest}\n{section}")
+            rest = longer
+    if (present := tomllib.loads(rest)) != value:
+        rest = _with_keys_changed(rest, present, value)
+    return re.sub(r"\r?\n", "\r\n", rest) if "\r\n" in text else rest
 
 
-def _rewrite(text: str, value: dict[str, Any], spell: Spelling) -> str:
-    import tomlkit
+def _sections(text: str) -> Iterator[tuple[Place, str]]:
+    """The lines before the first header, and then each header with its lines."""
+    top, *pieces = re.split(r"(?m)^(?=[ \t]*\[)", text)
+    sections = [top]
+    for piece in pieces:
+        try:
+            tomllib.loads(sections[-1])
+            sections.append(piece)
+        except tomllib.TOMLDecodeError:  # the bracket is inside a string or an array
+            sections[-1] += piece
+    yield (), sections[0]
+    lengths: Counter[Place] = Counter()
+    for section in sections[1:]:
+        place: Place = ()
+        header = tomllib.loads(section.partition("\n")[0].strip())
+        while isinstance(header, dict) and header:
+            [(key, header)] = header.items()
+            place += (key,)
+            lengths[place] += isinstance(header, list)
+            place += (lengths[place] - 1,) if lengths[place] else ()
+        yield place, section
 
-    document = tomlkit.parse(text)
-    _update_table(document, tomllib.loads(text), value, spell)
-    rewritten = tomlkit.dumps(document)
-    return re.sub(r"\r?\n", "\r\n", rewritten) if "\r\n" in text else rewritten
+
+def _survives(place: Place, old: Any, new: Any) -> bool:
+    for step in place:
+        if isinstance(step, int):
+            return step in _kept(old, new)
+        if step not in new:
+            return False
+        old, new = old[step], new[step]
+    return True
 
 
-def _update_table(table: Any, old: dict[str, Any], new: dict[str, Any], spell: Spelling) -> None:
-    for key in old.keys() - new.keys():
-        del table[key]
+def _kept(old: list[Any], new: list[Any]) -> list[int]:
+    """The indexes of the old items with which the new list begins."""
+    kept: list[int] = []
+    for index, item in enumerate(old):
+        if new[len(kept) : len(kept) + 1] == [item]:
+            kept.append(index)
+    return kept
+
+
+def _comments(section: str) -> str:
+    return "".join(re.findall(r"(?m)^[ \t]*#.*\n?", section))
+
+
+def _new_sections(keys: tuple[str, ...], old: Table, new: Table) -> Iterator[str]:
     for key, value in new.items():
-        present = old.get(key)
-        if present == value:
-            continue
-        if isinstance(present, dict) and isinstance(value, dict):
-            _update_table(table[key], present, value, spell)
-        elif isinstance(present, list) and isinstance(value, list):
-            _update_array(table[key], present, value)
-        else:
-            table[key] = spell(value)
+        name = ".".join(map(_key, (*keys, key)))
+        if isinstance(value, list) and all(isinstance(item, dict) for item in value):
+            added = value[len(_kept(old.get(key, []), value)) :]
+            yield from (f"[[{name}]]\n{_pairs(item)}" for item in added)
+        elif isinstance(value, dict):
+            if key in old or all(isinstance(item, dict | list) for item in value.values()):
+                yield from _new_sections((*keys, key), old.get(key, {}), value)
+            else:
+                yield f"[{name}]\n{_pairs(value)}"
 
 
-def _update_array(array: Any, old: list[Any], new: list[Any]) -> None:
-    kept = 0
-    for item in old:
-        if new[kept : kept + 1] == [item]:
-            kept += 1
-        else:
-            del array[kept]
-    for item in new[kept:]:
-        array.append(item)
+def _pairs(table: Table) -> str:
+    return "".join(f"{_key(key)} = {inline(value)}\n" for key, value in table.items())
+
+
+def _key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else inline(key)
+
+
+def _with_keys_changed(text: str, old: Table, new: Table) -> str:
+    import tomlkit
+
+    def update(table: Any, old: Table, new: Table) -> None:
+        for key in old.keys() - new.keys():
+            del table[key]
+        for key, value in new.items():
+            if isinstance(old.get(key), dict) and isinstance(value, dict):
+                update(table[key], old[key], value)
+            elif isinstance(old.get(key), list) and isinstance(value, list):
+                kept = _kept(old[key], value)
+                for index in sorted(set(range(len(old[key]))) - set(kept), reverse=True):
+                    del table[key][index]
+                table[key].extend(tomlkit.value(inline(item)) for item in value[len(kept) :])
+            elif old.get(key) != value:
+                table[key] = tomlkit.value(inline(value))
+
+    update(document := tomlkit.parse(text), old, new)
+    return tomlkit.dumps(document)

@@ -23,6 +23,7 @@ _CALL = ("tool_name", "tool_input")
 _LIMIT = "model_auto_compact_token_limit"
 _LIMIT_MARK = "AGENT_RELAY_COMPACT_LIMIT"
 """In our server's entry, it tells `uninstall` that the limit is ours."""
+_GRACE = "mcp_optional_startup_grace_ms"
 _LONGEST_EXIT_SECONDS = 3
 
 # The events that our server answers. A hook that names a field which its payload lacks fails.
@@ -66,6 +67,8 @@ class CodexHooks:
             invocation.workdir, invocation.arguments
         ).model_auto_compact_token_limit:
             overrides |= _limit(wiring, invocation.workdir)
+        if invocation.headless and _GRACE not in _config_file().read():
+            overrides[_GRACE] = 2000  # after the default second, the first request lacks our tools
         yield Additions([f"--config={k}={toml_text.inline(v)}" for k, v in overrides.items()])
 
     def install(self, wiring: Wiring) -> list[Path]:

@@ -1,0 +1,115 @@
+"""What hooks add to the real CLIs: to a tool call, to the start and to the exit."""
+
+import json
+import shlex
+import time
+from statistics import mean
+from typing import NamedTuple
+
+import tomlkit
+
+from agent_relay.clis.codex import hooks_trust
+from benchmarks.bench import Table
+from benchmarks.peers import PEERS, install
+from tests.support.clis import DRIVERS
+from tests.support.models import Reply
+
+ROUNDS = 15
+CONTEXT_MODE = PEERS / "context-mode" / "node_modules" / "context-mode"
+ITS_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PreCompact", "Stop")
+
+
+class Times(NamedTuple):
+    call: float
+    start: float
+    exit: float
+
+
+def run(bench):
+    table = Table(
+        "Added to a headless run that reads, edits and tests after a compaction (wall ms)",
+        ["CLI", "With", "Each tool call", "Start", "Exit"],
+    )
+    arms = {
+        "`agent-run`": lambda cli: cli.relayed,
+        "`agent-relay install`": _installed,
+        "context-mode's hooks on Bun, without its server": _context_mode,
+    }
+    for name in ("claude", "codex"):
+        plain = _best(bench, name, lambda cli: cli.run)
+        table.add(name, "nothing (the base)", *(f"{ms:,.1f}" for ms in plain))
+        for label, set_up in arms.items():
+            added = (a - b for a, b in zip(_best(bench, name, set_up), plain, strict=True))
+            table.add(name, label, *(f"{ms:+,.1f}" for ms in added))
+    yield table
+
+
+def _best(bench, name, set_up) -> Times:
+    return Times(
+        *map(min, zip(*(_once(bench, name, set_up) for _ in range(bench.runs)), strict=True))
+    )
+
+
+def _once(bench, name, set_up) -> Times:
+    with bench.sandbox("context-mode") as box:
+        cli = DRIVERS[name](box)
+        launch = set_up(cli)
+        box.write(box.project / "config.py", "timeout = 0\n")
+        cli.script(_raise_timeout(cli, 0), cli.shell("true"))
+        cli.force_compaction()
+        for number in range(1, ROUNDS + 1):
+            cli.script(
+                cli.read("config.py"), _raise_timeout(cli, number), cli.shell("sh -c : test")
+            )
+        spans = _time_requests(cli.model)
+        launched = time.perf_counter()
+        launch("Fix the upload test.")
+        ended = time.perf_counter()
+        assert (box.project / "config.py").read_text() == f"timeout = {ROUNDS + 1}\n"
+        briefed = "[agent-relay]" in cli.model.last.text
+        assert briefed == (box.home / ".agent-relay").exists(), "our hooks did not run"
+    calls = [spans[n][0] - spans[n - 1][1] for n in range(-3 * ROUNDS, 0)]
+    return Times(*(1000 * s for s in (mean(calls), spans[0][0] - launched, ended - spans[-1][1])))
+
+
+def _raise_timeout(cli, number):
+    edit = cli.edit("config.py", f"timeout = {number}", f"timeout = {number + 1}")
+    return Reply("The upload needs more time.", calls=[edit])
+
+
+def _time_requests(model) -> list[tuple[float, float]]:
+    """When each request arrives and is answered, so that the stand-in's own time is left out."""
+    spans, respond = [], model.respond
+
+    def timed(path, data):
+        arrived, response = time.perf_counter(), respond(path, data)
+        spans.append((arrived, time.perf_counter()))
+        return response
+
+    model.respond = timed
+    return spans
+
+
+def _installed(cli):
+    cli.box.agent_relay("install", cli.name)
+    return cli.run
+
+
+def _context_mode(cli):
+    """The events and tools that its own plugin hooks."""
+    folder = CONTEXT_MODE / "hooks" / ("codex" if cli.name == "codex" else "")
+    groups = {}
+    for event in ITS_EVENTS:
+        command = shlex.join([str(install("bun") / "bun"), str(folder / f"{event.lower()}.mjs")])
+        groups[event] = {"hooks": [{"type": "command", "command": command, "timeout": 60}]}
+    if cli.name == "codex":
+        path = cli.box.home / ".codex" / "config.toml"
+        config = tomlkit.parse(path.read_text()).unwrap()
+        hooks_trust.grant(config, str(path), groups)
+        cli.configure(**config)
+    else:
+        groups["PreToolUse"]["matcher"] = "Bash|Read"
+        cli.box.env.update(CLAUDE_PLUGIN_ROOT=str(CONTEXT_MODE))
+        hooks = {event: [group] for event, group in groups.items()}
+        cli.box.write(cli.box.project / ".claude" / "settings.json", json.dumps({"hooks": hooks}))
+    return cli.run

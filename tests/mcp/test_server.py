@@ -1,0 +1,97 @@
+"""The server as a process, through the SDK's own client."""
+
+import json
+import os
+import sys
+from subprocess import PIPE
+
+import anyio
+import pytest
+from mcp import Client, StdioServerParameters
+
+from tests.support import builders
+from tests.support.hooked import Agent
+
+
+@pytest.fixture
+def agent(sandbox):
+    agent = Agent(sandbox)
+    agent.raise_timeout()
+    return agent
+
+
+def ask(*calls):
+    """The listed tools' names, and each call's text."""
+
+    async def converse():
+        arguments = ["-m", "agent_relay", "mcp"]
+        server = StdioServerParameters(command=sys.executable, args=arguments, env={**os.environ})
+        async with Client(server) as client:
+            listed = await client.list_tools()
+            results = [await client.call_tool(name, given) for name, given in calls]
+        return [tool.name for tool in listed.tools], [r.content[0].text for r in results]
+
+    return anyio.run(converse)
+
+
+def test_each_tool_answers_from_the_newest_conversation(agent):
+    names, answers = ask(
+        ("search", {"query": "upload seconds"}),
+        ("fetch", {"ids": [2]}),
+        ("file_history", {"path": "config.py"}),
+        ("brief", {}),
+    )
+    assert names == ["search", "fetch", "file_history", "brief", "note"]
+    assert all(agent.reason in text and text.startswith("[agent-relay] ") for text in answers)
+
+
+def test_another_project_and_secrets_stay_out_of_reach(relay, project):
+    secret = "ghp_" + "a1B2" * 9
+    builders.stored(relay, [builders.user("The walrus is theirs.")], "theirs", "/elsewhere")
+    builders.stored(relay, [builders.user(f"Our walrus has {secret}.")], "ours", project)
+
+    _, answers = ask(("search", {"query": "walrus"}), ("fetch", {"ids": [1, 2, 10**30]}))
+
+    for text in answers:
+        assert "Our walrus has [masked secret" in text
+        assert "theirs" not in text
+
+
+def test_a_long_message_is_fetched_in_pieces(relay, project):
+    builders.stored(relay, [builders.user("a " * 10_000 + "the end")], "ours", project)
+    _, (first, rest) = ask(("fetch", {"ids": [1]}), ("fetch", {"ids": [1], "offset": 20_000}))
+    assert first.endswith("offset=20000]")
+    assert rest.endswith("\nthe end")
+
+
+def test_a_hook_tells_the_server_whose_it_is(agent, relay, project):
+    builders.stored(relay, [builders.user("A later one.", created_at=2**42)], "later", project)
+    _, (before, _, after) = ask(
+        ("brief", {}), ("hook", agent.payload("Stop", cli="claude")), ("brief", {})
+    )
+    assert "A later one." in before
+    assert "vendor" in after
+
+
+def test_a_broken_config_is_named_and_stops_no_hook(agent, sandbox):
+    sandbox.write(sandbox.home / ".agent-relay" / "config.toml", "[context")
+    _, (hook, brief) = ask(("hook", agent.payload("Stop", cli="claude")), ("brief", {}))
+    assert hook == ""
+    assert "config.toml" in brief
+
+
+def test_half_an_emoji_gets_an_answer_and_the_server_ends_with_its_input(agent, sandbox):
+    server = sandbox.spawn("agent-relay", "mcp", stdin=PIPE)
+    client = {"name": "test", "version": "1"}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    payload = agent.payload("UserPromptSubmit", cli="claude", prompt="cut \ud83d")
+    for number, (method, params) in enumerate(
+        [("initialize", hello), ("tools/call", {"name": "hook", "arguments": payload})]
+    ):
+        request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+        print(json.dumps(request), file=server.stdin, flush=True)
+        assert json.loads(server.stdout.readline())["id"] == number
+
+    server.stdin.close()
+
+    assert server.wait(60) == 0

@@ -1,0 +1,236 @@
+import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent_relay.clis.protocols.hooks import HookEvent
+from agent_relay.model.threads import UsageLimit
+from agent_relay.relay.hooks import log, responder
+from agent_relay.relay.hooks.engine import Engine
+from agent_relay.relay.hooks.log import log_problem, recent_problems
+from agent_relay.relay.run.limits import last_limit
+from tests.support import builders
+from tests.support.hooked import Agent
+
+
+@pytest.fixture
+def agent(sandbox):
+    agent = Agent(sandbox)
+    agent.raise_timeout()
+    return agent
+
+
+@pytest.fixture
+def ours(home):
+    (folder := home / ".agent-relay").mkdir(exist_ok=True)
+    return folder
+
+
+def session_of(relay, agent):
+    return relay.store.threads.get("claude", agent.thread.native_id).session
+
+
+def test_nothing_is_said_about_what_is_still_in_the_window(agent, ours):
+    assert agent.read() == agent.undo() == agent.hook("UserPromptSubmit", prompt="config.py") == ""
+    assert recent_problems(ours) == []
+
+
+def test_the_brief_comes_once_and_recall_once_in_each_window(agent, relay):
+    for _ in range(2):
+        assert agent.reason in agent.compact()
+        recalled = agent.read()
+        assert agent.reason in recalled
+        assert "vendor" not in recalled
+        assert agent.read() == ""
+    events = relay.store.events.of_session(session_of(relay, agent))
+    assert [event.kind for event in events] == ["brief", "recall"] * 2
+
+
+def test_an_undo_is_refused_once_even_before_the_transcript_shows_the_compaction(agent):
+    agent.hook("PreCompact", trigger="auto")
+    agent.hook("SessionStart", source="compact")
+    assert agent.reason in agent.undo()
+    agent.thread.compact("Work is under way.")
+    assert agent.undo() == ""
+
+
+def test_the_next_hook_makes_up_for_a_brief_that_was_missed(agent):
+    agent.thread.compact("Work is under way.")
+    assert "vendor" in agent.hook("UserPromptSubmit", prompt="Go on.")
+    assert agent.hook("UserPromptSubmit", prompt="Go on.") == ""
+
+
+def test_what_a_handoff_left_out_has_left_the_window(agent, relay):
+    agent.hook("Stop")
+    elsewhere = builders.edit(agent.file, "retries = 1", "retries = 5", saying="The link is flaky.")
+    relay.store.messages.append(session_of(relay, agent), [builders.user("Retry."), *elsewhere])
+    recalled = agent.read()
+    assert "retries = 5" in recalled
+    assert "timeout" not in recalled
+
+
+def test_the_resume_check_supplies_what_was_missed_once(agent):
+    agent.compact()
+    agent.thread.finish("I shall polish the logo.")
+    assert "timeout = 60" in agent.hook("UserPromptSubmit", prompt="Go on.")
+    assert agent.hook("UserPromptSubmit", prompt="Go on.") == ""
+
+
+def test_a_subagent_does_not_use_up_the_main_agents_recall(agent):
+    agent.compact()
+    assert agent.read(agent_id="a1") == ""
+    assert agent.reason in agent.read()
+
+
+def test_recall_and_the_guard_can_be_turned_off(agent, ours):
+    (ours / "config.toml").write_text("[context]\nrecall = false\nundo_guard = false\n")
+    assert agent.compact()
+    assert agent.read() == agent.undo() == ""
+
+
+def test_secrets_are_masked_in_all_that_we_say(agent, project):
+    secret = "ghp_" + "a1B2" * 9
+    agent.thread.say(f"The server wants {secret} here.")
+    agent.thread.edit("config.py", "token = None", f"token = '{secret}'")
+    said = [agent.compact(), agent.read(), (project / ".agent-status.md").read_text()]
+    assert all("masked secret" in text and secret[:12] not in text for text in said)
+
+
+def test_a_placeholder_is_refused_every_time_unless_the_file_has_them(agent, project):
+    def write():
+        content = {"file_path": agent.file, "content": "key = '[masked secret: AWS key id]'"}
+        return agent.hook("PreToolUse", tool_name="Write", tool_input=content)
+
+    assert "placeholder" in write()
+    assert "placeholder" in write()
+    (project / "config.py").write_text("# An export shows [masked secret: AWS key id].")
+    assert write() == ""
+
+
+def test_our_own_context_is_not_archived_as_conversation(agent, relay, agent_relay):
+    attachment = {"type": "hook_additional_context", "content": [agent.compact()]}
+    agent.thread._link("attachment", attachment=attachment)
+    agent.hook("Stop")
+    assert len(json.loads(agent_relay("search", "vendor", "--json").stdout)) == 1
+    assert agent.compact().count("vendor") == 1
+
+
+def test_the_first_rule_survives_ten_compactions_within_the_cap(agent):
+    for _ in range(10):
+        for _ in range(8):
+            agent.thread.add_turn(prompt="Add the 😀 icon to the next page. " * 20, steps=2)
+        brief = agent.compact()
+        assert "Never touch the vendor folder." in brief
+        assert len(brief.encode("utf-16-le")) // 2 <= 10_000
+
+
+def test_a_hook_does_not_join_the_session_that_it_inherits(agent, relay, monkeypatch):
+    builders.stored(relay, [builders.user("Hi.")], "outer")
+    monkeypatch.setenv("AGENT_SESSION_ID", "outer")
+    agent.hook("Stop")
+    assert session_of(relay, agent) != "outer"
+
+
+def test_a_limit_is_kept_for_the_run_to_see(relay, project):
+    place = {"native_id": "none", "workdir": str(project)}
+    event = HookEvent(kind="limit", name="retry", limit=UsageLimit("Used up.", 5), **place)
+    Engine(relay).respond("claude", event)
+    limit = last_limit(relay.store, "claude")
+    assert (limit.message, limit.resets_at) == ("Used up.", 5)
+    assert limit.seen_at > 0
+
+
+class TestDeferral:
+    @pytest.fixture(autouse=True)
+    def lowered(self, monkeypatch):
+        monkeypatch.setenv("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "333000")
+        monkeypatch.setenv("AGENT_RELAY_COMPACT_WINDOW", "333000/400000")
+
+    def edit_at(self, agent, tokens):
+        agent.thread.tokens = tokens
+        agent.thread.edit("other.py", "a", f"a{tokens}")
+        result = json.loads(agent.thread.path.read_text().splitlines()[-1])["message"]["content"]
+        agent.read(tool_use_id=result[0]["tool_use_id"])
+
+    def is_deferred(self, agent, trigger="auto"):
+        return "waits" in agent.hook("PreCompact", trigger=trigger)
+
+    @pytest.mark.parametrize(
+        ("tokens", "deferred"), [(200_000, False), (310_000, True), (367_000, False)]
+    )
+    def test_only_between_our_trigger_and_the_original(self, agent, tokens, deferred):
+        self.edit_at(agent, tokens)
+        assert self.is_deferred(agent) == deferred
+
+    def test_never_a_manual_one(self, agent):
+        self.edit_at(agent, 310_000)
+        assert not self.is_deferred(agent, "manual")
+
+    def test_not_again_without_progress_as_after_a_refused_request(self, agent):
+        self.edit_at(agent, 310_000)
+        assert self.is_deferred(agent)
+        assert not self.is_deferred(agent)
+
+    def test_not_while_the_transcript_lacks_the_last_result(self, agent):
+        self.edit_at(agent, 310_000)
+        agent.read(tool_use_id="toolu_unwritten")
+        assert not self.is_deferred(agent)
+
+    def test_not_under_a_window_of_the_users(self, agent, monkeypatch):
+        monkeypatch.setenv("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "340000")
+        self.edit_at(agent, 310_000)
+        assert not self.is_deferred(agent)
+
+
+class TestFailingOpen:
+    def fails_open(self, agent_relay, ours, payload, *arguments):
+        done = agent_relay("hook", *arguments, input=payload)
+        assert (done.stdout, done.stderr) == ("", "")
+        return recent_problems(ours)[-1].cause
+
+    @pytest.mark.parametrize("arguments", [["claude"], ["nobody", "--odd"], []])
+    def test_bad_input(self, agent_relay, ours, arguments):
+        assert self.fails_open(agent_relay, ours, "{not json", *arguments)
+
+    def test_a_broken_config(self, agent, agent_relay, ours):
+        (ours / "config.toml").write_text("[context")
+        payload = json.dumps(agent.payload("Stop"))
+        assert "config.toml" in self.fails_open(agent_relay, ours, payload, "claude")
+
+    def test_a_locked_store_and_the_brief_that_it_held_up(self, agent, agent_relay, relay, ours):
+        agent.thread.compact("Work is under way.")
+        payload = json.dumps(agent.payload("SessionStart", source="compact"))
+        with closing(sqlite3.connect(relay.store.path)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            assert "locked" in self.fails_open(agent_relay, ours, payload, "claude")
+        assert "vendor" in agent.read()
+
+    @given(
+        st.dictionaries(st.sampled_from(["tool_name", "tool_input", "cwd"]), st.text() | st.none())
+    )
+    def test_any_fields(self, agent, fields):
+        assert agent.hook("PreToolUse", **fields) == ""
+
+    def test_a_late_run_is_logged(self, agent, ours, monkeypatch):
+        monkeypatch.setattr(responder, "LATE_SECONDS", 0)
+        agent.read()
+        assert [(p.event, p.late) for p in recent_problems(ours)] == [("PostToolUse", True)]
+
+    def test_the_log_stays_small(self, ours):
+        for number in range(1000):
+            log_problem(ours, "claude", "Stop", f"{number} {'x' * 200}")
+        assert (ours / log.LOG_FILE).stat().st_size < log.MAX_BYTES + 1000
+        assert recent_problems(ours)[-1].cause.startswith("999 ")
+
+
+def test_hooks_that_run_at_once_say_a_thing_once(agent, agent_relay):
+    agent.compact()
+    call = {"tool_name": "Read", "tool_input": {"file_path": agent.file}}
+    payload = json.dumps(agent.payload("PostToolUse", **call))
+    with ThreadPoolExecutor(4) as pool:
+        runs = pool.map(lambda _: agent_relay("hook", "claude", input=payload), range(4))
+    assert sum(agent.reason in run.stdout for run in runs) == 1
