@@ -33,6 +33,8 @@ class Claude(RealCli):
     def force_compaction(self, summary="Work is under way."):
         # Unless the window is set, Claude Code may raise it instead of compacting.
         self.box.env.setdefault("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "400000")
+        if not self.model.turns and not self.model.pending:
+            self.script(self.shell("echo starting"))  # it keeps the last step and needs another
         super().force_compaction(summary)
 
     def headless(self, prompt, *args, resume=None):
