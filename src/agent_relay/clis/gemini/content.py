@@ -30,6 +30,7 @@ _NOTICES = (
     "[System: You ",
     "### [System Note: ",
 )
+_FOOTER_SIZE = 400
 _SHELL_FOOTER = (
     r"(?:\nError: \(none\))?(?:\nExit Code: (-?\d+|\(none\)))?(?:\nSignal: (.*))?"
     r"(?:\nBackground PIDs: .*)?(?:\nProcess Group PGID: .*)?\Z"
@@ -84,7 +85,10 @@ def tool_result(call: FunctionCall, text: str, failed: bool) -> ToolResult:
     ):
         text = wrapped[1]
     start = re.match(r"(?s)(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", text)
-    if call.name != SHELL or not start or not (end := re.search(_SHELL_FOOTER, text)):
+    end = start and re.compile(_SHELL_FOOTER).search(
+        text, max(start.end(), len(text) - _FOOTER_SIZE)
+    )
+    if call.name != SHELL or not start or not end:
         return ToolResult(call.id, text, failed)
     output = text[start.end() : end.start()]
     killed = end[1] == "(none)" or end[2] not in (None, "0", "(none)")

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +18,23 @@ class GeminiHooks:
     context_bytes = 30_000
 
     def parse(self, payload: dict[str, Any], tools: ToolNames) -> HookEvent | None:
+        event_of = partial(hook_json.event_of, payload, asks_for_brief=True)
         match payload.get("hook_event_name"):
             case "BeforeAgent":
-                return hook_json.event_of(payload, "prompt")
+                return event_of("prompt")
             case "BeforeTool":
                 call = hook_json.call_of(payload, tools)
-                return hook_json.event_of(payload, "before_tool", call=call)
+                return event_of("before_tool", call=call)
             # Gemini CLI discards what a hook adds to a tool's error.
             case "AfterTool" if not payload["tool_response"].get("error"):
                 output = _text_of(payload["tool_response"].get("llmContent"))
                 result = tool_result(FunctionCall(name=payload["tool_name"]), output, failed=False)
                 call = hook_json.call_of(payload, tools)
-                return hook_json.event_of(payload, "after_tool", call=call, result=result)
+                return event_of("after_tool", call=call, result=result)
             case "BeforeModel" if _starts_with_summary(payload["llm_request"]["messages"]):
-                return hook_json.event_of(payload, "before_request", payload=payload)
+                return event_of("before_request")
             case "AfterAgent":
-                return hook_json.event_of(payload, "end")
+                return event_of("end")
         return None
 
     def render(self, event: HookEvent, reply: HookReply) -> str:

@@ -51,7 +51,7 @@ def later_chats(folder: Path, native_id: str, since: int) -> list[Path]:
             switched = True  # the next prompt shows to which chat
         elif command in _CLEARS or switched:
             mark = b'"kind":"main"' if command in _CLEARS else _as_recorded(line)
-            chat = next((c for c in sorted(chats_in(folder)) if _logs(c, mark, at)), None)
+            chat = _first_to_log(folder, mark, at)
             found += [chat] if chat else []
             switched = chat is None
     return found
@@ -70,15 +70,15 @@ def _as_recorded(line: str) -> bytes:
     return json.dumps(line, ensure_ascii=False).encode(errors="replace")
 
 
-def _logs(chat: Path, mark: bytes, at: int) -> bool:
-    """Whether a record with `mark` in it was written just after `at`."""
-    with suppress(OSError):
-        if chat.stat().st_mtime * clock.SECOND >= at - clock.SECOND:
-            with chat.open("rb") as lines:
-                return any(
-                    mark in line and 0 <= _time_of(line) - at <= LOGGING_DELAY for line in lines
-                )
-    return False
+def _first_to_log(folder: Path, mark: bytes, at: int) -> Path | None:
+    """The chat that was the first, after `at`, to get a record with `mark` in it."""
+    delays: list[tuple[int, Path]] = []
+    for chat in chats_in(folder):
+        with suppress(OSError):
+            if chat.stat().st_mtime * clock.SECOND >= at - clock.SECOND:
+                with chat.open("rb") as lines:
+                    delays += [(_time_of(line) - at, chat) for line in lines if mark in line]
+    return next((chat for delay, chat in sorted(delays) if 0 <= delay <= LOGGING_DELAY), None)
 
 
 def _time_of(record: bytes) -> int:

@@ -103,6 +103,7 @@ class ChatReader:
         """Where newer releases log a patch, older ones list every message again."""
         branch = self._history()
         gone = {entry.id for entry in branch.entries} - {record.id for record in records}
+        self._state.reopened = True
         for record in records:
             if record.id not in branch:
                 self._add_message(record)

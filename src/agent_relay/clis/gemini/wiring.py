@@ -18,6 +18,7 @@ from agent_relay import clock
 from agent_relay.clis import hook_json
 from agent_relay.clis.gemini.folders import gemini_folder
 from agent_relay.clis.gemini.launcher import scanned
+from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT
 from agent_relay.clis.gemini.settings import user_settings_path
 from agent_relay.clis.protocols.hooks import SERVER, Wiring
 from agent_relay.clis.protocols.launcher import Additions, Invocation
@@ -35,6 +36,11 @@ _MATCHERS = {
     "AfterTool": "^(read_file|replace|write_file|run_shell_command)$",
     "AfterAgent": "*",
 }
+# Until the first compaction, a request need not wait for Python to start.
+_IF_COMPACTED = (
+    f"! {{ relay_request=$(cat); [[ $relay_request == *'{ACKNOWLEDGEMENT}'* ]]; }}"
+    ' || printf %s "$relay_request" | '
+)
 # An extension cannot trust its own server, and a headless run hides tools that need approval.
 _POLICY = f'[[rule]]\nmcpName = "{SERVER}"\ntoolName = "*"\ndecision = "allow"\npriority = 1\n'
 
@@ -90,9 +96,12 @@ def _add_hooks(settings: Settings, wiring: Wiring, condition: str = "") -> None:
     handler = hook_json.command_handler(wiring, "gemini", hook_json.TIMEOUT_SECONDS * clock.SECOND)
     # A command that is not found would block the agent, and a container has none of ours.
     present = f"[ ! -x {shlex.quote(wiring.command[0])} ] || "
-    handler |= {"name": SERVER, "command": condition + present + handler["command"]}
-    groups = {event: {"matcher": tools, "hooks": [handler]} for event, tools in _MATCHERS.items()}
-    hook_json.add_hooks(settings, groups)
+    for event, tools in _MATCHERS.items():
+        command = handler["command"]
+        if event == "BeforeModel":
+            command = _IF_COMPACTED + command
+        ours = handler | {"name": SERVER, "command": condition + present + command}
+        hook_json.add_hooks(settings, {event: {"matcher": tools, "hooks": [ours]}})
 
 
 def _remove(settings: Settings) -> None:

@@ -81,15 +81,15 @@ def _reply(destination: Destination, exchange: Exchange) -> Record:
 def _call(destination: Destination, call: ToolCall, answer: Message) -> Call:
     native = destination.tools.native(call) or call
     result = answer.result or ToolResult(call.id, "")
-    response = FunctionResponse(call.id, native.name, _response(native, result))
+    response = _response(native, result)
     action = action_of(call)
     subject = action.command or call.arguments.get("pattern") or " ".join(action.paths)
     return Call(
         id=call.id,
         name=native.name,
         args=native.arguments,
-        status="error" if result.failed else "success",
-        result=[Piece(function_response=response)],
+        status="error" if "error" in response else "success",
+        result=[Piece(function_response=FunctionResponse(call.id, native.name, response))],
         display_name=_DISPLAY_NAMES.get(native.name, native.name),
         description=one_line(str(subject) or msgspec.json.encode(call.arguments).decode(), 200),
         result_display=(
@@ -103,8 +103,9 @@ def _call(destination: Destination, call: ToolCall, answer: Message) -> Call:
 
 
 def _response(call: ToolCall, result: ToolResult) -> dict[str, str]:
-    if call.name == SHELL and result.exit_code is not None:
-        status = f"\nExit Code: {result.exit_code}" if result.exit_code else ""
+    """A command that fails is no error of the tool's, which the screen would hide."""
+    if call.name == SHELL and (result.exit_code is not None or result.failed):
+        status = f"\nExit Code: {result.exit_code or '(none)'}" if result.failed else ""
         return {"output": f"Output: {result.text}{status}"}
     return {"error" if result.failed else "output": result.text}
 
@@ -114,4 +115,5 @@ def _diff(edit: Edit) -> dict[str, Any]:
     lines = diff_lines(edit)
     old, new = (sum(not line.startswith(mark) for line in lines) for mark in "+-")
     hunk = "\n".join([f"@@ -1,{old} +1,{new} @@", *lines])
-    return {"fileDiff": printable(hunk), "fileName": printable(os.path.basename(edit.path))}
+    path = printable(edit.path)
+    return {"fileDiff": printable(hunk), "fileName": os.path.basename(path), "filePath": path}

@@ -1,0 +1,89 @@
+import json
+
+import pytest
+
+from agent_relay.clis.gemini.hooks import HOOKS
+from agent_relay.clis.gemini.launcher import LAUNCHER
+from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT
+from agent_relay.clis.protocols.hooks import HookReply, Wiring
+from agent_relay.clis.tools import ToolNames
+from agent_relay.config import ContextConfig
+from agent_relay.errors import RelayError
+
+
+@pytest.fixture
+def wiring(home):
+    return Wiring(command=["/gone/agent-relay"], home=home / "ours", context=ContextConfig())
+
+
+def parse(name, **fields):
+    payload = {"hook_event_name": name, "session_id": "s", "cwd": "/p", **fields}
+    return HOOKS.parse(payload, ToolNames("gemini"))
+
+
+def test_a_failed_command_is_told_from_its_output():
+    response = {"llmContent": [{"text": "Output: boom\nExit Code: 2"}]}
+    event = parse("AfterTool", tool_name="run_shell_command", tool_response=response)
+    assert (event.call.name, event.result.text, event.result.exit_code) == (
+        "run_command",
+        "boom",
+        2,
+    )
+
+
+def test_the_brief_joins_the_summary_and_nothing_else():
+    def request(*texts):
+        return parse("BeforeModel", llm_request={"messages": [{"content": t} for t in texts]})
+
+    rendered = HOOKS.render(request("Summary", ACKNOWLEDGEMENT, "Go"), HookReply("Brief"))
+
+    changed = json.loads(rendered)["hookSpecificOutput"]["llm_request"]
+    assert changed == {"messages": [{"content": "Summary\n\nBrief"}]}
+    assert request("Go", "Going") is None
+
+
+def test_install_merges_and_is_undone_exactly(sandbox, home, project, wiring):
+    theirs = '// mine\n{"hooks": {"BeforeAgent": [{"hooks": [{"command": "theirs"}]}]}}'
+    path = sandbox.write(home / ".gemini/settings.json", theirs)
+
+    assert HOOKS.install(wiring) == [path]
+    assert HOOKS.install(wiring) == []
+    assert HOOKS.is_installed()
+    assert "// mine" in path.read_text()
+    assert "theirs" in path.read_text()
+    with HOOKS.for_run(wiring, LAUNCHER.parse([], project)):
+        assert not (home / ".gemini/extensions").exists()
+
+    HOOKS.uninstall(wiring)
+    assert path.read_text() == theirs
+
+
+def test_install_refuses_a_file_that_does_not_parse(sandbox, home, wiring):
+    path = sandbox.write(home / ".gemini/settings.json", '{"a": 1,}')
+    with pytest.raises(RelayError, match=r"settings\.json"):
+        HOOKS.install(wiring)
+    assert path.read_text() == '{"a": 1,}'
+
+
+def test_a_hook_whose_program_is_gone_blocks_nothing(sandbox, wiring):
+    [path] = HOOKS.install(wiring)
+    for [group] in json.loads(path.read_text())["hooks"].values():
+        done = sandbox.run("bash", "-c", group["hooks"][0]["command"], input=ACKNOWLEDGEMENT)
+        assert done.stdout + done.stderr == ""
+
+
+def test_the_extension_lasts_as_long_as_any_run(sandbox, home, project, wiring):
+    extension = home / ".gemini/extensions/agent-relay"
+    invocation = LAUNCHER.parse(["-e", "theirs"], project)
+    other = sandbox.spawn("sleep", "600")
+
+    with HOOKS.for_run(wiring, invocation) as additions:
+        assert additions.arguments == ["--extensions", "agent-relay"]
+        (extension / "runs" / str(other.pid)).touch()
+    assert (extension / "gemini-extension.json").exists()
+
+    other.kill()
+    other.wait()
+    with HOOKS.for_run(wiring, invocation):
+        pass
+    assert list((home / ".gemini").iterdir()) == []
