@@ -7,7 +7,7 @@ export that many models lack. The forward pass is short enough to do without eit
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,10 +55,11 @@ class Encoder:
             raise ValueError("it is no BERT model.")
         self._first_token = json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
         self._tokenizer = Tokenizer.from_file(tokenizer).compile()
-        self._file: Any = safe_open(weights, "numpy")
+        file = cast(Any, safe_open(weights, "numpy"))
+        self._words = file.get_slice(_WORDS)
         self._weights: dict[str, Matrix] = {
-            name: self._file.get_tensor(name).astype(np.float32, copy=False)
-            for name in set(self._file.keys()) - {_WORDS}
+            name: file.get_tensor(name).astype(np.float32, copy=False)
+            for name in set(file.keys()) - {_WORDS}
         }
 
     def _tokens(self, text: str) -> list[int]:
@@ -67,8 +68,7 @@ class Encoder:
 
     def _embed(self, tokens: list[list[int]]) -> Matrix:
         # Most of a multilingual model is its vocabulary, so only the rows in use are read.
-        table = self._file.get_slice(_WORDS)
-        words = np.concatenate([table[token : token + 1] for ids in tokens for token in ids])
+        words = np.concatenate([self._words[token : token + 1] for ids in tokens for token in ids])
         places = np.concatenate([np.arange(len(ids)) for ids in tokens])
         state = words + self._weights["embeddings.position_embeddings.weight"][places]
         state += self._weights["embeddings.token_type_embeddings.weight"][0]

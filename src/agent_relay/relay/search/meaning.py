@@ -52,8 +52,9 @@ class Meaning:
         if not rows:
             return {}
         documents, packed = zip(*rows, strict=True)
-        vectors = np.frombuffer(b"".join(packed), np.float16).reshape(len(rows), -1)
-        own = np.einsum("ij,j->i", vectors, self._encoder.encode([text])[0])
+        vectors = np.frombuffer(b"".join(packed), np.float16).reshape(len(rows), -1).astype("f4")
+        wanted = self._encoder.encode([text])[0] - vectors.mean(0)  # less what all share
+        own = vectors @ wanted
         own -= own.mean()
         together = np.diff(np.array(documents) >> ID_BITS) == 0
         near = own.copy()

@@ -7,7 +7,7 @@ from agent_relay.store.messages import decode_message
 from agent_relay.store.search import ID_BITS
 from agent_relay.store.search.words import indexed, role_of
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 2 << 20
 
 _INDEXED_UP_TO = "(SELECT ifnull(max(id), 0) FROM search_entries)"
 
