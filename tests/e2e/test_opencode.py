@@ -66,6 +66,17 @@ def test_a_conversation_resumes_and_later_turns_are_appended(opencode, relay, se
     assert not opencode.model.refusals
 
 
+def test_a_user_who_never_chose_a_model_gets_the_default(opencode, session, home):
+    path = home / ".config/opencode/opencode.json"
+    settings = json.loads(path.read_text())
+    del settings["model"]
+    path.write_text(json.dumps(settings))
+
+    opencode.relayed("Go on.")
+
+    assert "The total is fixed." in opencode.model.last.text
+
+
 def test_the_screen_shows_the_history_and_sends_the_request(opencode, relay, session):
     opencode.script("Hello from the stand-in.")
 

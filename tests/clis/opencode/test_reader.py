@@ -145,6 +145,7 @@ def test_a_fork_keeps_its_keys_and_a_subagent_names_its_parent(chat, project):
     assert len(set(keys)) == 4
     assert [message.key for message in chat.fork().messages] == keys
     assert read(child.transcript)[0].header.subagent_of == chat.id
+    assert not child.messages[0].typed
 
 
 @given(
@@ -225,4 +226,4 @@ def test_real_exports_are_understood(relay, path):
     [result] = import_transcripts(relay, transcripts_at(path))
 
     assert (result.error, result.skipped) == ("", 0)
-    assert next(relay.store.messages.typed(result.session_id)).text
+    assert next(relay.store.messages.history(result.session_id)).role == "user"

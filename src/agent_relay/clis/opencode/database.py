@@ -72,6 +72,7 @@ class Database:
     def __init__(self, path: Path, db: sqlite3.Connection) -> None:
         self.path = path
         self._db = db
+        self._starts: dict[int | None, float] = {}
 
     def columns(self, table: str) -> set[str]:
         query = "SELECT name FROM pragma_table_info(?)"
@@ -87,10 +88,6 @@ class Database:
         if known and not self.columns("session_v2"):
             return ""
         return f"its database {self.path} has a layout that we do not know"
-
-    def last_model(self) -> Model | None:
-        sessions = (self.session(native_id) for native_id, child in self.sessions() if not child)
-        return next((session.model for session in sessions if session and session.model), None)
 
     def session(self, native_id: str) -> Session | None:
         # Columns come and go between releases, so take what there is.
@@ -176,7 +173,10 @@ class Database:
     def _is_running(self, native_id: str, since: int) -> bool:
         if "OPENCODE_PID" in os.environ:  # OpenCode started us, so spare its hooks the search
             return True
-        from agent_relay.clis.opencode.processes import was_running
+        from agent_relay.clis.opencode.processes import running_since
 
         stamps = self._db.execute(_LAST_STAMP, {"id": native_id, "field": "pid"})
-        return was_running(self.path, since, next((pid for (pid,) in stamps), None))
+        pid = next((pid for (pid,) in stamps), None)
+        if pid not in self._starts:
+            self._starts[pid] = running_since(self.path, pid)
+        return self._starts[pid] <= since

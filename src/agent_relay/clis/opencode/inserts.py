@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from agent_relay.clis.opencode import paths
-from agent_relay.clis.opencode.database import Database, connect, snapshot
+from agent_relay.clis.opencode.database import Database, connect
 from agent_relay.clis.opencode.flags import scan_flags
 from agent_relay.clis.opencode.records import MARK, Model, Session
 from agent_relay.clis.opencode.settings import Settings, model_named
@@ -26,19 +26,20 @@ VERSION = "1.19.5"
 """The release whose records we write."""
 NO_PROJECT = "global"
 NO_MODEL = Model(MARK, "none")
-"""With this, OpenCode's screen falls back to its default, and `run` needs `--model`."""
+"""OpenCode's screen replaces this with its default, and for `run` our plugin does."""
 
 
 def create(destination: Destination, turns: list[Turn]) -> None:
-    project, now = _project_for(destination.workdir), destination.now
-    with _transaction(paths.database_path()) as (db, database):
-        if project == NO_PROJECT and database.project_at(Path("/")) is None:
-            row = {"id": project, "worktree": "/", "sandboxes": "[]"}
-            _insert(db, "project", row | {"time_created": now, "time_updated": now})
-        root = paths.folders_to_root(destination.workdir)[-1]
+    path, now = paths.database_path(), destination.now
+    if not path.exists():
+        from agent_relay.clis.opencode.processes import create_database
+
+        create_database()
+    root = paths.folders_to_root(destination.workdir)[-1]
+    with _transaction(path) as (db, database):
         session = {
             "id": destination.native_id,
-            "project_id": project,
+            "project_id": _project(db, database, root, now),
             "slug": "relayed",
             "directory": str(destination.workdir),
             "title": destination.title,
@@ -71,19 +72,14 @@ def _transaction(path: Path) -> Iterator[tuple[sqlite3.Connection, Database]]:
         db.execute("COMMIT")
 
 
-def _project_for(workdir: Path) -> str:
-    """OpenCode itself adopts a session without a project, if that is at the top of a worktree."""
-    path, root = paths.database_path(), paths.worktree_of(workdir)
-
-    def known() -> str | None:
-        with snapshot(path) as database:
-            return database.project_at(root)
-
-    if not path.exists() or (root != workdir and not known()):
-        from agent_relay.clis.opencode.processes import register
-
-        register(workdir)
-    return known() or NO_PROJECT
+def _project(db: sqlite3.Connection, database: Database, root: Path, now: int) -> str:
+    """When OpenCode first opens a worktree, it adopts the sessions there that have no project."""
+    if project := database.project_at(root):
+        return project
+    if not db.execute("SELECT 1 FROM project WHERE id = ?", [NO_PROJECT]).fetchone():
+        row = {"id": NO_PROJECT, "worktree": "/", "sandboxes": "[]"}
+        _insert(db, "project", row | {"time_created": now, "time_updated": now})
+    return NO_PROJECT
 
 
 def _add(
@@ -111,9 +107,7 @@ def _choice(database: Database, destination: Destination) -> Choice:
     agent = flags.value("--agent") or session.agent or settings.agent
     if name := flags.value("--model", "-m"):
         return Choice(agent, model_named(name))
-    return Choice(
-        agent, session.model or settings.model(agent) or database.last_model() or NO_MODEL
-    )
+    return Choice(agent, session.model or settings.model(agent) or NO_MODEL)
 
 
 def _insert(db: sqlite3.Connection, table: str, row: dict[str, Any]) -> None:

@@ -32,7 +32,8 @@ export const AgentRelay = async ({ client, directory }) => {
       config.mcp = { [MARK]: { type: "local", command: [...COMMAND, "mcp"] }, ...config.mcp }
     },
 
-    "chat.message": async ({ sessionID }, { parts }) => {
+    "chat.message": async ({ sessionID }, { message, parts }) => {
+      if (message.model.providerID === MARK) message.model = await defaultModel(client)
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic)
       const stamp = { [MARK]: { run, pid: process.pid } }
       if (typed.length) typed[0].metadata = { ...typed[0].metadata, ...stamp }
@@ -118,6 +119,15 @@ function addText(parts, text) {
   if (!parts.length) return
   const { id, sessionID, messageID } = parts.at(-1)
   parts.push({ id: `${id}r`, sessionID, messageID, type: "text", text, synthetic: true })
+}
+
+// A thread that we wrote before the user had chosen any model names none.
+// OpenCode's own default is of the first provider, among those in the settings if any are.
+async function defaultModel(client) {
+  const { data } = await client.config.providers()
+  const named = Object.keys((await client.config.get()).data.provider ?? {})
+  const providerID = data.providers.find(({ id }) => !named.length || named.includes(id))?.id
+  return { providerID, modelID: data.default[providerID] }
 }
 
 // With the agent and the model of the last prompt, as the screen would send it.

@@ -1,5 +1,6 @@
 """OpenCode's processes: finding those that run, and starting one to set up its database."""
 
+import math
 import os
 import subprocess
 from contextlib import suppress
@@ -14,28 +15,23 @@ from agent_relay.errors import RelayError
 SET_UP_SECONDS = 120
 
 
-def was_running(database: Path, moment: int, pid: int | None) -> bool:
-    """Whether an OpenCode, that of `pid` if known, has run since `moment` on the database."""
-    path = os.path.realpath(database)
+def running_since(database: Path, pid: int | None) -> float:
+    """When the oldest OpenCode on the database, or that of `pid`, started. Infinity for none."""
+    starts, path = [math.inf], os.path.realpath(database)
     for candidate in [pid] if pid else psutil.pids():
         with suppress(psutil.Error):
             process = psutil.Process(candidate)
-            if (
-                (pid or CLI in process.name().lower())
-                and (process.create_time() - 1) * SECOND <= moment  # it is exact to a second
-                and any(file.path == path for file in process.open_files())
-            ):
-                return True
-    return False
+            is_opencode = pid or CLI in process.name().lower()
+            if is_opencode and any(file.path == path for file in process.open_files()):
+                starts.append((process.create_time() - 1) * SECOND)  # it is exact to a second
+    return min(starts)
 
 
-def register(workdir: Path) -> None:
-    """Have OpenCode create its database, and note the project that `workdir` belongs to."""
-    command = [CLI, "session", "list", "--pure", "--max-count", "1"]
+def create_database() -> None:
+    # A command that opens a project would leave a lock that delays the next start by a minute.
+    command = [CLI, "db", "SELECT 1"]
     try:
-        subprocess.run(
-            command, cwd=workdir, input=b"", capture_output=True, timeout=SET_UP_SECONDS, check=True
-        )
+        subprocess.run(command, input=b"", capture_output=True, timeout=SET_UP_SECONDS, check=True)
     except FileNotFoundError as error:
         raise RelayError(
             "OpenCode is not on PATH, and only it can set up its database."
@@ -43,5 +39,5 @@ def register(workdir: Path) -> None:
         ) from error
     except subprocess.SubprocessError as error:
         raise RelayError(
-            f"OpenCode could not set up its database. Run `{' '.join(command)}` to see why."
+            "OpenCode could not set up its database. Run `opencode` to see why."
         ) from error

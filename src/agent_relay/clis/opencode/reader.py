@@ -118,7 +118,9 @@ class _Reader:
             state.replaying = marker.overflow
             return messages
         for message in messages:
-            if message.typed:
+            if message.typed and self._source.session.parent:
+                message.origin = "model"  # a subagent's prompts are its parent's words
+            elif message.typed:
                 prompt = digest(message.text)
                 if state.replaying and prompt == state.prompt:
                     message.origin = "cli"
