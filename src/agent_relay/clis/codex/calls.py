@@ -17,14 +17,14 @@ _SHELL_PATCH = (
     r"(?s)\s*(?:cd +['\"]?([^\n&'\"]+?)['\"]? *&& *)?apply_?patch +(?:<<-? *['\"]?\w+['\"]?\s*|')"
     r"(\*\*\* Begin Patch.*\*\*\* End Patch)\s*(?:\w+|')?\s*"
 )
-_HEADER = (
+_HEADER = re.compile(
     r"(?:Command: (?s:.*?)\n(?=Chunk ID: ))?"
-    r"(?:(?:Chunk ID:|Wall time|Original token count:|Total output lines:) .*\n"
+    r"(?:(?:Chunk ID:|Wall time:?|Original token count:|Total output lines:) .*\n"
     r"|(?:Exit code:|Process exited with code) (?P<code>-?\d{1,10})\n"
     r"|(?P<running>(?:Process|Script) running with .*)\n"
     r"|Script (?:completed|(?P<failed>failed|terminated))\n)+Output:\n?"
 )
-_FAILURE = (
+_FAILURE = re.compile(
     r"(?:apply_patch verification|exec_command|write_stdin) failed|(?:patch|exec command) rejected"
     r"|failed (?:in sandbox|to parse)|execution error|aborted$|unsupported (?:custom tool )?call"
     r"|(?:Command|Tool call) blocked by|Script error:|(?:Wall time: .*\n)?aborted by user"
@@ -62,7 +62,7 @@ def parse_arguments(text: Any) -> Any:
         return text or {}
     try:
         return msgspec.json.decode(text or "{}")
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return text
 
 
@@ -83,7 +83,7 @@ def command_line(command: Any) -> str:
 
 def unwrap(call_id: str, text: str) -> ToolResult:
     """A tool's output, without the header or the JSON that Codex puts around it."""
-    if header := re.match(_HEADER, text):
+    if header := _HEADER.match(text):
         body = text[header.end() :]
         if body.startswith("Exit code: ") and not header["code"]:  # a patch sent as a command
             return unwrap(call_id, body)
@@ -92,7 +92,7 @@ def unwrap(call_id: str, text: str) -> ToolResult:
         return ToolResult(call_id, body, bool(code or header["failed"]), code)
     if text.startswith(('{"output":', '{"chunk_id":')) and (result := _from_json(call_id, text)):
         return result
-    return ToolResult(call_id, text, failed=bool(re.match(_FAILURE, text)))
+    return ToolResult(call_id, text, failed=bool(_FAILURE.match(text)))
 
 
 def exit_header(exit_code: int | None) -> str:

@@ -8,17 +8,20 @@ import msgspec
 
 from agent_relay.model.text import well_formed
 
-_TOKEN = (
-    r'(?s)"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
-    r"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'"
-    r"|`[^`\\]*+(?:\\.[^`\\]*+)*+`"
-    r"|//[^\n]*|/\*.*?(?:\*/|\Z)|-?\d+(?:\.\d+)?|[\w$]+|=>|&&|\|\||\S"
+_TOKEN = re.compile(
+    r"""(?sx) \s*+ (?: //[^\n]* | /\*.*?(?:\*/|\Z) | \Z | (
+        "[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"
+      | '[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'
+      | (?:String\.raw)?`[^`\\]*+(?:\\.[^`\\]*+)*+`
+      | -?\d+(?:\.\d+)? | [\w$]+ | \.join\( | => | && | \|\| | \S
+    ))"""
 )
 _ESCAPE = r"(?s)\\(?:u\{([\da-fA-F]{1,5})\}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|(.))"
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _BRANCHES = frozenset(
     ["if", "for", "while", "do", "switch", "function", "catch", "=>", "?", "&&", "||"]
 )
+_NO_LITERAL = (LookupError, TypeError, ValueError)
 _CONSTANTS = {"true": True, "false": False, "null": None}
 
 
@@ -26,24 +29,22 @@ def plain_calls(script: str) -> list[tuple[str, Any]]:
     """Each tool's name and argument; nothing if a loop, a condition or a result decides any."""
     try:
         return _Parser(script).calls()
-    except (LookupError, TypeError, RecursionError):
+    except (*_NO_LITERAL, RecursionError):
         return []
 
 
 class _Parser:
-    """Whatever is no literal raises `LookupError` or `TypeError`."""
-
     def __init__(self, script: str) -> None:
-        tokens = re.findall(_TOKEN, script)
-        self._tokens = [token for token in reversed(tokens) if not token.startswith(("//", "/*"))]
+        self._tokens: list[str] = list(filter(None, _TOKEN.findall(script)))[::-1]
         self._constants: dict[str, Any] = dict(_CONSTANTS)
 
     def calls(self) -> list[tuple[str, Any]]:
-        calls, branched = [], False
-        while self._tokens:
+        calls: list[tuple[str, Any]] = []
+        branched, expected = False, self._tokens.count("tools")
+        while len(calls) < expected:
             token = self._tokens.pop()
             branched = branched or token in _BRANCHES
-            if token == "const" and self._tokens[-2] == "=":
+            if token == "const" and self._tokens[-2] == "=" and self._tokens[-3] != "await":
                 self._define()
             elif token == "tools":
                 if branched:
@@ -54,7 +55,7 @@ class _Parser:
     def _define(self) -> None:
         name, _ = self._tokens.pop(), self._tokens.pop()
         rest = self._tokens.copy()
-        with suppress(LookupError, TypeError):
+        with suppress(*_NO_LITERAL):
             value = self._value()
             if self._tokens[-1] == ";" or self._tokens[-1].isidentifier():
                 self._constants[name] = value
@@ -70,23 +71,24 @@ class _Parser:
 
     def _value(self) -> Any:
         value = self._atom()
-        if self._take(".", "join", "("):
+        if self._tokens[-1] in (",", "}", ")"):
+            return value
+        if self._take(".join("):
             value = str.join(self._list(")")[0], value)
         return value + self._value() if self._take("+") else value
 
     def _atom(self) -> Any:
-        if self._take("String", ".", "raw"):
-            return self._filled(self._tokens.pop())
         token = self._tokens.pop()
+        if token[0] in "\"'":
+            return _unescaped(token[1:-1])
         if token == "{":
             return self._object()
         if token == "[":
             return self._list("]")
-        if token[0] == "`":
-            return _unescaped(self._filled(token))
-        if token[0] in "\"'":
-            return _unescaped(token[1:-1])
-        if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", token):
+        if token[-1] == "`":
+            text = self._filled(token.removeprefix("String.raw"))
+            return _unescaped(text) if token[0] == "`" else text
+        if token[0] in "-0123456789":
             return float(token) if "." in token else int(token)
         return self._constants[token]
 
@@ -116,14 +118,11 @@ class _Parser:
             self._expect(",")
 
     def _expect(self, token: str) -> None:
-        if not self._take(token):
+        if self._tokens.pop() != token:
             raise LookupError(token)
 
-    def _take(self, *tokens: str) -> bool:
-        if self._tokens[-1] != tokens[0] or tuple(self._tokens[: -len(tokens) - 1 : -1]) != tokens:
-            return False
-        del self._tokens[-len(tokens) :]
-        return True
+    def _take(self, token: str) -> bool:
+        return self._tokens[-1] == token and bool(self._tokens.pop())
 
 
 def _unescaped(body: str) -> str:

@@ -128,7 +128,7 @@ def _is_read_only(command: _Command, workdir: Path) -> bool:
     settings = load_settings(workdir, command.given.arguments)
     if chosen := settings.sandbox_mode or settings.default_permissions:
         return chosen.removeprefix(":") == "read-only"
-    return command.headless and not settings.trusted
+    return command.headless and not settings.trust_level
 
 
 def _picked(command: _Command, workdir: Path) -> str:

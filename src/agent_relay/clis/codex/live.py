@@ -43,7 +43,7 @@ def thread_of_brief_run(workdir: Path, started_at: int, prompt: str) -> str:
         meta, thread_id = meta_of(path), rollouts.ids_of(path)[0]
         here = os.path.realpath(meta.cwd or "") == os.path.realpath(workdir)
         closed = meta.source == "exec" and not rollouts.is_locked(thread_id)
-        if here and closed and any(text.startswith(prompt.strip()) for text in _prompts(path)):
+        if here and closed and (not prompt or prompt.strip() in _prompts(path)):
             return thread_id
     return ""
 
@@ -75,4 +75,5 @@ def _prompts(path: Path) -> Iterator[str]:
     reader = RolloutReader(b"", ToolNames("codex"))
     for block in blocks(path):
         messages = digest_block(reader, block, path).messages
-        yield from (message.text.strip() for message in messages if message.role == "user")
+        texts = (message.text for message in messages if message.role == "user")
+        yield from (text.partition("\n\n<stdin>\n")[0].strip() for text in texts)

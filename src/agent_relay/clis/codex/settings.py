@@ -25,22 +25,22 @@ class Settings(Struct):
     model_auto_compact_token_limit: int = 0
     sandbox_mode: str = ""
     default_permissions: str = ""
-    trusted: bool = False
-    """Whether the user has marked the project so."""
+    trust_level: str = ""
+    """What the user has decided about the project, if anything."""
 
 
 def load_settings(workdir: Path, arguments: list[str]) -> Settings:
     flags = scan_flags(arguments)
     user, overrides = _user_config(flags), _overrides(flags)
     folders = _project_folders(workdir)
-    trusted = _is_trusted(folders, user)
+    trust = _trust_level(folders, user)
     project: Table = {}
-    for folder in reversed(folders if trusted else []):
+    for folder in reversed(folders if trust == "trusted" else []):
         if folder / ".codex" != codex_home():
             project |= _read(folder / ".codex" / "config.toml")
     project.pop("model_provider", None)  # Codex lets no project choose where requests go
     try:
-        settings = msgspec.convert(user | project | overrides | {"trusted": trusted}, Settings)
+        settings = msgspec.convert(user | project | overrides | {"trust_level": trust}, Settings)
     except msgspec.ValidationError as error:
         raise RelayError(f"Codex's settings: {error}. Correct that key and try again.") from error
     if flags.has("--oss"):
@@ -75,12 +75,12 @@ def _project_folders(workdir: Path) -> list[Path]:
     return [folder for folder in (workdir, *workdir.parents) if folder.is_relative_to(root)]
 
 
-def _is_trusted(folders: list[Path], config: Table) -> bool:
+def _trust_level(folders: list[Path], config: Table) -> str:
     for folder in folders:
         match config.get("projects"):
             case dict(projects) if isinstance(entry := projects.get(str(folder)), dict):
-                return entry.get("trust_level") == "trusted"
-    return False
+                return str(entry.get("trust_level", ""))
+    return ""
 
 
 def _read(path: Path) -> Table:
