@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from agent_relay import clock
 from agent_relay.clis.opencode import paths
@@ -84,3 +85,20 @@ def test_another_file_of_that_name_is_left_alone(wiring, sandbox):
 
     assert HOOKS.uninstall(wiring) == []
     assert theirs.read_text() == "// mine"
+
+
+@pytest.mark.e2e
+@pytest.mark.parametrize("command", [["/no/such/program"], ["false"], ["echo", "{oops"]])
+def test_the_plugin_carries_on_when_our_hook_fails(wiring, sandbox, command):
+    [plugin] = HOOKS.install(replace(wiring, command=command))
+    script = """
+        const hooks = await AgentRelay({})
+        const result = { output: "as it was" }
+        await hooks["tool.execute.before"]({ tool: "edit" }, { args: {} })
+        await hooks["tool.execute.after"]({ tool: "edit" }, result)
+        console.log(result.output)
+    """
+
+    done = sandbox.run("node", "--input-type=module", input=plugin.read_text() + script)
+
+    assert done.stdout == "as it was\n"

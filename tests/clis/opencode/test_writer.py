@@ -82,6 +82,14 @@ def test_what_is_written_reads_back(project, history):
     assert gist(found) == gist(written)
 
 
+def test_a_prompt_of_which_only_our_note_is_left_still_stands_for_it(project):
+    prompt = b.message("user", "user", [Image("image/tiff", "AAAA")])
+
+    found = messages_of(read(TRANSCRIPTS.create(destination(project), repair([prompt]))))
+
+    assert found[0].echo_of == [prompt.key]
+
+
 @pytest.mark.parametrize("after", [0, 9_990, 9_998])
 def test_messages_are_in_order_and_in_the_past(after):
     written = write(FIXED, turns(20), CHOICE, after)

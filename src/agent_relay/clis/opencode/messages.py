@@ -72,10 +72,12 @@ class Entry:
             if is_tagged(part.text):
                 origin = "relay"
             by_origin[origin] += _prompt_parts(part, written)
+        echo_of = self.echo_of
         for origin, parts in by_origin.items():
-            suffix = "" if origin == "user" else f":{origin}"
-            echo_of = [] if written and origin != "user" else self.echo_of
-            yield self.message(suffix, "user", origin, parts, echo_of=echo_of)
+            if parts:
+                suffix = "" if origin == "user" else f":{origin}"
+                yield self.message(suffix, "user", origin, parts, echo_of=echo_of)
+                echo_of = [] if written else None
 
     def _step(self, tools: ToolNames) -> Iterator[Message]:
         said: list[neutral.Part] = []
