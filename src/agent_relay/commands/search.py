@@ -72,6 +72,7 @@ def search_command(
         since=since,
         until=until,
     )
+    catch_up(relay, common.remark)
     _embed_all(relay)
     hits = search(relay, " ".join(query), filters, limit=limit)
     if as_json:
@@ -86,7 +87,6 @@ def search_command(
 def _embed_all(relay: Relay) -> None:
     """A person can watch a backlog being embedded, and interrupt it with nothing lost."""
     if meaning := meaning_of(relay):
-        catch_up(relay)
         total = meaning.vectors.count_pending()
         with click.progressbar(
             length=total, label="Embedding", file=sys.stderr, hidden=total < 200

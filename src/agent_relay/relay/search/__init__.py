@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from agent_relay.errors import RelayError
 from agent_relay.relay import Relay
-from agent_relay.relay.importing import import_new
+from agent_relay.relay.importing import discover, import_transcripts
 from agent_relay.relay.search.hits import Hit, hits_of
+from agent_relay.relay.sources import Remark
 from agent_relay.store.search import index
 from agent_relay.store.search.choice import choose
 from agent_relay.store.search.query import parse
@@ -23,6 +24,7 @@ __all__ = ["MAX_HITS", "Filters", "Hit", "catch_up", "meaning_of", "search"]
 
 MAX_HITS = 1000
 CANDIDATES = 60
+NOTICEABLE_BYTES = 100_000_000
 EMBEDDING_SECONDS = 2
 """A search leaves the rest of a backlog to later ones, and finds it by words meanwhile."""
 
@@ -39,7 +41,8 @@ def search(
 ) -> list[Hit]:
     """The messages that match `text` best, after catching up with what is new.
 
-    Any text is a valid query. The hits of the session `first` come before others as complete.
+    Any text is a valid query. The hits of the session `first` come first, though none
+    that lacks a term comes before one that has them all.
     """
     if not 1 <= limit <= MAX_HITS:
         raise RelayError(f"A search gives 1 to {MAX_HITS:,} hits. Choose a limit in that range.")
@@ -67,11 +70,14 @@ def search(
     return hits_of(relay, query, matches, limit)
 
 
-def catch_up(relay: Relay) -> None:
+def catch_up(relay: Relay, remark: Remark | None = None) -> None:
     """Import and index what is new. A long-lived caller looks into the CLIs' folders seldom."""
     started = time.monotonic()
     if started >= _next_scan.get(relay.home, 0):
-        import_new(relay)
+        unread = relay.store.threads.unread(discover())
+        if remark and (size := sum(transcript.size for transcript in unread)) > NOTICEABLE_BYTES:
+            remark(f"Catching up with {size // 10**6:,} MB of transcripts first.")
+        list(import_transcripts(relay, unread))
         pause = 50 * (time.monotonic() - started)
         _next_scan[relay.home] = time.monotonic() + min(max(pause, 1), 10)
     index.catch_up(relay.store.db)

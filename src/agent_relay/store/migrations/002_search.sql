@@ -12,14 +12,15 @@ CREATE TABLE search_sessions (
     session TEXT NOT NULL UNIQUE REFERENCES sessions ON DELETE CASCADE ON UPDATE CASCADE
 );
 
--- What filters need of each message. Every message up to the highest id here is indexed.
+-- What filters and ranking need of each message. Every message up to the highest id here is indexed.
 CREATE TABLE search_entries (
     id         INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
     document   INTEGER NOT NULL,
     turn       TEXT NOT NULL,
     role       TEXT NOT NULL,
     cli        TEXT NOT NULL,
-    created_at INTEGER NOT NULL
+    created_at INTEGER NOT NULL,
+    failed     INTEGER NOT NULL
 );
 
 -- Embeddings of prompts and replies, all by one model. Empty unless the user names one.

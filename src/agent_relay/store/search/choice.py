@@ -10,6 +10,8 @@ from agent_relay.store.search.query import Query
 from agent_relay.store.search.ranking import Match
 
 ROLE_WEIGHTS = {"user": 1.15, "assistant": 1.0, "tool": 0.9, "system": 0.8}
+FAILURE_WEIGHT = 1.5
+"""People look for errors, which BM25 would rank low for the long logs around them."""
 MONTH_WEIGHT = 3.0
 REPEAT_WEIGHT = 0.6
 """Each further hit in one session counts less, so that no long session fills the list."""
@@ -19,15 +21,16 @@ def choose(db: Database, query: Query, matches: list[Match]) -> list[Match]:
     """The best first. A message that a fork has copied is there once."""
     by_id = {match.document & ID_MASK: match for match in matches}
     rows = db.execute(
-        "SELECT id, key, role, created_at FROM search_entries JOIN messages USING (id)"
+        "SELECT id, key, role, created_at, failed FROM search_entries JOIN messages USING (id)"
         " WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id",
         (json_list(by_id),),
     )
     originals: dict[str, Match] = {}
-    for message_id, key, role, created_at in rows:
+    for message_id, key, role, created_at, failed in rows:
         match = originals.setdefault(key, by_id[message_id])
         if match is by_id[message_id]:
-            match.score *= ROLE_WEIGHTS[role] * _timeliness(query, created_at)
+            match.score *= FAILURE_WEIGHT if failed else ROLE_WEIGHTS[role]
+            match.score *= _timeliness(query, created_at)
     chosen = sorted(originals.values(), key=_order)
     earlier: Counter[int] = Counter()
     for match in chosen:

@@ -1,6 +1,7 @@
 """Keeping the index up to date. Only a search does so: capture never waits for it."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from agent_relay.store.database import Database, json_list
 from agent_relay.store.messages import decode_message
@@ -10,6 +11,13 @@ from agent_relay.store.search.words import indexed, role_of
 BATCH_BYTES = 2 << 20
 
 _INDEXED_UP_TO = "(SELECT ifnull(max(id), 0) FROM search_entries)"
+
+
+class _Prepared(NamedTuple):
+    id: int
+    session: str
+    words: str
+    entry: tuple[object, ...]
 
 
 def catch_up(db: Database) -> None:
@@ -39,9 +47,6 @@ def purge(db: Database) -> None:
     db.execute("INSERT INTO search_words (search_words) VALUES ('optimize')")
 
 
-_Prepared = tuple[int, str, str, tuple[str, str, str, int]]
-
-
 def _next_batch(db: Database, newest: int) -> Iterator[_Prepared]:
     rows = db.execute(
         "SELECT id, session, position, body FROM messages"
@@ -51,8 +56,9 @@ def _next_batch(db: Database, newest: int) -> Iterator[_Prepared]:
     room = BATCH_BYTES
     for message_id, session, position, body in rows:
         message = decode_message(message_id, body)
-        facts = (position.rpartition(".")[0], role_of(message), message.cli, message.created_at)
-        yield message_id, session, indexed(message), facts
+        turn, failed = position.rpartition(".")[0], bool(message.result and message.result.failed)
+        entry = (turn, role_of(message), message.cli, message.created_at, failed)
+        yield _Prepared(message_id, session, indexed(message), entry)
         if (room := room - len(body)) < 0:
             break
     rows.close()
@@ -61,17 +67,17 @@ def _next_batch(db: Database, newest: int) -> Iterator[_Prepared]:
 def _add(db: Database, batch: list[_Prepared]) -> None:
     # Meanwhile another process may have indexed some of the batch, or removed them.
     query = f"SELECT id FROM messages WHERE id > {_INDEXED_UP_TO} AND id <= ?"
-    wanted = {message_id for (message_id,) in db.execute(query, (batch[-1][0],))}
-    batch = [row for row in batch if row[0] in wanted]
-    numbers = {session: _number(db, session) for session in dict.fromkeys(r[1] for r in batch)}
-    rows = sorted((numbers[s] << ID_BITS | id_, id_, text, facts) for id_, s, text, facts in batch)
+    wanted = {message_id for (message_id,) in db.execute(query, (batch[-1].id,))}
+    batch = [row for row in batch if row.id in wanted]
+    numbers = {name: _number(db, name) for name in dict.fromkeys(row.session for row in batch)}
+    documents = sorted((numbers[row.session] << ID_BITS | row.id, row) for row in batch)
     db.executemany(
-        "INSERT INTO search_entries VALUES (?, ?, ?, ?, ?, ?)",
-        ((message_id, document, *facts) for document, message_id, _, facts in rows),
+        "INSERT INTO search_entries VALUES (?, ?, ?, ?, ?, ?, ?)",
+        ((row.id, document, *row.entry) for document, row in documents),
     )
     db.executemany(
         "INSERT INTO search_words (rowid, words) VALUES (?, ?)",
-        ((document, text) for document, _, text, _ in rows if text),
+        ((document, row.words) for document, row in documents if row.words),
     )
 
 
