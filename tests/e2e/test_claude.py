@@ -21,12 +21,6 @@ from tests.support.waiting import wait_until
 pytestmark = pytest.mark.e2e
 
 
-@pytest.fixture(autouse=True)
-def fixed_window(monkeypatch):
-    """Claude Code raises its default window where it would otherwise compact at once."""
-    monkeypatch.setenv("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "400000")
-
-
 @pytest.fixture
 def hand_off(agent_relay):
     def to_claude(source):
@@ -88,7 +82,6 @@ def test_appended_turns_keep_the_earlier_request_as_a_prefix(claude, relay, hand
     if ending == "parallel calls":
         claude.script(Reply(calls=[claude.shell("echo one"), claude.shell("echo two")]))
     elif ending == "compaction":
-        claude.script(claude.shell("echo something to summarise"))
         claude.force_compaction()
     elif ending == "limit":
         claude.script(Reply(error="usage_limit"))
