@@ -80,6 +80,14 @@ def mask_message(message: Message) -> Message:
     return map_text(message, mask)
 
 
+def surroundings(text: str, start: int, end: int) -> str:
+    """A stretch of the text, widened until it cuts no secret. Only a private key spans lines."""
+    if "PRIVATE KEY" in text:
+        return text
+    stop = text.find("\n", end)
+    return text[text.rfind("\n", 0, max(0, start)) + 1 : len(text) if stop < 0 else stop]
+
+
 def has_placeholder(text: str) -> bool:
     return _PLACEHOLDER in text
 

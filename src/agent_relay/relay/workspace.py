@@ -26,7 +26,7 @@ class Workspace(Struct, frozen=True):
     def at(cls, folder: Path | str = ".") -> "Workspace":
         workdir = Path(os.path.realpath(folder))
         for root in (workdir, *workdir.parents):
-            if os.path.exists(root / ".git"):
+            if os.path.isfile(root / ".git") or os.path.exists(root / ".git" / "HEAD"):
                 return cls(workdir, root, _common_git_dir(root / ".git"))
         return cls(workdir, workdir)
 

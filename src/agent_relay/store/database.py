@@ -36,6 +36,7 @@ def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
     )
     try:
         db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA page_size = 8192")  # of a new file; most messages then fit one page
         _use_wal(db, patience)
         db.execute("PRAGMA foreign_keys = ON")
         _migrate(db, path)
@@ -52,7 +53,7 @@ def exclusive_lock(path: Path, patience: float = BUSY_SECONDS) -> Iterator[None]
     SQLite's own is portable and already loaded, where importing `filelock` would add
     a third to a handoff's time.
     """
-    with closing(sqlite3.connect(path, patience, isolation_level=None)) as lock:
+    with closing(sqlite3.connect(path, patience, check_same_thread=False)) as lock:
         lock.execute("PRAGMA journal_mode = OFF")
         lock.execute("BEGIN EXCLUSIVE")
         yield

@@ -20,6 +20,7 @@ SPOKEN = f"kind IN ('typed', 'spoken') AND {LIVE}"
 IN_ORDER = "ORDER BY position, key"
 NEWEST_FIRST = "ORDER BY position DESC, key DESC"
 TITLE_SOURCE_CHARACTERS = 2000
+MAX_SUGGESTED_ID = 1 << 28  # the search index has 32 bits for an id
 
 _decoder = msgspec.json.Decoder(Message)
 
@@ -77,6 +78,8 @@ class Messages:
 
     def suggest_next_id(self, message_id: int) -> None:
         """Have the next message stored get this id, unless ids have passed it."""
+        if message_id > MAX_SUGGESTED_ID:
+            return
         self._db.execute(
             "UPDATE sqlite_sequence SET seq = max(seq, ? - 1) WHERE name = 'messages'",
             (message_id,),
