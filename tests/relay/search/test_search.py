@@ -144,9 +144,24 @@ def test_the_snippet_shows_where_the_words_meet(relay):
 @pytest.mark.parametrize("distance", range(130, 240, 15))
 def test_a_secret_is_masked_wherever_the_snippet_cuts_it(relay, distance):
     secret = "ghp" + "_" + "Zq8xW3vK7" * 4
-    stored(relay, [user(f"needle {'.' * distance} {secret} {'more ' * 50}")])
+    stored(relay, [user(f"needle {'.' * distance} {secret} {'more ' * 500}")])
 
     assert "ghp" not in search(relay, "needle")[0].snippet
+
+
+def test_a_private_key_is_masked_when_a_hit_is_on_its_last_line(relay):
+    edge, body = "-----{} PRIVATE" + " KEY-----", "Zq8xW3vK" * 8
+    lines = [edge.format("BEGIN"), *[body] * 50, edge.format("END"), "needle"]
+    stored(relay, run("cat key", "\n".join(lines)))
+
+    assert "Zq8x" not in search(relay, "needle")[0].snippet
+
+
+def test_without_a_scan_no_transcript_is_read(relay, home, project):
+    ClaudeThread(home, project).add_turn("needle")
+
+    assert not search(relay, "needle", scan=False)
+    assert search(relay, "needle")
 
 
 def test_what_we_injected_images_and_reasoning_are_not_indexed(relay):

@@ -20,7 +20,7 @@ from agent_relay.store.search.scope import Filters, Scope
 if TYPE_CHECKING:
     from agent_relay.relay.search.meaning import Meaning
 
-__all__ = ["MAX_HITS", "Filters", "Hit", "catch_up", "meaning_of", "search"]
+__all__ = ["MAX_HITS", "Filters", "Hit", "meaning_of", "scan_folders", "search"]
 
 MAX_HITS = 1000
 CANDIDATES = 60
@@ -38,15 +38,19 @@ def search(
     *,
     first: str | None = None,
     limit: int = 10,
+    scan: bool = True,
 ) -> list[Hit]:
     """The messages that match `text` best, after catching up with what is new.
 
     Any text is a valid query. The hits of the session `first` come first, though none
-    that lacks a term comes before one that has them all.
+    that lacks a term comes before one that has them all. Without `scan`, the CLIs' folders are
+    left alone.
     """
     if not 1 <= limit <= MAX_HITS:
         raise RelayError(f"A search gives 1 to {MAX_HITS:,} hits. Choose a limit in that range.")
-    catch_up(relay)
+    if scan:
+        scan_folders(relay)
+    index.catch_up(relay.store.db)
     db, query, filters = relay.store.db, parse(text), filters or Filters()
     meaning = meaning_of(relay) if query.terms else None
     if meaning:
@@ -70,8 +74,8 @@ def search(
     return hits_of(relay, query, matches, limit)
 
 
-def catch_up(relay: Relay, remark: Remark | None = None) -> None:
-    """Import and index what is new. A long-lived caller looks into the CLIs' folders seldom."""
+def scan_folders(relay: Relay, remark: Remark | None = None) -> None:
+    """Import what the CLIs have written, but spend little of a long-lived caller's time on it."""
     started = time.monotonic()
     if started >= _next_scan.get(relay.home, 0):
         unread = relay.store.threads.unread(discover())
@@ -80,7 +84,6 @@ def catch_up(relay: Relay, remark: Remark | None = None) -> None:
         list(import_transcripts(relay, unread))
         pause = 50 * (time.monotonic() - started)
         _next_scan[relay.home] = time.monotonic() + min(max(pause, 1), 10)
-    index.catch_up(relay.store.db)
 
 
 def meaning_of(relay: Relay) -> "Meaning | None":

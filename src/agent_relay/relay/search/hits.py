@@ -50,7 +50,7 @@ def hits_of(relay: Relay, query: Query, matches: list[Match], limit: int) -> lis
         if not row or not (session := relay.store.sessions.get(row[0])):
             continue
         message = decode_message(message_id, row[2])
-        snippet, highlights = highlighter.snippet(relay.mask(searchable(message)))
+        snippet, highlights = highlighter.snippet(searchable(message), relay.mask)
         hit = Hit(
             session_id=session.id,
             message_id=message.id,

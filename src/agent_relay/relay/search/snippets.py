@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
+from agent_relay.memory.secrets import surroundings
 from agent_relay.store.search.query import Term
 from agent_relay.store.search.words import humps
 
@@ -24,14 +25,21 @@ class Highlighter:
     def __init__(self, terms: list[Term]) -> None:
         self._patterns = [_pattern(term) for term in terms]
 
-    def snippet(self, text: str) -> tuple[str, list[Range]]:
-        """A piece of `text` as it stands, and the ranges of that piece that match."""
-        anchor = _densest(sorted(self._occurrences(text))) if len(text) > WIDTH else 0
+    def snippet(self, text: str, mask: Callable[[str], str]) -> tuple[str, list[Range]]:
+        """A piece of the masked text, and the ranges of that piece that match."""
+        if len(text) > 8 * WIDTH:  # masking all of it would be most of a search's time
+            anchor = self._anchor(text)
+            text = surroundings(text, anchor - WIDTH, anchor + WIDTH)
+        text = mask(text)
+        anchor = self._anchor(text)
         start = max(0, min(anchor - LEAD, len(text) - WIDTH))
         if start and (space := re.search(r"\s", text[start:anchor])):
             start += space.end()
         piece = text[start : start + WIDTH].strip()
         return piece, _merged(sorted(hit[:2] for hit in self._occurrences(piece)))
+
+    def _anchor(self, text: str) -> int:
+        return _densest(sorted(self._occurrences(text))) if len(text) > WIDTH else 0
 
     def _occurrences(self, text: str) -> Iterator[tuple[int, int, int]]:
         folded = _folded(text)
