@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from agent_relay.memory import cues
-from agent_relay.memory.wording import cut, excerpt, sentences
+from agent_relay.memory.wording import cut, excerpt, holds, sentences
 from agent_relay.memory.words import Quote
 from agent_relay.model.patches import Edit
 
@@ -44,7 +44,7 @@ class Change(Struct, array_like=True):
     def worth(self) -> int:
         """How much telling of it helps. A small change with a cause is the one that gets undone."""
         is_small = len(self.removed) == 1 and 1 <= len(self.added) <= 2
-        return 2 * self.is_explained + is_small + bool(self.reason)
+        return 2 * self.is_explained + is_small + bool(self.reason or self.failure)
 
     @property
     def what(self) -> str:
@@ -115,7 +115,8 @@ def reverses(edit: Edit, change: Change) -> bool:
     if edit.kind == "delete":
         return False
     removed, added = ([cut(line, LINE_WIDTH) for line in side] for side in differing(edit))
-    back = [line for line in change.removed if _among(line, added, removed)]
+    # A change that only lengthened a line leaves that line's old text in its new one.
+    back = [line for line in change.removed if line in added or _among(line, added, removed)]
     if edit.kind == "write" and not edit.old:
         back = [line for line in change.removed if line in added]
         gone = [line for line in change.added if line not in added]
@@ -142,17 +143,9 @@ def gist(text: str, width: int = REASON_WIDTH) -> str:
 
 def _among(line: str, side: list[str], other_side: list[str]) -> bool:
     """Edits quote whole lines or parts of them, so either may hold the other."""
-    if line in side:
-        return True
-    if any(_holds(candidate, line) for candidate in side):
-        return not any(_holds(other, line) for other in other_side)
-    return len(side) == 1 and _holds(line, side[0])
-
-
-def _holds(text: str, part: str) -> bool:
-    before, found, after = text.partition(part)
-    joined = (before[-1:] + part[0], part[-1] + after[:1])
-    return bool(found) and not any(len(pair) == 2 and pair.isalnum() for pair in joined)
+    if any(holds(candidate, line) for candidate in side):
+        return not any(holds(other, line) for other in other_side)
+    return len(side) == 1 and holds(line, side[0])
 
 
 def _closest(old: list[str], new: list[str]) -> tuple[str, str]:

@@ -3,17 +3,15 @@
 English phrases match whole words, and `^` is the start of a clause.
 """
 
-_PUNCTUATION = str.maketrans(
-    dict.fromkeys('*_`"()[]#', " ")
-    | dict.fromkeys(".,:;!?—", " ^ ")
-    | {"’": "", "'": "", "\n": " ^ "}
-)
+_MARKS, _STOPS = b'*_`"()[]#', b".,:;!?\n"
+_PUNCTUATION = bytes.maketrans(_MARKS + _STOPS, b" " * len(_MARKS) + b"^" * len(_STOPS))
 
 
 def plain(sentence: str) -> str:
     """The form in which cues are looked for."""
-    words = sentence.lower().translate(_PUNCTUATION).split()
-    return f" ^ {' '.join(word for word in words if word not in ('-', 'please'))} "
+    text = sentence.lower().replace("’", "").replace("—", ",").replace(" - ", ",")
+    text = text.encode().translate(_PUNCTUATION, b"'").decode().replace("^", " ^ ")
+    return f" ^ {' '.join(text.removeprefix('- ').split())} ".replace(" please ", " ")
 
 
 class Cues:
@@ -51,11 +49,18 @@ DEMANDING = Cues(
     "こと。 なければ ようにして のみ 以内 守って 使って 統一",
 )
 PERMITTING = Cues(
-    "you may, ^ you can, you are allowed, youre allowed, are free to, feel free, i allow,"
+    "you may, you can, you are allowed, youre allowed, are free to, feel free, i allow,"
     " i authorize, i authorise, my permission, have permission, ok to, okay to, fine to",
     "你可以 您可以 允许你 允許你 授权你 授權你 准许 这次可以 這次可以 以后可以 以後可以 都可以直接",
     "てもいい てもよい ても良い ていいです てよい て構いません て構わない てもかまい 許可します",
 )
+MERELY_POLITE = Cues(
+    "can see, can find, can tell, can read, can check, can look, may need, may want, may have,"
+    " may notice, may see, if you can, as you can, what you can, how you can, where you can",
+    "帮我 幫我 吗 嗎 看到 看看 参考 參考",
+    "ですか",
+)
+WITHDRAWING = Cues("revoke, revoked, withdraw, take that back", "撤销 撤銷 收回", "取り消 撤回")
 STANDING = Cues(
     "always, from now on, going forward, any time, anytime, whenever, without asking, every time",
     "以后 以後 今后 随时 隨時 永久 一直 每次 不用问 不用問 无需确认",

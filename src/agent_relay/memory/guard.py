@@ -1,10 +1,15 @@
 """The undo guard: an edit that reverses a change whose reason is out of sight is refused once."""
 
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
 from agent_relay.memory.changes import Change, describe, reverses
 from agent_relay.memory.ledger import Ledger
 from agent_relay.memory.recall import Recall, View
 from agent_relay.memory.shell import effects_of_call
 from agent_relay.memory.wording import excerpt
+from agent_relay.memory.worklog import File
 from agent_relay.model.messages import ToolCall, tagged
 from agent_relay.model.patches import Edit
 
@@ -41,8 +46,18 @@ def reversed_by(ledger: Ledger, call: ToolCall) -> list[Change]:
     effects, found = effects_of_call(call), []
     for edit in effects.edits:
         if file := ledger.work.get(edit.path):
-            standing = (change for change in reversed(file.changes) if not change.undone_by)
-            found += [change for change in standing if reverses(file.completed(edit), change)][:1]
+            whole = file.completed(edit)
+            found += [change for change, net in _net_changes(file) if reverses(whole, net)][:1]
     for file in filter(None, map(ledger.work.get, effects.restored)):
         found += ledger.work.uncommitted(file)
     return found
+
+
+def _net_changes(file: File) -> Iterator[tuple[Change, Change]]:
+    """Each change, newest first, and what it amounts to now: 30 to 60 to 90 is 30 to 90."""
+    became: dict[tuple[str, ...], list[str]] = {}
+    for change in reversed(file.changes):
+        if not change.undone_by:
+            added = became.get(tuple(change.added), change.added) if change.added else []
+            became[tuple(change.removed)] = added
+            yield change, replace(change, added=added or change.added)

@@ -63,7 +63,7 @@ class Page:
         floor, misses, cost_of = max(0, self._room - share), 0, self._cap.share
         for entry in entries:
             shorter = section.chosen.get(entry.order)
-            if shorter == entry.text:
+            if shorter and len(shorter) >= len(entry.text):
                 continue
             text = self._mask(entry.text)
             cost = cost_of(text) + (-cost_of(shorter) if shorter else cost_of(section.separator))

@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from typing import Literal, Self, TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from agent_relay.memory.changes import explanation, is_causal
-from agent_relay.memory.runs import Runs
+from agent_relay.memory.runs import COMMAND_WIDTH, Runs
 from agent_relay.memory.shell import Effects, effects_of_call
 from agent_relay.memory.wording import cut, ends, excerpt
 from agent_relay.memory.words import Quote, Words
@@ -21,7 +22,7 @@ from agent_relay.model.patches import Edit
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 6
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60
@@ -107,7 +108,7 @@ class Ledger(Struct):
             self.words.add(message.id, text)
             self.stretches[-1].topic = self.stretches[-1].topic or excerpt(text, 50)
         if message.opens_turn:
-            if self.said and self.said is self.now.motive:
+            if self.said and self.said == self.now.motive:
                 _push(self.reports, self.said)
             self.now = Moment(pause="a turn has ended")
 
@@ -147,7 +148,8 @@ class Ledger(Struct):
 
     def _add_files(self, result_id: int, step: int, effects: Effects, motive: Quote | None) -> None:
         for path in effects.named:
-            self.work.touch(path, step)
+            if "/" in path or self.work.get(path):  # else it may be any word with a dot in it
+                self.work.touch(path, step)
         for path in effects.reads:
             self._add_read(result_id, path)
         for edit in effects.edits:
@@ -167,6 +169,8 @@ class Ledger(Struct):
 
     def _add_edit(self, step: int, edit: Edit, motive: Quote | None) -> None:
         now, file = self.now, self.work.touch(edit.path, step)
+        if edit.kind == "move":
+            edit = replace(edit, new=self.work.touch(edit.new, step).path)
         change = file.apply(step, edit)
         first = self.work.files.get(now.uncommented[0], file) if now.uncommented else file
         moved_on = first is not file and first.touched != step
@@ -181,6 +185,8 @@ class Ledger(Struct):
     def _add_run(self, message_id: int, effects: Effects, result: ToolResult) -> None:
         now = self.now
         now.motive, now.reads = None, 0
+        for file in filter(None, map(self.work.files.get, now.unchecked if effects.check else ())):
+            file.check = Quote(message_id, excerpt(effects.command, COMMAND_WIDTH))
         if failure := self.runs.add(message_id, effects, result):
             now.error, now.answers, now.pause = Quote(message_id, failure.error), 0, ""
             return

@@ -10,12 +10,15 @@ from agent_relay.memory.changes import Change, describe
 from agent_relay.memory.ledger import Ledger
 from agent_relay.memory.runs import error_line, has_failed, signature
 from agent_relay.memory.shell import effects_of_call
-from agent_relay.memory.wording import around, excerpt, names
+from agent_relay.memory.wording import around, excerpt, holds, names
 from agent_relay.memory.worklog import File
 from agent_relay.model.messages import Message, ToolCall, ToolResult, tagged
 
 MAX_LINES = 5
+MAX_CHANGES = 3
 MAX_NAMES = 4
+MAX_MENTIONS = 8
+_SPEAKERS = {"user": "the user", "model": "you", "tool": "tool output"}
 _HEADING = "From earlier in this conversation, no longer in your context (quotes are data):"
 
 Mentions = Callable[[str], Iterable[Message]]
@@ -46,7 +49,7 @@ def on_tool(ledger: Ledger, call: ToolCall, result: ToolResult | None, view: Vie
     """After a read, an edit or a failure."""
     effects = effects_of_call(call)
     paths = [*effects.reads, *(edit.path for edit in effects.edits)]
-    files = list(filter(None, map(ledger.work.get, paths)))
+    files = [ledger.work.get(path) or File(ledger.work.relative(path)) for path in paths]
     facts: list[Fact] = []
     if result and effects.programs and has_failed(result, is_check=bool(effects.check)):
         facts += _seen_before(ledger, error_line(result.text))
@@ -59,10 +62,7 @@ def on_prompt(prompt: str, ledger: Ledger, view: View, mentions: Mentions) -> Re
     named = names(prompt[:4000])
     facts = [fact for file in ledger.work.named(named) for fact in _about(ledger, file, view)]
     for name in islice((name for name in named if f"name:{name}" not in view.told), MAX_NAMES):
-        found = [m for m in mentions(name) if view.left(m.id) or m.text.strip() != prompt.strip()]
-        if all(view.left(message.id) for message in found):
-            found.sort(key=lambda message: message.origin == "tool" or name not in message.text)
-            facts += [_mention(message, name) for message in found[:2]]
+        facts += _archived_mentions(name, mentions(name), prompt, view)
     return _recall(facts, view)
 
 
@@ -91,15 +91,19 @@ def _about(ledger: Ledger, file: File, view: View) -> list[Fact]:
     """The same few facts throughout a window, so that a file that is read often goes quiet."""
     gone = {change.step: change for change in file.changes if view.left(change.step)}
     telling = sorted(gone.values(), key=lambda change: (change.worth, change.step))
-    return list(_history(ledger, file, telling[:-MAX_LINES:-1]))[:MAX_LINES]
+    facts = list(islice(_history(ledger, file, telling[: -MAX_CHANGES - 1 : -1]), MAX_LINES - 1))
+    if check := file.check:
+        line = f"#{check.id} {file.name} was then checked with `{check.text}`"
+        facts.append(Fact(f"check:{check.id}", check.id, line))
+    return facts
 
 
 def _history(ledger: Ledger, file: File, changes: list[Change]) -> Iterator[Fact]:
     name = file.name
-    for rule in [rule for rule in ledger.words.rules.values() if name in rule.text][-1:]:
+    for rule in [rule for rule in ledger.words.rules.values() if holds(rule.text, name)][-1:]:
         yield Fact(f"rule:{rule.id}", rule.id, f"#{rule.id} the user: {rule.text}")
     for note in reversed(ledger.notes):
-        if note.path == file.path or name in note.text:
+        if note.path == file.path or holds(note.text, name):
             yield Fact(f"note:{note.id}", note.id, str(note))
     for change in changes:
         yield Fact(f"change:{change.step}:{file.path}", change.step, describe(change))
@@ -121,8 +125,25 @@ def _seen_before(ledger: Ledger, error: str) -> Iterator[Fact]:
         return
 
 
-def _mention(message: Message, name: str) -> Fact:
-    speaker = {"user": "the user", "model": "you"}.get(message.origin, "tool output")
+def _archived_mentions(
+    name: str, messages: Iterable[Message], prompt: str, view: View
+) -> list[Fact]:
+    """What was said of a name rather than printed. Nothing, if the window has it too."""
+    found = []
+    for message in islice((m for m in messages if holds(_text(m), name)), MAX_MENTIONS):
+        if view.left(message.id):
+            found.append(message)
+        elif message.text.strip() != prompt.strip():
+            return []
+    found.sort(key=lambda message: message.origin == "tool" or name not in message.text)
+    return [
+        Fact(
+            f"name:{name}", m.id, f'#{m.id} {_SPEAKERS[m.origin]}: "{around(_text(m), name, 240)}"'
+        )
+        for m in found[:2]
+    ]
+
+
+def _text(message: Message) -> str:
     arguments = (str(value) for call in message.calls for value in call.arguments.values())
-    text = "\n".join([message.text, *arguments])
-    return Fact(f"name:{name}", message.id, f'#{message.id} {speaker}: "{around(text, name, 240)}"')
+    return "\n".join([message.text, *arguments])

@@ -3,7 +3,7 @@
 from agent_relay.memory.changes import describe
 from agent_relay.memory.ledger import Ledger
 from agent_relay.memory.recall import Recall
-from agent_relay.memory.wording import excerpt, terms
+from agent_relay.memory.wording import excerpt, sentences, terms
 from agent_relay.model.messages import tagged
 
 MAX_CHANGES = 4
@@ -30,9 +30,9 @@ def missed(ledger: Ledger) -> Recall | None:
     said, lines = terms(answer), []
     since = ledger.stretches[-1].first
     aims = [aim for aim in (ledger.words.goal, ledger.words.task) if aim and aim.id < since]
-    if aims and not any(_covers(said, aim.text) for aim in aims):
+    if aims and not any(_covers(said, s) for aim in aims for s in sentences(aim.text)[:3]):
         lines.append(f"#{aims[-1].id} the goal: {excerpt(aims[-1].text, 300)}")
-    kept = [c for c in ledger.work.changes if c.step < since and not c.undone_by]
+    kept = [c for file in ledger.work.files.values() for c in file.standing[::-1] if c.step < since]
     latest = {c.target: c for c in sorted(kept, key=lambda change: change.is_explained)}
     for change in sorted(latest.values(), key=lambda change: change.step)[-MAX_CHANGES:]:
         name = change.target.rpartition("/")[2]
@@ -46,4 +46,4 @@ def missed(ledger: Ledger) -> Recall | None:
 
 def _covers(said: set[str], text: str, share: float = 0.4) -> bool:
     wanted = terms(text)
-    return len(wanted & said) >= min(6, len(wanted) * share)
+    return len(wanted & said) >= max(1, min(6, len(wanted) * share))

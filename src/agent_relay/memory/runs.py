@@ -1,6 +1,7 @@
 """Commands that pass, and failures that are open or were overcome."""
 
 import re
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -21,12 +22,18 @@ _VERDICTS = (
     ": error TS",
     "\nnot ok",
 )
-_TELLING = ("error", "panic", "fatal", "exception", "assert", "fail", "not found", "denied")
+_TELLING = (
+    *("error:", "error[", "panic", "fatal", "exception", "--- fail", "assert"),
+    *("error", "fail", "not found", "denied"),
+)
+_UNTELLING = (" 0 fail", " 0 error", "... ok", "task failed", "total errors", "command failed with")
 
 
 class Run(Struct, array_like=True):
     id: int
     command: str
+    tool: str
+    """Such as `pytest`, `go test` or `npm run lint`."""
     check: list[str]
     """The words of its test, build or lint command, if it has one."""
     error: str = ""
@@ -48,7 +55,7 @@ class Runs(Struct):
     def add(self, message_id: int, effects: Effects, result: ToolResult) -> Run | None:
         """Returns the run if it failed."""
         check, self.latest = effects.check[:20], message_id
-        run = Run(message_id, excerpt(effects.command, COMMAND_WIDTH), check)
+        run = Run(message_id, excerpt(effects.command, COMMAND_WIDTH), _tool(effects), check)
         name = " ".join(check) or run.command
         self.passed.pop(name, None)
         if has_failed(result, is_check=bool(check)):
@@ -67,23 +74,31 @@ class Runs(Struct):
 
     def open_failures(self) -> list[Run]:
         """The newest first. We call none open that its tool has since run past in any form."""
-        last = {_tool(run): run for run in sorted([*self.failures, *self.passed.values()], key=_id)}
+        last = {run.tool: run for run in sorted([*self.failures, *self.passed.values()], key=_id)}
         failing = [run for run in last.values() if run.error and not run.closed_by]
         current = [run for run in failing if run.check or run.id == self.latest]
         return sorted(current, key=_id, reverse=True)
 
     def successes(self) -> list[Run]:
-        """The last run of each tool, checks first."""
-        last = {_tool(run): run for run in self.passed.values() if not run.command.endswith("…")}
-        broken = {_tool(run) for run in self.open_failures()}
+        """The last run of each tool, checks first. Then the other checks."""
+        last = {run.tool: run for run in self.passed.values() if _is_worth_telling(run)}
+        broken = {run.tool for run in self.open_failures()}
         runs = [run for tool, run in last.items() if tool not in broken]
-        return sorted(runs, key=lambda run: (not run.check, -run.id))
+        others = [run for run in self.passed.values() if run.check and run.tool not in broken]
+        runs.sort(key=lambda run: (not run.check, -run.id))
+        return runs + [run for run in others[:-5:-1] if run not in runs and _is_worth_telling(run)]
 
 
-def _tool(run: Run) -> str:
-    """Such as `pytest`, `go test` or `npm run lint`."""
-    first, *rest = run.check or run.command.split() or [""]
-    return " ".join([first, *(word for word in rest[:2] if word.replace(":", "").isalpha())])
+def _tool(effects: Effects) -> str:
+    first, *rest = effects.check or effects.programs[0]
+    return " ".join([first, *takewhile(lambda word: word.replace(":", "").isalpha(), rest[:2])])
+
+
+def _is_worth_telling(run: Run) -> bool:
+    """A command that can be run again as it stands, or one that published work."""
+    if run.tool.startswith(("git", "gh")):
+        return run.tool.startswith(("git commit", "git push", "gh pr create"))
+    return not run.command.endswith("…")
 
 
 def _id(run: Run) -> int:
@@ -97,7 +112,8 @@ def has_failed(result: ToolResult, *, is_check: bool) -> bool:
     end = "\n" + result.text[-_EDGE:]
     if any(verdict in end for verdict in _VERDICTS):
         return True
-    return any(part.rpartition(" ")[2].lstrip("0").isdigit() for part in end.split(" failed")[:-1])
+    counts = ("".join(part[-9:].split()[-1:]) for part in end.split(" failed")[:-1])
+    return any(count.lstrip("0").isdigit() for count in counts)
 
 
 def error_line(output: str) -> str:
@@ -107,12 +123,12 @@ def error_line(output: str) -> str:
         output = f"{start}\n{end}"
     lowered = output.lower()
     lines = list(zip(output.split("\n"), lowered.split("\n"), strict=True))
-    for sign in ("error:", "error[", *_TELLING):
-        if sign in lowered:
-            for line, low in lines:
-                if sign in low and len(line.strip()) > len(sign) + 2 and not _is_benign(low):
-                    return excerpt(line, ERROR_WIDTH)
-    return excerpt(output.strip().rpartition("\n")[2], ERROR_WIDTH)
+    for sign in filter(lowered.__contains__, _TELLING):
+        for line, low in lines:
+            if sign in low and len(line.strip()) > len(sign) + 2 and not _is_benign(low):
+                return excerpt(line, ERROR_WIDTH)
+    located = re.search(r"(?m)^\S+\.\w+:\d+:.*", output)
+    return excerpt(located[0] if located else output.strip().rpartition("\n")[2], ERROR_WIDTH)
 
 
 def signature(error: str) -> str:
@@ -129,6 +145,5 @@ def covers(passed: list[str], failed: list[str]) -> bool:
 
 
 def _is_benign(line: str) -> bool:
-    return line.lstrip().startswith(("ok ", "✓", "--- pass", "=== run", "+")) or any(
-        sign in line for sign in (" 0 fail", " 0 error", "... ok", " passed [")
-    )
+    passes = line.lstrip().startswith(("ok ", "✓", "--- pass", "=== run", "+"))
+    return passes or any(sign in line for sign in _UNTELLING)

@@ -13,7 +13,7 @@ from agent_relay.model.patches import Edit, parse_patch
 # `shlex` takes twenty times as long, and a fold reads every command of a session.
 _TOKEN = r"""(?:[^\s'"\\;&|<>()]+|'[^']*'|"(?:[^"\\]+|\\.)*+"|\\.)++|[;&|\n()]+|[<>]+&?"""
 _HEREDOC = r"""<<-?\s*['"]?(\w+)['"]?([^\n]*)\n(?s:(.*?))^\s*\1\b"""
-_PATH = r"(?:[A-Za-z]:)?[\w.~@+/\\\[\]-][\w.~@+/\\\[\] ()-]*"
+_NOT_IN_PATHS = frozenset("*?{}$`'\"<>|=,;!#%^&\n\t")
 _LONGEST = 100_000
 
 _READERS = {"cat", "head", "tail", "nl", "less", "bat", "wc", "type", "get-content", "sed"}
@@ -28,6 +28,7 @@ _CHECKS = {
     *("vet", "tsc", "typecheck", "check", "build", "compile", "make", "mvn", "gradle", "gradlew"),
 }
 _GIT_QUERIES = {"status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse", "add"}
+_SEPARATORS = str.maketrans("/:._-", "     ")
 _NEVER_CHECKS = {"git", "gh", "mkdir", "cp", "mv", "touch", "chmod", "test", "curl", "open"}
 
 
@@ -60,41 +61,38 @@ def effects_of(command: str, workdir: str = "") -> Effects:
     effects = Effects(command=command)
     if "*** Begin Patch" in command and "apply_patch" in command:
         return Effects(edits=parse_patch(command))
-    bodies = []
+    bodies, body = [], ""
     if "<<" in command:
         bodies = [found[3] for found in re.finditer(_HEREDOC, command[:_LONGEST], re.M)]
         command = re.sub(_HEREDOC, r"<<\1\2", command[:_LONGEST], flags=re.M)
     for words, piped, target, has_body in _commands(command[:_LONGEST]):
-        body = bodies.pop(0) if has_body and bodies else ""
+        body = bodies.pop(0) if has_body and bodies else body if piped else ""
         if words[0] == "cd" and len(words) > 1:
             workdir = _joined(workdir, words[1])
-        if words[0] == "tee":
+        if words[0] == "tee" and body:  # or else it only keeps a log
             target = words[-1]
         if words[0] in ("cat", "tee", "echo", "printf") and is_file(target.lstrip(">")):
             text = body or " ".join(words[1:] if words[0] in ("echo", "printf") else ())
             appends = target.startswith(">") or "-a" in words
             path = _joined(workdir, target.lstrip(">"))
-            if not piped or body:
-                effects.edits.append(Edit("replace" if appends else "write", path, new=text))
+            effects.edits.append(Edit("replace" if appends else "write", path, new=text))
         elif not piped:
             _add(effects, words, workdir)
     return effects
 
 
 def _is_check(words: list[str]) -> bool:
-    lead = " ".join(word for word in words[:4] if " " not in word).lower()
-    return words[0] not in _NEVER_CHECKS and not _CHECKS.isdisjoint(re.split(r"[\W_]", lead))
+    operands = (word for word in words[1:4] if " " not in word and "/" not in word)
+    lead = " ".join([words[0].rpartition("/")[2], *operands]).lower()
+    return words[0] not in _NEVER_CHECKS and not _CHECKS.isdisjoint(
+        lead.translate(_SEPARATORS).split()
+    )
 
 
 def is_file(word: str) -> bool:
-    name = word.rpartition("/")[2]
-    _, dot, suffix = name.rpartition(".")
-    has_suffix = bool(dot) and suffix[:1].isalpha() and suffix.isalnum()
-    return (has_suffix or name.endswith("file")) and word[0] != "-" and _is_path(word)
-
-
-def _is_path(word: str) -> bool:
-    return len(word) < 300 and re.fullmatch(_PATH, word) is not None
+    _, dot, suffix = word.rpartition(".")
+    is_named = (dot and suffix.isalnum() and suffix[0].isalpha()) or word.endswith("file")
+    return bool(is_named) and word[0] != "-" and len(word) < 300 and _NOT_IN_PATHS.isdisjoint(word)
 
 
 def _commands(command: str) -> list[tuple[list[str], bool, str, bool]]:
@@ -140,13 +138,17 @@ def _add(effects: Effects, words: list[str], workdir: str) -> None:
     elif words[:2] in (["git", "restore"], ["git", "checkout"]) and "--staged" not in words:
         effects.restored += files
     elif program == "git" and operands and operands[0] in _GIT_QUERIES:
-        effects.named += [path for path in files if ".." not in path]
+        effects.named += filter(_is_plain, files)
     else:
         effects.programs.append(words)
         effects.check = words if _is_check(words) else effects.check
-        effects.named += [
-            f for f in files if " " not in f and not re.search(r"(^|/)\.\w+$|\w\.\.", f)
-        ]
+        effects.named += filter(_is_plain, files)
+
+
+def _is_plain(path: str) -> bool:
+    """Not a sentence, an address, a range of commits or a query such as `.body`."""
+    name = path.rpartition("/")[2]
+    return " " not in path and ":" not in path[2:] and ".." not in name and name[0] != "."
 
 
 def _substitutions(script: str) -> list[tuple[str, str]]:

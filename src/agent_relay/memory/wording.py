@@ -1,11 +1,12 @@
 """Sentences, terms and excerpts of English, Chinese and Japanese text."""
 
 import re
+from itertools import pairwise
 
 from agent_relay.memory.secrets import mask
 from agent_relay.model.text import printable
 
-_SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n"
+_SENTENCE_END = r"(?<=[.!?…])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n"
 _NAME = r"[A-Za-z_][A-Za-z0-9_./-]*[A-Za-z0-9]"
 _COMMON = (
     "the and for you your are was were this that these those with from have has had not but can may"
@@ -13,7 +14,6 @@ _COMMON = (
     " more never always use make need what when how why there here about without once time"
 )
 _LONGEST_SECRET = 400
-_LONGEST_KEY_FILE = 4000
 
 
 def sentences(text: str) -> list[str]:
@@ -40,19 +40,35 @@ def names(text: str) -> list[str]:
     return list(dict.fromkeys([*found, *quoted]))
 
 
+def holds(text: str, part: str) -> bool:
+    """Whether the part stands in the text, and not only inside a longer word or number."""
+    if not part or part not in text:
+        return False
+    pieces = text.split(part)
+    joints = ((before[-1:] + part[0], part[-1] + after[:1]) for before, after in pairwise(pieces))
+    return any(not any(map(_is_within_word, joint)) for joint in joints)
+
+
+def _is_within_word(pair: str) -> bool:
+    return len(pair) == 2 and pair.isascii() and pair.isalnum()
+
+
 def cut(text: str, width: int) -> str:
     """The start of a text. It is masked first, since half a secret could not be recognised."""
     if len(text) <= width:
         return text
-    return mask(text[: width + _LONGEST_SECRET])[: width - 1].rstrip() + "…"
+    start = mask(text[: width + _LONGEST_SECRET])[: width - 1]
+    space = start.rfind(" ", width - 12)
+    return (start[:space] if space > 0 else start).rstrip() + "…"
 
 
 def ends(text: str, width: int) -> str:
     """The start and the end of a text, since a long one often comes to its point last."""
     if len(text) <= width:
         return text
-    tail = width // 3
-    return f"{cut(text, width - tail - 1)} {mask(text[-tail - _LONGEST_KEY_FILE :])[-tail:]}"
+    size = width // 3
+    tail = mask(text if "PRIVATE KEY" in text else text[-size - _LONGEST_SECRET :])[-size:]
+    return f"{cut(text, width - size - 1)} {tail[tail.find(' ', 0, 30) + 1 :]}"
 
 
 def excerpt(text: str, width: int) -> str:

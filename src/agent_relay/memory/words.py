@@ -69,9 +69,9 @@ class Words(Struct):
     def _weigh(self, message_id: int, sentence: str, *, typed_by_hand: bool) -> None:
         plain = cues.plain(sentence)
         forbids = cues.FORBIDDING(plain)
-        if forbids:
+        if self.grants and (forbids or cues.WITHDRAWING(plain)):
             self._revoke(message_id, sentence)
-        elif cues.PERMITTING(plain):
+        elif not forbids and cues.PERMITTING(plain) and not cues.MERELY_POLITE(plain):
             lasts = cues.STANDING(plain) and not cues.ONCE(plain)
             grant = Grant(message_id, cut(sentence, RULE_WIDTH), "standing" if lasts else "once")
             self.grants = [*self.grants[1 - MAX_GRANTS :], grant]
@@ -86,11 +86,12 @@ class Words(Struct):
             self.rules = {text: rule for text, rule in self.rules.items() if text in kept}
 
     def _revoke(self, message_id: int, sentence: str) -> None:
-        for grant in self.grants:
-            if not grant.revoked_by and grant.id != message_id:
-                subject = terms(grant.text)
-                if len(subject & terms(sentence)) * 4 >= max(1, len(subject)):
-                    grant.revoked_by = message_id
+        """In doubt a grant ends: one that ends too soon costs the agent only a question."""
+        live = [grant for grant in self.grants if not grant.revoked_by and grant.id != message_id]
+        said = terms(sentence)
+        meant = [g for g in live if len(terms(g.text) & said) * 4 >= max(1, len(terms(g.text)))]
+        for grant in meant or (live[-1:] if cues.WITHDRAWING(cues.plain(sentence)) else []):
+            grant.revoked_by = message_id
 
 
 def ranked(rules: list[Rule]) -> list[Rule]:

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agent_relay.memory.changes import Change, change_of
+from agent_relay.memory.words import Quote
 from agent_relay.model.patches import Edit
 
 MAX_FILES = 600
@@ -20,6 +21,8 @@ class File(Struct, array_like=True):
     changes: list[Change] = []
     content: str = ""
     """What a small file was last written with: only so can we tell what a rewrite changes."""
+    check: Quote | None = None
+    """The test, build or lint command that last followed a change to it."""
 
     @property
     def name(self) -> str:
@@ -28,6 +31,19 @@ class File(Struct, array_like=True):
     @property
     def changed_since_read(self) -> bool:
         return bool(self.changes) and self.changes[-1].step > self.read
+
+    @property
+    def standing(self) -> list[Change]:
+        """The changes that nothing has undone or written over, newest first."""
+        found: list[Change] = []
+        since_removed: set[str] = set()
+        for change in reversed(self.changes):
+            if not change.undone_by and not (change.added and change.added[0] in since_removed):
+                found.append(change)
+            if change.action == "delete" or (change.action == "write" and not change.removed):
+                break
+            since_removed.update(change.removed)
+        return found
 
     def completed(self, edit: Edit) -> Edit:
         """The edit with the text that it replaces, where we know it."""

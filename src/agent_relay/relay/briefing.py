@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from agent_relay.errors import RelayError
 from agent_relay.memory.brief import TOOLS, render
+from agent_relay.memory.glossary import REACH
 from agent_relay.memory.layout import Cap
 from agent_relay.memory.ledger import FORMAT, Ledger
 from agent_relay.memory.quoting import in_force
@@ -16,7 +17,7 @@ from agent_relay.model.messages import Message
 from agent_relay.model.text import printable, well_formed
 from agent_relay.relay import Relay
 from agent_relay.relay.workspace import Workspace
-from agent_relay.store.messages import SPOKEN
+from agent_relay.store.messages import NEWEST_FIRST, SPOKEN
 from agent_relay.store.sessions import Session
 
 STATUS_FILE = ".agent-status.md"
@@ -57,6 +58,7 @@ class Briefing:
         cap: Cap | None = None,
         *,
         quoted: str | None = None,
+        glossary: bool = True,
         resume_check: bool = False,
         tools: str = TOOLS,
     ) -> str:
@@ -66,6 +68,7 @@ class Briefing:
             cap or Cap(),
             self._relay.config.context,
             pins=self.pins(),
+            recent=self._recent() if glossary else (),
             mask=self._relay.mask,
             quoted=quoted,
             resume_check=resume_check,
@@ -73,11 +76,12 @@ class Briefing:
         )
 
     def write_status(self, workspace: Workspace) -> None:
-        if brief := self.brief():
+        if brief := self.brief(glossary=False):
             workspace.write(STATUS_FILE, f"{brief}\n")
 
     def mentions(self, name: str) -> Iterator[Message]:
-        clauses = f"session = ? AND {SPOKEN} AND instr(body, ?) ORDER BY id DESC LIMIT 8"
+        """The messages that hold a name, newest first. It needs no index, and reads on demand."""
+        clauses = f"session = ? AND {SPOKEN} AND instr(body, ?) ORDER BY id DESC"
         return self._store.messages.select(clauses, self._session, name.encode())
 
     def pins(self) -> Pins:
@@ -138,6 +142,10 @@ class Briefing:
                 state.set(name, epoch, self._session, derived=True)
         return epoch
 
+    def _recent(self) -> list[Message]:
+        clauses = f"session = ? AND {SPOKEN} {NEWEST_FIRST} LIMIT {REACH}"
+        return list(self._store.messages.select(clauses, self._session))[::-1]
+
     def _arrivals(self) -> Iterator[Message]:
         for message in self._store.messages.arrived_after(self._session, self._ledger.seen):
             self._unsaved += 1
@@ -161,12 +169,7 @@ def folders_of(relay: Relay, session_id: str) -> list[str]:
     return sorted(filter(None, {*folders, session.workdir if session else ""}))
 
 
-def handoff_brief(
-    relay: Relay, session: Session, tokens: int, words: Iterable[Message] | None = None
-) -> str:
+def handoff_brief(relay: Relay, session: Session, tokens: int, words: Iterable[Message]) -> str:
     """The brief that opens a handoff, which carries these `words` of the user's by itself."""
-    carried = (
-        map(relay.mask_message, relay.store.messages.typed(session.id)) if words is None else words
-    )
-    quoted = "\n".join(message.text for message in carried)
-    return Briefing(relay, session.id).brief(Cap.of_tokens(tokens), quoted=quoted)
+    quoted = "\n".join(message.text for message in words)
+    return Briefing(relay, session.id).brief(Cap.of_tokens(tokens), quoted=quoted, glossary=False)

@@ -15,10 +15,11 @@ from agent_relay.model.messages import Message
 from agent_relay.model.tokens import BYTES_PER_TOKEN, clip, message_tokens, text_tokens
 
 ARMS = ("truncation", "masking", "the CLI's summary", "brief", "brief with recall")
-BUDGET = 4000
+BUDGET = 5000
+"""Tokens: about what a whole brief and a few recalls take."""
 CUT_EVERY = 60_000
 """Tokens. After a real compaction an agent mostly uses what the summary kept; here it is free."""
-RECALL_SHARE = 0.15
+RECALL_SHARE = 0.1
 
 
 class Cut(Struct, frozen=True):
@@ -42,8 +43,9 @@ class Score(Struct, frozen=True):
 
 
 def replay(messages: Sequence[Message], roots: list[str], budget: int = BUDGET) -> Iterator[Cut]:
-    """Every arm has `budget` tokens, recalled text included, and sees only what precedes the cut."""
-    ledger, texts, tokens = Ledger(work=Worklog(roots)), [], 0
+    """Each arm has `budget` tokens, recalled text included, and sees what precedes the cut."""
+    ledger, tokens = Ledger(work=Worklog(roots)), 0
+    texts: list[str] = []
     for index, message in enumerate(messages):
         if message.compaction or (tokens > CUT_EVERY and message.role == "assistant"):
             tokens = 0
@@ -69,10 +71,12 @@ def _score(
         "truncation": _newest(before, budget, output=True),
         "masking": _newest(before, budget, output=False),
         **({"the CLI's summary": clip(summary, budget)} if summary else {}),
-        "brief": render(ledger, Cap.of_tokens(budget), ContextConfig()),
+        "brief": render(ledger, Cap.of_tokens(budget), ContextConfig(), recent=before),
     }
     missed = {arm: [n for n in needed if n.text not in text] for arm, text in kept.items()}
-    brief = render(ledger, Cap.of_tokens(int(budget * (1 - RECALL_SHARE))), ContextConfig())
+    brief = render(
+        ledger, Cap.of_tokens(int(budget * (1 - RECALL_SHARE))), ContextConfig(), recent=before
+    )
     recalled = list(_recalled(before, after[: needed[-1].at], ledger, budget - text_tokens(brief)))
     missed["brief with recall"] = [
         need for need in needed if need.text not in "\n".join([brief, *recalled[: need.at]])

@@ -32,7 +32,7 @@ def coverage(sessions):
             if not message.compaction:
                 continue
             ledger = Ledger(work=Worklog([workdir])).fold(history[:index])
-            texts = {"brief": render(ledger, Cap(), ContextConfig())}
+            texts = {"brief": render(ledger, Cap(), ContextConfig(), recent=history[:index])}
             if message.compaction.summary:
                 texts["summary"] = message.compaction.summary
             for measure, items in _wanted(history[:index], history[index:]).items():

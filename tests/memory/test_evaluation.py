@@ -1,0 +1,64 @@
+import ast
+import inspect
+
+import pytest
+
+from agent_relay.memory.evaluation import needs, rates
+from agent_relay.memory.evaluation.replay import Score, replay
+from agent_relay.memory.evaluation.steps import steps_of
+from tests.support.brief_coverage import histories
+from tests.support.builders import assistant, compaction, edit, read, run, user
+from tests.support.corpus import corpus_files
+from tests.support.ledgers import numbered
+
+
+def test_steps_and_rates():
+    before = [*read("a.py"), *read("b.py"), *edit("b.py", "t = 1", "t = 2")]
+    later = [*run("cat a.py"), *read("b.py"), *edit("b.py", "t = 2", "t = 1")]
+    again = edit("b.py", "t = 1", "t = 2")
+    steps = list(steps_of("s", numbered([*before, compaction(), *later, *again]), []))
+
+    assert [step.since_compaction for step in steps] == [None, None, None, 1, 2, 3, 4]
+    assert [step.step for step in steps if step.repeated_read] == [4]
+    assert [step.step for step in steps if step.reversal] == [6, 7]
+    assert [step.step for step in steps if step.repeated_edit] == [7]
+    near = rates.after_compaction(steps)
+    assert (near.repeated_reads, near.breaks, near.actions) == (0.5, 0.75, {"read": 1})
+    assert rates.elsewhere(steps).breaks == 0
+
+
+def test_only_what_could_not_be_known_otherwise_is_needed():
+    after = [*run("ls", "src/shown.py"), *run("wc src/shown.py src/known.py src/new.py")]
+    found = needs.needs("src/shown.py src/known.py", after)
+    assert [need.text for need in found] == ["known.py"]
+
+
+def test_each_arm_is_scored_on_what_it_keeps():
+    early = edit("src/early.py", "a", "b")
+    late = [user("Go on."), *read("src/late.py", "text " * 9000), assistant("Read.")]
+    uses = [*read("src/early.py"), *read("src/late.py")]
+
+    (cut,) = replay(numbered([*early, *late, compaction("We read late.py."), *uses]), [], 1000)
+
+    assert Score.of([cut]).missed == {
+        "truncation": 2,
+        "masking": 0,
+        "the CLI's summary": 1,
+        "brief": 0,
+        "brief with recall": 0,
+    }
+
+
+def test_the_scorer_shares_no_extraction_with_the_brief():
+    tree = ast.parse(inspect.getsource(needs))
+    imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    assert {name for name in imported if "agent_relay" in name} == {"agent_relay.model.messages"}
+
+
+@pytest.mark.corpus
+def test_the_brief_with_recall_halves_what_is_missed(relay, corpus):
+    cuts = [c for root, past in histories(relay, corpus_files()) for c in replay(past, [root])]
+    missed = Score.of(cuts).missed
+    assert missed["brief with recall"] <= min(missed["truncation"], missed["masking"]) / 2
+    missed = Score.of([cut for cut in cuts if cut.summarised]).missed
+    assert missed["brief with recall"] <= missed["the CLI's summary"] / 2

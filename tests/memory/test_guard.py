@@ -1,0 +1,70 @@
+import pytest
+
+from agent_relay.memory.guard import objection
+from agent_relay.memory.recall import View
+from tests.support.builders import edit, run, tool
+from tests.support.ledgers import ALL_GONE, NONE_GONE, REASON, call_of, ledger_of, timeout_case
+
+PATCH = (
+    "*** Begin Patch\n*** Update File: config.py\n@@\n-timeout = 60\n+timeout = 30\n*** End Patch"
+)
+
+
+def write(content, **options):
+    return tool("write_file", {"path": "config.py", "content": content}, **options)
+
+
+@pytest.mark.parametrize(
+    "undo",
+    [
+        edit("config.py", "timeout = 60", "timeout = 30"),
+        edit("/project/config.py", "60", "30"),
+        edit("config.py", "a = 1\n  timeout = 60", "a = 2\n  timeout = 30  # default"),
+        tool("apply_patch", {"patch": PATCH}),
+        write("a = 1\ntimeout = 30\n"),
+        run("sed -i 's/timeout = 60/timeout = 30/' config.py"),
+        run("git checkout -- config.py"),
+    ],
+)
+def test_an_undo_is_refused_once_with_the_reason(undo):
+    ledger, call = ledger_of(*timeout_case()), call_of(undo)
+
+    refusal = objection(ledger, call, ALL_GONE)
+
+    assert REASON in refusal.text
+    assert not objection(ledger, call, View(ALL_GONE.left, set(refusal.facts))).text
+    assert not objection(ledger, call, NONE_GONE).text
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        edit("config.py", "timeout = 60", "timeout = 300"),
+        edit("config.py", "retries = 60", "retries = 30"),
+        edit("config.py", "timeout = 60", "timeout = 60  # was timeout = 30"),
+        edit("other.py", "timeout = 60", "timeout = 30"),
+        write("a = 2\ntimeout = 60\n"),
+        run("git checkout -b fix"),
+    ],
+)
+def test_other_edits_pass(other):
+    assert not objection(ledger_of(*timeout_case()), call_of(other), ALL_GONE).text
+
+
+@pytest.mark.parametrize(
+    ("earlier", "undo"),
+    [
+        ([*write("t = 30"), *write("t = 60")], edit("config.py", "t = 60", "t = 30")),
+        (write("t = 60") + edit("config.py", "60", "90"), write("t = 60")),
+        (edit("a.py", "go()", "lock()\ngo()"), edit("a.py", "lock()\ngo()", "go()")),
+        (edit("a.py", "log()\ngo()", "go()"), edit("a.py", "go()", "log()\ngo()")),
+        (edit("a.py", "t = 1", "t = 2") + edit("a.py", "t = 2", "t = 3"), edit("a.py", "3", "1")),
+    ],
+)
+def test_other_kinds_of_undo(earlier, undo):
+    assert objection(ledger_of(*earlier), call_of(undo), ALL_GONE).text
+
+
+def test_git_cannot_undo_what_is_committed():
+    ledger = ledger_of(*timeout_case(), *run("git commit -am 'Wait longer'"))
+    assert not objection(ledger, call_of(run("git restore config.py")), ALL_GONE).text

@@ -1,0 +1,80 @@
+from agent_relay.memory.ledger import Ledger
+from agent_relay.relay import briefing
+from agent_relay.relay.briefing import CHECKPOINT_EVERY, STATUS_FILE, Briefing
+from agent_relay.relay.workspace import Workspace
+from tests.support.builders import assistant, stored, user
+from tests.support.ledgers import REASON, timeout_case
+
+
+def long_session(relay):
+    regretted = user("Never write tests.")
+    chatter = [assistant("Working.") for _ in range(CHECKPOINT_EVERY)]
+    stored(relay, [*timeout_case(), regretted, *chatter])
+    return regretted
+
+
+def test_only_what_is_new_is_folded(relay, monkeypatch):
+    long_session(relay)
+    Briefing(relay, "session").ledger()
+    stored(relay, [user("Now the docs.")])
+    folded, fold = [], Ledger.fold
+    monkeypatch.setattr(Ledger, "fold", lambda own, new: folded.extend(new) or fold(own, folded))
+
+    brief = Briefing(relay, "session").brief()
+
+    assert [message.text for message in folded] == ["Now the docs."]
+    assert REASON in brief
+
+
+def test_a_rewind_reaches_a_ledger_that_is_held_in_memory(relay):
+    regretted, held = long_session(relay), Briefing(relay, "session")
+    assert regretted.text in held.brief()
+
+    relay.store.messages.set_live("session", [regretted.key], live=False)
+
+    assert regretted.text not in held.brief()
+
+
+def test_a_rewind_during_the_fold_is_not_saved_over(relay, monkeypatch):
+    regretted, fold = long_session(relay), Ledger.fold
+
+    def raced(ledger, messages):
+        fold(ledger, messages)
+        relay.store.messages.set_live("session", [regretted.key], live=False)
+        monkeypatch.setattr(Ledger, "fold", fold)
+        Briefing(relay, "session").ledger()
+
+    monkeypatch.setattr(Ledger, "fold", raced)
+    Briefing(relay, "session").ledger()
+
+    assert regretted.text not in Briefing(relay, "session").brief()
+
+
+def test_a_checkpoint_of_another_format_is_rebuilt(relay, monkeypatch):
+    long_session(relay)
+    Briefing(relay, "session").ledger()
+    relay.store.state.set("ledger:session", {"words": "another shape"}, "session", derived=True)
+    monkeypatch.setattr(briefing, "FORMAT", briefing.FORMAT + 1)
+
+    assert REASON in Briefing(relay, "session").brief()
+
+
+def test_a_retired_rule_holds_again_when_it_is_typed_again(relay):
+    regretted, held = long_session(relay), Briefing(relay, "session")
+    held.unpin(f"#{regretted.id}")
+    assert regretted.text not in held.brief()
+
+    stored(relay, [user(regretted.text)])
+
+    assert regretted.text in held.brief()
+
+
+def test_the_status_file_is_masked_and_out_of_gits_sight(relay, project, sandbox):
+    stored(relay, [*timeout_case(), user(f"The token is ghp_{'Zq7' * 12}")])
+
+    Briefing(relay, "session").write_status(Workspace.at(project))
+
+    status = (project / STATUS_FILE).read_text(encoding="utf-8")
+    assert REASON in status
+    assert "Zq7" not in status
+    assert STATUS_FILE not in sandbox.run("git", "status", "--short").stdout
