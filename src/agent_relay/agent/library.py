@@ -1,0 +1,61 @@
+"""The store, search and handoff, as a program uses them."""
+
+import logging
+from pathlib import Path
+from typing import Self
+
+from agent_relay import clis
+from agent_relay.export.records import MessageRecord, to_record
+from agent_relay.relay import Relay
+from agent_relay.relay.briefing import Briefing
+from agent_relay.relay.exports import Format, conversation, export
+from agent_relay.relay.handoff import Handoff, hand_off
+from agent_relay.relay.importing import import_new
+from agent_relay.relay.listing import SessionEntry, list_sessions
+from agent_relay.relay.search import Filters, Hit, search
+from agent_relay.relay.sources import resolve
+from agent_relay.relay.workspace import Workspace
+from agent_relay.store.sessions import Session
+
+
+class Archive:
+    """Every stored conversation. A `source` is a session's id, a native id or a transcript file."""
+
+    def __init__(self, home: Path | str | None = None, *, mask: bool = True) -> None:
+        self._relay = Relay.open(home, masking=mask)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._relay.close()
+
+    def sessions(self) -> list[SessionEntry]:
+        import_new(self._relay)
+        return list_sessions(self._relay)
+
+    def search(self, query: str, filters: Filters | None = None, top_k: int = 10) -> list[Hit]:
+        return search(self._relay, query, filters, limit=top_k)
+
+    def messages(self, source: str | Path) -> list[MessageRecord]:
+        return list(map(to_record, conversation(self._relay, self._session(source).id)))
+
+    def brief(self, source: str | Path) -> str:
+        return Briefing(self._relay, self._session(source).id).brief()
+
+    def export(self, source: str | Path, format: Format = "markdown") -> str:
+        return export(self._relay, self._session(source), format)
+
+    def hand_off(
+        self, source: str | Path, to: str, folder: Path | str = ".", max_tokens: int | None = None
+    ) -> Handoff:
+        """Write the conversation into a CLI's own history, for `folder`."""
+        session, cli = self._session(source), clis.canonical_name(to)
+        return hand_off(self._relay, session, cli, Workspace.at(folder), max_tokens=max_tokens)
+
+    def _session(self, source: str | Path) -> Session:
+        remark = logging.getLogger("agent_relay").warning
+        return resolve(self._relay, str(source), Workspace.at(), remark)

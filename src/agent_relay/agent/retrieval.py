@@ -1,0 +1,108 @@
+"""The ways back into the archive from one channel: its own history, and what it is granted."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
+
+from agent_relay import clock
+from agent_relay.agent.grants import Grants, session_id_of
+from agent_relay.agent.window import Window
+from agent_relay.relay import Relay
+from agent_relay.relay.search import Filters, Hit, search
+from agent_relay.relay.search.snippets import Highlighter
+from agent_relay.store.search import ID_MASK, index
+from agent_relay.store.search.query import Term, parse
+from agent_relay.store.search.scope import Scope
+from agent_relay.store.search.words import searchable
+
+MAX_HITS = 5
+MAX_RECALLED = 4
+MAX_NAMES = 12
+RARE = 8
+"""A plain word that more messages than this hold names nothing in particular."""
+
+
+class Retrieval:
+    def __init__(self, relay: Relay, name: str, channel: str) -> None:
+        self._relay, self._name, self._channel = relay, name, channel
+        self._own = session_id_of(name, channel)
+        self.grants = Grants(relay.store, name)
+
+    def search(self, query: str, top_k: int) -> list[Hit]:
+        channels = self._channels()
+        filters = Filters(sessions=list(channels))
+        hits = search(self._relay, query, filters, limit=top_k, scan=False)
+        allowed = self._allowed(channels, (hit.session_id for hit in hits))
+        return [hit for hit in hits if hit.session_id in allowed]
+
+    def look_up(self, query: str, offset: int, width: int) -> list[str]:
+        """For the model: a line for each hit or, for `#12`, `width` characters of that message."""
+        if not re.fullmatch(r"#[0-9]{1,10}", query):
+            hits = self.search(query, MAX_HITS)
+            return [
+                self._line(h.session_id, h.message_id, h.role, h.created_at, h.snippet)
+                for h in hits
+            ]
+        found = self._relay.store.messages.get(int(query[1:]))
+        if not (found and self._allowed(self._channels(), [found[0]])):
+            return []
+        text, end = self._relay.mask(searchable(found[1])), offset + width
+        return [text[offset:end] + (f"\n[More follows at offset {end}.]" if text[end:] else "")]
+
+    def recall(self, prompt: str, window: Window) -> list[str]:
+        """A line for each archived message that holds what the prompt names and the window lacks."""
+        absent = (name for name in _names(prompt) if not window.mentions(name.words))
+        names = list(islice(absent, MAX_NAMES))
+        if not names:
+            return []
+        store, channels = self._relay.store, self._channels()
+        index.catch_up(store.db)
+        scope, scores = Scope(store.db, Filters(sessions=list(channels))), Counter[int]()
+        for name in names:
+            found = {d & ID_MASK for d in scope.matching(name.expression, 4 * RARE)} - window.ids
+            if found and (len(found) <= RARE or _is_proper(name.words[-1])):
+                scores.update(dict.fromkeys(found, 1000 // len(found)))
+        best = sorted(scores, key=lambda number: (scores[number], number))[-MAX_RECALLED:]
+        stored = list(filter(None, map(store.messages.get, sorted(best))))
+        allowed = self._allowed(channels, (session for session, _ in stored))
+        snippet = Highlighter(names).snippet
+        return [
+            self._line(
+                session, m.id, m.role, m.created_at, snippet(self._relay.mask(searchable(m)))[0]
+            )
+            for session, m in stored
+            if session in allowed
+        ]
+
+    def _line(self, session: str, message_id: int, role: str, at: int, text: str) -> str:
+        where = "" if session == self._own else f" in {session}"
+        return f'#{message_id} {role}{where}, {clock.local(at)}: "{" ".join(text.split())}"'
+
+    def sources(self) -> list[str]:
+        return self.grants.sources(self._channel)
+
+    def _channels(self) -> dict[str, str]:
+        """Those that this one may draw on, by their session."""
+        channels = [self._channel, *self.sources()]
+        return {session_id_of(self._name, channel): channel for channel in channels}
+
+    def _allowed(self, channels: dict[str, str], sessions: Iterable[str]) -> set[str]:
+        return {
+            session
+            for session in channels.keys() & set(sessions)
+            if session == self._own or self.grants.use(channels[session], self._channel)
+        }
+
+
+def _names(prompt: str) -> Iterator[Term]:
+    """Its words, the likeliest names first. In `room 12` or `Project Falcon`, two make one."""
+    terms = parse(prompt).terms
+    for first, second in pairwise(terms):
+        if _is_proper(second.words[0]) and f"{first.words[-1]} {second.words[0]}" in prompt:
+            yield Term(first.words + second.words)
+    yield from sorted(terms, key=lambda term: not _is_proper(term.words[-1]))
+
+
+def _is_proper(word: str) -> bool:
+    return not word.isalpha() or word != word.lower()
