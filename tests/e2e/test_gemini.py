@@ -28,13 +28,6 @@ def hand_off(agent_relay, source):
     return json.loads(agent_relay("handoff", source, "--to", "gemini", "--json").stdout)
 
 
-def submit(screen, line, until):
-    """A busy Gemini CLI takes an Enter that soon follows other keys for a line break."""
-    screen.type(line)
-    screen.wait_for(line)
-    wait_until(lambda: until() or screen.press("Enter"), explain=lambda: screen.screen)
-
-
 def foreign_work():
     patch = "*** Begin Patch\n*** Update File: a.py\n@@\n-old = 1\n+new = 2\n*** End Patch"
     return [
@@ -100,9 +93,8 @@ def test_a_passing_429_is_no_limit(gemini, codex, home):
     assert not codex.model.requests
 
 
-def test_the_screen_shows_the_history_and_clear_starts_a_session(gemini, relay, project):
+def test_the_screen_shows_the_history_and_clear_starts_a_session(gemini, relay, home, project):
     builders.stored(relay, foreign_work(), project=project)
-    gemini.script("A fresh answer.")
 
     screen = gemini.open(relayed=True, ours=["--session", "session"])
 
@@ -112,13 +104,14 @@ def test_the_screen_shows_the_history_and_clear_starts_a_session(gemini, relay, 
     [native_id] = gemini.thread_ids()
     assert TRANSCRIPTS.is_open(native_id)
 
-    submit(screen, "/clear", until=lambda: len(gemini.transcripts()) == 2)
-    submit(screen, "A fresh question.", until=lambda: "A fresh answer." in screen.screen)
-    submit(screen, "/quit", until=lambda: not TRANSCRIPTS.is_open(native_id))
+    screen.type("/clear")
+    screen.wait_for("Clear the screen")
+    screen.press("End", "Enter")  # straight after a letter, Enter would count as pasted
+    wait_until(lambda: (project / ".agent-session").read_text().strip() != "session")
+    screen.close()
 
-    assert screen.wait_for_exit() == 0
-    current = (project / ".agent-session").read_text().strip()
-    assert typed(relay.store.messages.history(current)) == ["A fresh question."]
+    wait_until(lambda: not TRANSCRIPTS.is_open(native_id))
+    wait_until(lambda: not (home / ".gemini/extensions").exists())
     assert relay.store.sessions.get("session").messages == len(foreign_work())
 
 

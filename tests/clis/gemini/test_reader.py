@@ -191,6 +191,8 @@ def removal(*names):
         ([user("two"), *step("work"), removal("two", "work")], ["two", "work", "ok"]),
         ([*turn("/two"), REOPEN, removal("/two")], ["/two", "re /two"]),
         ([rewind("unknown")], []),
+        ([*compaction("s", [], ["one"]), *turn("two"), rewind("s")], []),
+        ([*turn("two"), user("x"), *step("y"), rewind("x"), TOUCH, rewind("two")], []),
     ],
     ids=[
         "rewind",
@@ -202,6 +204,8 @@ def removal(*names):
         "cancelled turn, as a patch",
         "prompt dropped on resume",
         "unknown id",
+        "rewind to the summary",
+        "rewind past a cancelled turn",
     ],
 )
 def test_only_the_users_rewind_takes_turns_off_the_branch(read, records, live):

@@ -32,6 +32,7 @@ class Branch:
         self.passed_over: set[str] = set()
         """The ids of what compactions added."""
         self._by_id: dict[str, Entry] = {}
+        self._last_rewind: list[Entry] = []
 
     def __contains__(self, record_id: str) -> bool:
         return record_id in self._by_id or record_id in self.passed_over
@@ -49,21 +50,29 @@ class Branch:
     def among(self, record_ids: Collection[str]) -> list[Entry]:
         return [entry for entry in self.entries if entry.id in record_ids]
 
-    def drop(self, entries: list[Entry]) -> None:
-        for entry in entries:
-            del self._by_id[entry.id]
-        self.entries = [entry for entry in self.entries if entry.id in self._by_id]
+    def rewind(self, entries: list[Entry]) -> None:
+        self._last_rewind = entries
+        self.rewound |= keys_of(entries)
+        gone = {entry.id for entry in entries}
+        self._keep([entry for entry in self.entries if entry.id not in gone])
 
-    def compact(self, copied_prompts: list[Entry]) -> str:
+    def take_back_rewind(self) -> None:
+        for key in keys_of(self._last_rewind):
+            del self.rewound[key]
+        self._keep([*self.entries, *self._last_rewind])
+
+    def compact(self, summary_id: str, copied_prompts: list[Entry]) -> str:
         """Keep the turns that were copied. Returns the key of the oldest message in them."""
         start = len(self.entries)
         for copy in reversed(copied_prompts):
             same = (n for n in reversed(range(start)) if self.entries[n].opening == copy.opening)
             if (found := next(same, None)) is not None:
                 start, self.entries[found].id = found, copy.id
-        self.entries = self.entries[start:]
-        self._by_id = {entry.id: entry for entry in self.entries}
+        self._keep([Entry(summary_id, 0), *self.entries[start:]])
         return next((key for entry in self.entries for key in entry.keys), "")
+
+    def _keep(self, entries: list[Entry]) -> None:
+        self.entries, self._by_id = entries, {entry.id: entry for entry in entries}
 
 
 def keys_of(entries: list[Entry]) -> dict[str, None]:

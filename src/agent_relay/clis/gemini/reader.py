@@ -52,7 +52,6 @@ class ChatReader:
         self._from_start = not state
         self._branch = Branch()
         self._copies: list[Entry] = []
-        self._last_rewind: list[Entry] = []
         self._messages: list[Message] = []
         self._rewound_changed = False
         self._skipped = 0
@@ -70,7 +69,9 @@ class ChatReader:
             self._release()
             self._update(record.update or record)
             if just_rewound and record.update and record.update.last_updated:
-                self._take_back_rewind()
+                # Only its own undoing is followed at once by a new time. That turn's work was done.
+                self._history().take_back_rewind()
+                self._rewound_changed = state.undone = True
         else:
             self._skipped += 1
 
@@ -117,7 +118,7 @@ class ChatReader:
             and said == [ACKNOWLEDGEMENT]
             and not record.model
         ):
-            self._branch.passed_over.update((state.held.id, record.id))
+            self._branch.passed_over.add(record.id)
             state.copying = True
             if not any(entry.answers for entry in self._history().entries):
                 self._release()  # a chat that starts at a summary has no originals to copy
@@ -137,9 +138,8 @@ class ChatReader:
         state = self._state
         held, state.held = state.held, None
         if held and state.copying:
-            compaction = Compaction(
-                "".join(texts(held.content)), self._history().compact(self._copies)
-            )
+            kept_from = self._history().compact(held.id, self._copies)
+            compaction = Compaction("".join(texts(held.content)), kept_from)
             self._messages.append(message(held, self._key(held), "system", "cli", [compaction]))
             state.copying, self._copies = False, []
         elif held:
@@ -181,12 +181,10 @@ class ChatReader:
                 self._leave_branch(removed)
             elif keys_of(removed) and removed[-1] is branch.entries[-1]:
                 self._state.undone = True
-            branch.drop(removed)
 
     def _rewind(self, record_id: str) -> None:
         self._release()
-        removed = self._last_rewind = self._history().since(record_id)
-        self._branch.drop(removed)
+        removed = self._history().since(record_id)
         if any(entry.answers for entry in removed):
             self._leave_branch(removed)
             self._state.just_rewound = not any(entry.closes_turn for entry in removed)
@@ -194,15 +192,8 @@ class ChatReader:
             self._state.undone = True
 
     def _leave_branch(self, entries: list[Entry]) -> None:
-        self._branch.rewound |= keys_of(entries)
+        self._branch.rewind(entries)
         self._rewound_changed, self._state.undone = True, False
-
-    def _take_back_rewind(self) -> None:
-        """Only its own undoing is followed at once by a new time: the turn's work was done."""
-        rewound = self._history().rewound
-        for key in keys_of(self._last_rewind):
-            del rewound[key]
-        self._rewound_changed = self._state.undone = True
 
 
 def _may_be_summary(record: Record, reopened: bool) -> bool:

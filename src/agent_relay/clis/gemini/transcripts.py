@@ -111,7 +111,7 @@ class GeminiTranscripts:
 
         share = setting(workdir, "model", "compressionThreshold")
         is_set = isinstance(share, int | float) and share > 0
-        compacts_at = int(WINDOW * (share if is_set else COMPRESSION_THRESHOLD))
+        compacts_at = int(WINDOW * (min(share, 1) if is_set else COMPRESSION_THRESHOLD))
         # A handoff takes up to half the size, which must not set off a compaction.
         return Window(min(WINDOW, compacts_at * 3 // 2) if is_set else WINDOW, compacts_at)
 
