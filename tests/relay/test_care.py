@@ -156,12 +156,16 @@ def test_restore_refuses_a_foreign_or_newer_database(relay, change):
     assert ids(relay) == {"session"}
 
 
-def test_a_backup_restores_into_a_new_home(relay, tmp_path):
+@pytest.mark.parametrize("emptied", [False, True])
+def test_a_backup_restores_where_the_store_is_gone_or_empty(relay, sandbox, emptied):
     stored(relay, [user("mine")])
+    home = sandbox.root / "new home?"
+    if emptied:
+        sandbox.write(home / "sessions.db", "")
 
-    assert care.restore(tmp_path / "new home?", care.back_up(relay)).replaced is None
+    assert bool(care.restore(home, care.back_up(relay)).replaced) == emptied
 
-    with Relay.open(tmp_path / "new home?") as moved:
+    with Relay.open(home) as moved:
         assert ids(moved) == {"session"}
 
 

@@ -63,6 +63,8 @@ def _overwrite(source: sqlite3.Connection, store: Path, aside: Path) -> None:
     if saved:
         store.touch(0o600)
     with _opened(store) as target:
+        (page_size,) = source.execute("PRAGMA page_size").fetchone()
+        target.execute(f"PRAGMA page_size = {page_size}")  # for a new file: WAL needs them equal
         target.execute("PRAGMA journal_mode = WAL")
         source.backup(target, pages=1, progress=save_first)
 
