@@ -36,7 +36,7 @@ def run(bench):
         "context-mode's hooks on Bun, without its server": _context_mode,
     }
     for name in ("claude", "codex"):
-        plain = _best(bench, name, lambda cli: cli.run)
+        plain = _best(bench, name, _plain)
         table.add(name, "nothing (the base)", *(f"{ms:,.1f}" for ms in plain))
         for label, set_up in arms.items():
             added = (a - b for a, b in zip(_best(bench, name, set_up), plain, strict=True))
@@ -66,8 +66,9 @@ def _once(bench, name, set_up) -> Times:
         launch("Fix the upload test.")
         ended = time.perf_counter()
         assert (box.project / "config.py").read_text() == f"timeout = {ROUNDS + 1}\n"
-        briefed = "[agent-relay]" in cli.model.last.text
-        assert briefed == (box.home / ".agent-relay").exists(), "our hooks did not run"
+        ours = "[agent-relay]" in cli.model.last.text
+        theirs = any(box.home.glob(".*/context-mode/sessions/*.db"))
+        assert ours + theirs == (set_up is not _plain), "the hooks did not run"
     calls = [spans[n][0] - spans[n - 1][1] for n in range(-3 * ROUNDS, 0)]
     return Times(*(1000 * s for s in (mean(calls), spans[0][0] - launched, ended - spans[-1][1])))
 
@@ -88,6 +89,10 @@ def _time_requests(model) -> list[tuple[float, float]]:
 
     model.respond = timed
     return spans
+
+
+def _plain(cli):
+    return cli.run
 
 
 def _installed(cli):

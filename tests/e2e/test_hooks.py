@@ -6,6 +6,7 @@ import tomllib
 import psutil
 import pytest
 
+from agent_relay.memory.brief import RESUME_CHECK
 from agent_relay.relay.hooks.log import recent_problems
 from tests.support.models import Reply
 from tests.support.waiting import wait_until
@@ -80,19 +81,21 @@ def test_a_known_failure_is_recalled_and_a_repeated_undo_goes_through(cli, proje
     assert "the same error came from" in cli.model.last.latest
 
 
-def test_a_long_chinese_brief_arrives_whole(cli):
-    rules = "\n".join(
-        f"规则{n}：不要修改第{n}号模块的公共接口，也不要删除它的测试。" for n in range(400)
-    )
+def test_rules_and_notes_in_chinese_arrive_whole_though_they_take_more_bytes(cli):
+    lesson = "这个办法行不通，因为它只是掩盖了上传时的竞争条件。" * 12
+    notes = [cli.mcp("agent-relay", "note", text=f"{n}{lesson}", kind="dead_end") for n in range(8)]
+    cli.script(cli.shell("true"), Reply(calls=notes))
     cli.force_compaction()
     cli.script("好。")
 
-    cli.relayed(rules)
+    cli.relayed(
+        "\n".join(f"不要修改第{n}号模块的公共接口，也不要删除它的测试。" for n in range(200))
+    )
 
-    brief = cli.box.agent_relay("brief").stdout
-    arrived = cli.model.last.text.partition("[agent-relay]")[2]
-    assert len(brief.encode()) > 10_000
-    assert all(line in arrived for line in brief.splitlines() if "规则" in line)
+    brief = cli.model.last.text.partition("[agent-relay] Brief")[2].partition(RESUME_CHECK)
+    assert len(brief[0].encode()) > 11_000
+    assert lesson[:100] in brief[0]
+    assert brief[1]
 
 
 def test_the_model_searches_the_archive(cli):
@@ -104,17 +107,6 @@ def test_the_model_searches_the_archive(cli):
 
     assert REASON in cli.model.last.results[-1].text
     assert not [tool for tool in cli.model.last.tools if tool.endswith("hook")]
-
-
-def test_a_note_outlasts_compaction(cli):
-    lesson = "Retrying only hides the race."
-    cli.script(cli.mcp("agent-relay", "note", text=lesson, kind="dead_end"))
-    cli.force_compaction()
-    cli.script("Done.")
-
-    cli.relayed("Fix the upload test.")
-
-    assert lesson in cli.model.last.text
 
 
 def test_a_placeholder_is_not_written(cli, project):
@@ -172,6 +164,7 @@ def test_claude_defers_compaction_until_tests_pass(claude, installed, agent_rela
 
 @pytest.mark.parametrize(("tokens", "own"), [(370_000, []), (310_000, ["--autocompact", "333000"])])
 def test_claude_compacts_at_once_at_its_own_trigger_or_the_users(claude, tokens, own):
+    claude.box.agent_relay("install", "claude")
     edit = Reply(calls=[claude.write("a.py", "a\n")], input_tokens=tokens)
     claude.script(claude.read("missing.py"), edit, SUMMARY, "Done.")
     claude.relayed("Change the file.", *own)

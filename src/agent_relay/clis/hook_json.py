@@ -113,7 +113,7 @@ def has_hooks(settings: Json) -> bool:
 
 
 def has_ours(group: Any) -> bool:
-    return isinstance(group, dict) and any(map(_is_ours, group.get("hooks", ())))
+    return isinstance(group, dict) and any(map(_is_ours, group.get("hooks") or ()))
 
 
 def events(settings: Json) -> list[tuple[str, list[Json]]]:
@@ -122,8 +122,10 @@ def events(settings: Json) -> list[tuple[str, list[Json]]]:
     return [(event, groups) for event, groups in entries if isinstance(groups, list)]
 
 
-def _is_ours(handler: Json) -> bool:
-    runs_us = re.search(r"agent[-_]relay'? hook [\w-]+$", handler.get("command", ""))
+def _is_ours(handler: object) -> bool:
+    if not isinstance(handler, dict):
+        return False
+    runs_us = re.search(r"agent[-_]relay'? hook [\w-]+$", str(handler.get("command")))
     return bool(runs_us) or handler.get("server") == SERVER
 
 

@@ -105,7 +105,7 @@ def _output(payload: Json) -> str:
 def _groups(wiring: Wiring) -> dict[str, Json]:
     """The brief comes from a process of its own, so that it arrives even if the server is off."""
     command = hook_json.command_handler(wiring, "claude")
-    return {
+    groups: dict[str, Json] = {
         "SessionStart": {"matcher": "compact", "hooks": [command]},
         **{
             name: {"hooks": [hook_json.server_handler("claude", [*fields, "agent_id"])]}
@@ -113,6 +113,8 @@ def _groups(wiring: Wiring) -> dict[str, Json]:
         },
         "SessionEnd": {"hooks": [command]},
     }
+    groups["PreToolUse"]["matcher"] = "^(?!(Read|Grep|Glob)$)"  # these give nothing to refuse
+    return groups
 
 
 def _server(wiring: Wiring) -> Json:

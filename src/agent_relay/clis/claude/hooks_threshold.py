@@ -6,12 +6,14 @@ from typing import Any
 
 from agent_relay.clis.arguments import Scan
 from agent_relay.clis.claude import settings as claude
+from agent_relay.clis.claude.flags import scan_flags
 from agent_relay.clis.settings_file import discard
 from agent_relay.config import DEFAULT_COMPRESS_THRESHOLD, ContextConfig
 
 MARK = "AGENT_RELAY_COMPACT_WINDOW"
 """`LOWERED/ORIGINAL`. It tells a hook that the window in force is ours, and what it was before."""
 
+_FLAG = "--autocompact"
 _SETTING = "autoCompactWindow"
 _VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
 _OTHER_VARIABLES = ("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", "DISABLE_AUTO_COMPACT", "DISABLE_COMPACT")
@@ -19,9 +21,7 @@ _OTHER_VARIABLES = ("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", "DISABLE_AUTO_COMPACT", "
 
 def for_run(context: ContextConfig, workdir: Path, given: Scan) -> dict[str, str]:
     """The variables that lower it, unless it is set already, by the user or by `install`."""
-    if given.has("--autocompact") or _chosen(
-        claude.load_settings(workdir, given.value("--settings"))
-    ):
+    if given.has(_FLAG) or _chosen(claude.load_settings(workdir, given.value("--settings"))):
         return {}
     original = claude.window(workdir).size
     if model := given.value("--model"):
@@ -47,11 +47,23 @@ def uninstall(settings: dict[str, Any]) -> None:
 
 def deferrable(workdir: str) -> range:
     """From our trigger to Claude Code's own. Below ours, something else has called for it."""
-    settings = claude.load_settings(Path(os.environ.get("CLAUDE_PROJECT_DIR") or workdir))
+    given = scan_flags(_parents_arguments())
+    project = Path(os.environ.get("CLAUDE_PROJECT_DIR") or workdir)
+    settings = claude.load_settings(project, given.value("--settings"))
     lowered, _, original = str(_variables(settings).get(MARK, "")).partition("/")
-    if not original or _chosen(settings) != lowered:
+    if not original or given.has(_FLAG) or _chosen(settings) != lowered:
         return range(0)
     return range(int(lowered) - claude.COMPACTION_MARGIN, int(original) - claude.COMPACTION_MARGIN)
+
+
+def _parents_arguments() -> list[str]:
+    """No payload or variable shows the flags of the Claude Code that started us."""
+    import psutil
+
+    try:
+        return psutil.Process(os.getppid()).cmdline()[1:]
+    except psutil.Error:
+        return []
 
 
 def _chosen(settings: dict[str, Any]) -> str:

@@ -64,12 +64,10 @@ class Window(Struct, omit_defaults=True):
         if event.kind == "before_compaction" and self.last_call:
             ids = {m.result.call_id: m.id for m in recent_messages(store, reading) if m.result}
             return self.last_call not in ids or max(ids.values()) <= self.deferred_at
-        if event.kind == "after_tool" and event.call and self.check_due and not self.last_call:
+        made = event.call.id if event.call and event.kind == "after_tool" else ""
+        if made and self.check_due and not self.last_call:
             # The restatement is in the reply that made the window's first call.
-            made = {
-                call.id for message in recent_messages(store, reading) for call in message.calls
-            }
-            return bool(event.call.id) and event.call.id not in made
+            return all(c.id != made for m in recent_messages(store, reading) for c in m.calls)
         return False
 
     def save(self, store: Store, reading: Reading) -> None:
