@@ -36,7 +36,12 @@ def test_a_reason_may_come_after_the_change():
 
 
 def test_a_refused_edit_is_no_change():
-    assert not ledger_of(*edit("a.py", "x", "y", failed=True)).work.files
+    refused = run("sed -i s/x/y/ a.py && make", exit_code=None, failed=True)
+    assert not ledger_of(*edit("a.py", "x", "y", failed=True), *refused).work.files
+
+
+def test_a_filter_that_finds_nothing_is_no_failure():
+    assert not ledger_of(*run("tsc | grep error", "", 1)).runs.failures
 
 
 def test_one_file_under_several_spellings():

@@ -125,7 +125,8 @@ def reverses(edit: Edit, change: Change) -> bool:
     if not change.removed:
         return bool(gone) and gone == change.added and not added
     if not change.added:
-        return back == change.removed and not removed
+        is_all_of_it = len(added) <= 2 * len(back) or len(back) == MAX_LINES
+        return is_all_of_it and set(change.removed) <= set(added) and not removed
     if not (back and gone):
         return False
     whole = back == change.removed or len(back) >= len(added)

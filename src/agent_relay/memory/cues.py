@@ -49,14 +49,16 @@ DEMANDING = Cues(
     "こと。 なければ ようにして のみ 以内 守って 使って 統一",
 )
 PERMITTING = Cues(
-    "you may, you can, you are allowed, youre allowed, are free to, feel free, i allow,"
+    "you may, you can push, you can commit, you can merge, you can deploy, you can delete,"
+    " you can remove, you can install, you can edit, you can modify, you can change, you can run,"
+    " you can skip, you can send, you can share, you can always, you can now, on you can,"
+    " you are allowed, youre allowed, are free to, feel free, i allow,"
     " i authorize, i authorise, my permission, have permission, ok to, okay to, fine to",
     "你可以 您可以 允许你 允許你 授权你 授權你 准许 这次可以 這次可以 以后可以 以後可以 都可以直接",
     "てもいい てもよい ても良い ていいです てよい て構いません て構わない てもかまい 許可します",
 )
 MERELY_POLITE = Cues(
-    "can see, can find, can tell, can read, can check, can look, may need, may want, may have,"
-    " may notice, may see, if you can, as you can, what you can, how you can, where you can",
+    "may need, may want, may have, may notice, may see, may find, if you can, how you can",
     "帮我 幫我 吗 嗎 看到 看看 参考 參考",
     "ですか",
 )

@@ -22,7 +22,7 @@ from agent_relay.model.patches import Edit
 
 T = TypeVar("T")
 
-FORMAT = 6
+FORMAT = 7
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60
@@ -135,7 +135,7 @@ class Ledger(Struct):
             return
         step, call, motive = self.waiting.pop(result.call_id)
         effects = effects_of_call(call)
-        if not result.failed or effects.programs:
+        if not result.failed or (effects.programs and result.exit_code):  # or else it never ran
             self._add_files(message_id, step, effects, motive)
         if effects.programs:
             self._add_run(message_id, effects, result)

@@ -51,7 +51,7 @@ def on_tool(ledger: Ledger, call: ToolCall, result: ToolResult | None, view: Vie
     paths = [*effects.reads, *(edit.path for edit in effects.edits)]
     files = [ledger.work.get(path) or File(ledger.work.relative(path)) for path in paths]
     facts: list[Fact] = []
-    if result and effects.programs and has_failed(result, is_check=bool(effects.check)):
+    if result and effects.programs and has_failed(result, effects):
         facts += _seen_before(ledger, error_line(result.text))
         files += ledger.work.named(names(result.text[-4000:]))
     return _recall(chain(facts, *(_about(ledger, file, view) for file in files)), view)

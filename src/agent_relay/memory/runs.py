@@ -58,7 +58,7 @@ class Runs(Struct):
         run = Run(message_id, excerpt(effects.command, COMMAND_WIDTH), _tool(effects), check)
         name = " ".join(check) or run.command
         self.passed.pop(name, None)
-        if has_failed(result, is_check=bool(check)):
+        if has_failed(result, effects):
             run.error = error_line(result.text) or "no output"
             self.failures = [*self.failures[1 - MAX_RUNS :], run]
             return run
@@ -105,10 +105,12 @@ def _id(run: Run) -> int:
     return run.id
 
 
-def has_failed(result: ToolResult, *, is_check: bool) -> bool:
+def has_failed(result: ToolResult, effects: Effects) -> bool:
     """A check that is piped into `tail` exits with 0, so its last lines count too."""
-    if result.failed or result.exit_code or not is_check:
-        return result.failed or bool(result.exit_code)
+    if (result.failed or result.exit_code) and not effects.is_filtered:
+        return True
+    if not effects.check:
+        return False
     end = "\n" + result.text[-_EDGE:]
     if any(verdict in end for verdict in _VERDICTS):
         return True
@@ -140,6 +142,8 @@ def covers(passed: list[str], failed: list[str]) -> bool:
     """Whether a check that passed ran at least what another had failed on."""
     if not passed or not failed or passed[0] != failed[0]:
         return False
+    if failed[1:2] in (["build"], ["check"], ["compile"]) and passed[1:2] == ["test"]:
+        return True  # tests do not pass unless the code compiles
     wide, narrow = ([w.rstrip("./") for w in words if w[:1] != "-"] for words in (passed, failed))
     return all(any(word.startswith(scope) for word in narrow) for scope in wide)
 

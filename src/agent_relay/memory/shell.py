@@ -46,6 +46,8 @@ class Effects(Struct):
     check: list[str] = []
     """The last of them that tests, builds or lints."""
     command: str = ""
+    is_filtered: bool = False
+    """It ends in a search of its own output, whose exit code it takes."""
 
 
 def effects_of_call(call: ToolCall) -> Effects:
@@ -67,6 +69,7 @@ def effects_of(command: str, workdir: str = "") -> Effects:
         command = re.sub(_HEREDOC, r"<<\1\2", command[:_LONGEST], flags=re.M)
     for words, piped, target, has_body in _commands(command[:_LONGEST]):
         body = bodies.pop(0) if has_body and bodies else body if piped else ""
+        effects.is_filtered = piped and words[0] in _SEARCHERS
         if words[0] == "cd" and len(words) > 1:
             workdir = _joined(workdir, words[1])
         if words[0] == "tee" and body:  # or else it only keeps a log
