@@ -51,7 +51,7 @@ class Retrieval:
         return [text[offset:end] + (f"\n[More follows at offset {end}.]" if text[end:] else "")]
 
     def recall(self, prompt: str, window: Window) -> list[str]:
-        """A line for each archived message that holds what the prompt names and the window lacks."""
+        """A line for each archived message with a name from the prompt that the window lacks."""
         absent = (name for name in _names(prompt) if not window.mentions(name.words))
         names = list(islice(absent, MAX_NAMES))
         if not names:
@@ -69,7 +69,7 @@ class Retrieval:
         snippet = Highlighter(names).snippet
         return [
             self._line(
-                session, m.id, m.role, m.created_at, snippet(self._relay.mask(searchable(m)))[0]
+                session, m.id, m.role, m.created_at, snippet(searchable(m), self._relay.mask)[0]
             )
             for session, m in stored
             if session in allowed

@@ -4,7 +4,7 @@ import inspect
 import json
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from pydantic import PydanticUserError, TypeAdapter, validate_call
 from pydantic_core import to_jsonable_python
@@ -23,7 +23,7 @@ class Tool:
                 f"A tool needs a plain name of ASCII letters, which {self.name} lacks."
             )
         try:
-            parameters = TypeAdapter(function).json_schema()
+            parameters = TypeAdapter(cast(Any, function)).json_schema()
         except PydanticUserError as error:
             raise RelayError(f"The arguments of {self.name} cannot be given in JSON.") from error
         described = {"name": self.name, "description": inspect.getdoc(function) or ""}

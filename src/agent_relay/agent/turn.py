@@ -30,7 +30,7 @@ SEARCH_SCHEMA = {
 }
 _SUMMARISE = (
     "Summarise this conversation for whoever takes it over, in its own language: the goal, the"
-    " progress, each decision with its reason, and the next steps. Add nothing that it does not say."
+    " progress, each decision with its reason, and the next steps. Invent nothing."
 )
 _TOO_LONG = (
     r"(?i)context.{0,12}(length|size|window|limit)|too (long|many tokens)|maximum.{0,30}tokens"

@@ -75,7 +75,7 @@ class Window:
 
 
 def as_sent(turn: list[Message]) -> list[Message]:
-    """A turn with our notes made part of it. A note that is a result stands in for the stored one."""
+    """A turn with our notes made part of it. One that is a result replaces the stored result."""
     noted = {m.result.call_id for m in turn if m.injected and m.result}
     return [
         replace(message, origin="tool") if message.injected else message
