@@ -295,6 +295,17 @@ def test_flags_images_and_piped_input_mean_what_they_mean_without_us(codex, give
     assert f"workdir: {project / 'sub'}" in done.stderr
 
 
+def test_a_prompt_that_is_only_piped_arrives(codex, relay, project):
+    codex.box.agent_run("codex", "exec", input="First.")
+    codex.box.agent_run("codex", "exec", input="Second.")
+
+    assert (
+        current_prompts(relay, project)
+        == codex.model.last.texts("user")[-2:]
+        == ["First.", "Second."]
+    )
+
+
 @pytest.mark.parametrize("trust", ["trusted", "untrusted", None])
 def test_a_read_only_sandbox_is_told_as_codex_tells_it(codex, home, project, trust):
     codex.configure(projects={str(project): {"trust_level": trust}} if trust else {})
@@ -339,6 +350,8 @@ def test_new_within_a_run_starts_a_new_session(codex, give, relay, project):
     screen.wait_for("Worked for")
 
     screen.send("/new")
+    screen.wait_for("Use current Git worktree")
+    screen.press("Enter")
     wait_until(lambda: len(list((codex.box.home / ".codex").glob("thread-writer-locks/0*"))) > 1)
     screen.send("Something else.")
 

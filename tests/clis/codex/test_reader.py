@@ -143,6 +143,10 @@ def test_output_loses_its_wrapper(output, expected):
     assert steps(*call("shell", {"command": ["ls", "a b"]}, output)) == [("ls 'a b'", *expected)]
 
 
+def test_a_lone_surrogate_in_arguments_does_not_lose_the_command():
+    assert steps(*call("exec_command", {"cmd": "echo \ud83d"}, "")) == [("echo \ufffd", "", False)]
+
+
 class TestCodeMode:
     TWO = "text(await tools.exec_command({cmd: 'a'})); text(await tools.exec_command({cmd: 'b'}))"
     LOOP = "for (const cmd of list) text(await tools.exec_command({cmd}))"

@@ -3,12 +3,14 @@
 import os
 import re
 import shlex
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from agent_relay.clis.codex.records import Change, Stamp
+from agent_relay.clis.jsonl import salvage
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import ToolCall, ToolResult
 
@@ -60,10 +62,12 @@ def parse_arguments(text: Any) -> Any:
     """What a model meant as JSON. If it is not, the text itself."""
     if not isinstance(text, str):
         return text or {}
-    try:
+    with suppress(msgspec.DecodeError, RecursionError):
         return msgspec.json.decode(text or "{}")
-    except (msgspec.DecodeError, RecursionError):
-        return text
+    with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        [mended] = salvage(text.encode())
+        return msgspec.json.decode(mended)
+    return text
 
 
 def command_line(command: Any) -> str:
