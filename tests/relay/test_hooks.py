@@ -1,7 +1,9 @@
 import json
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from subprocess import PIPE
 
 import pytest
 from hypothesis import given
@@ -190,7 +192,7 @@ class TestFailingOpen:
     def fails_open(self, agent_relay, ours, payload, *arguments):
         done = agent_relay("hook", *arguments, input=payload)
         assert (done.stdout, done.stderr) == ("", "")
-        return recent_problems(ours)[-1].cause
+        return " ".join(problem.cause for problem in recent_problems(ours) if not problem.late)
 
     @pytest.mark.parametrize("arguments", [["claude"], ["nobody", "--odd"], []])
     def test_bad_input(self, agent_relay, ours, arguments):
@@ -219,6 +221,13 @@ class TestFailingOpen:
         monkeypatch.setattr(responder, "LATE_SECONDS", 0)
         agent.read()
         assert [(p.event, p.late) for p in recent_problems(ours)] == [("PostToolUse", True)]
+
+    def test_a_process_that_is_kept_waiting_gives_up(self, sandbox, ours):
+        hook = sandbox.spawn("agent-relay", "hook", "claude", "--lines", stdin=PIPE)
+        os.mkfifo(ours / "config.toml")  # reading it never ends
+        print("{}", file=hook.stdin, flush=True)
+        assert hook.wait(60) == 0
+        assert "gave up" in recent_problems(ours)[-1].cause
 
     def test_the_log_stays_small(self, ours):
         for number in range(1000):

@@ -32,16 +32,19 @@ class Responder:
 
     def answer(self, cli: str, payload: bytes | dict[str, Any]) -> str:
         """What the hook prints, which after any failure is nothing."""
-        with self._lock:
-            started, self._event = time.monotonic(), ""
-            try:
-                reply = self._answer(cli, payload)
-            except Exception as error:
-                log_problem(self._home, cli, self._event, f"{type(error).__name__}: {error}")
-                return ""
+        if not self._lock.acquire(timeout=LATE_SECONDS):  # one that is stuck must not stall all
+            log_problem(self._home, cli, "", "skipped behind a hook that still runs", late=True)
+            return ""
+        started, self._event = time.monotonic(), ""
+        try:
+            return self._answer(cli, payload)
+        except Exception as error:
+            log_problem(self._home, cli, self._event, f"{type(error).__name__}: {error}")
+            return ""
+        finally:
             if (seconds := time.monotonic() - started) > LATE_SECONDS:
                 log_problem(self._home, cli, self._event, f"took {seconds:.1f} s", late=True)
-            return reply
+            self._lock.release()
 
     def log_timeout(self, cli: str) -> None:
         cause = f"gave up after {DEADLINE_SECONDS:.0f} s"
