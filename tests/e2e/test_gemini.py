@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from agent_relay.clis.gemini.launcher import LAUNCHER
 from agent_relay.clis.gemini.transcripts import TRANSCRIPTS
 from tests.support import builders
 from tests.support.corpus import corpus_files
@@ -78,6 +79,20 @@ def test_a_usage_limit_fails_over_with_the_undone_prompt(gemini, codex, relay, p
     assert "Done elsewhere." in done.stdout
     assert "Rename the module." in codex.model.last.texts("user")
     assert typed(history(relay, project)) == ["Rename the module."]
+
+
+def test_a_request_piped_input_and_the_users_own_hook_all_arrive(gemini, agent_run, home):
+    path = home / ".gemini/settings.json"
+    reply = json.dumps({"hookSpecificOutput": {"additionalContext": "Their context."}})
+    theirs = {"BeforeAgent": [{"hooks": [{"type": "command", "command": f"echo '{reply}'"}]}]}
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"hooks": theirs}))
+    request = '--yolo "is"\nonly text'
+
+    agent_run("gemini", *LAUNCHER.with_request(request, [], headless=True), input="Piped.")
+
+    for text in (request, "Piped.", "Their context."):
+        assert text in gemini.model.last.latest
+    assert "mcp_agent-relay_search" in gemini.model.last.tools
 
 
 def test_a_passing_429_is_no_limit(gemini, codex, home):
