@@ -352,8 +352,10 @@ def test_new_within_a_run_starts_a_new_session(codex, give, relay, project):
     screen.send("/new")
     screen.wait_for("Use current Git worktree")
     screen.press("Enter")
-    wait_until(lambda: len(list((codex.box.home / ".codex").glob("thread-writer-locks/0*"))) > 1)
+    wait_until(lambda: "Use current Git worktree" not in screen.screen)
     screen.send("Something else.")
+    # While the new thread starts, Codex takes text but ignores Enter.
+    wait_until(lambda: screen.press("Enter") or len(codex.transcripts()) == 2)
 
     wait_until(lambda: current_prompts(relay, project) == ["Something else."])
     assert [m.text for m in relay.store.messages.typed("session")] == [
