@@ -50,6 +50,12 @@ def test_a_later_word_follows_the_one_that_it_overrides():
     assert brief.index("Use spaces.") < brief.rindex("Always use tabs.")
 
 
+def test_a_rule_does_not_outlive_its_withdrawal():
+    said = ["Build the shop's queue.", "Always indent with tabs.", "Forget about the tabs."]
+    chatter = [user(f"Go on with part {n}.") for n in range(500)]
+    assert said[2] in brief_of(*chatter[:50], *map(user, said), *chatter, cap=Cap(2000))
+
+
 def test_what_no_longer_holds_is_not_to_be_kept():
     steps = [{"text": "Port to Rust", "status": "cancelled"}, {"text": "Ship", "status": "pending"}]
     brief = brief_of(

@@ -1,17 +1,18 @@
 """The ledger as text for a model, within a cap. Each line cites the message that it comes from."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, islice
+from math import inf
 
 from agent_relay.config import ContextConfig
 from agent_relay.memory.changes import Change, describe
-from agent_relay.memory.glossary import glossary
-from agent_relay.memory.layout import Cap, Entry, Page, Section
+from agent_relay.memory.glossary import Name, glossary
+from agent_relay.memory.layout import Cap, Entry, Page
 from agent_relay.memory.ledger import Ledger
 from agent_relay.memory.quoting import Quoter
-from agent_relay.memory.wording import cut, ends, excerpt
-from agent_relay.memory.words import WHOLE, Grant, Pins
+from agent_relay.memory.wording import ends, excerpt
+from agent_relay.memory.words import DEMANDING, FORBIDDING, GOAL_WIDTH, LASTING, WHOLE, Grant, Pins
 from agent_relay.memory.worklog import File
 from agent_relay.model.messages import Message, tagged
 
@@ -39,81 +40,97 @@ def render(
     the rules that are not in it then come. `recent` is the end of the conversation, for the
     glossary. `tools` tells the reader how to reach the archive.
     """
-    page, pins, words = Page(cap, mask), pins or Pins(), ledger.words
-    opening, pinned = page.section(""), page.section("## Rules pinned by the user")
-    goal = page.section("## Goal, as first stated")
-    typed = page.section("## The user's words, in order (a later one overrides an earlier)")
-    grants = page.section("## Permissions from the user")
-    notes = page.section("## Decisions and dead ends")
-    log = page.section("## Changes to keep, and why")
-    reports = page.section("## How earlier turns ended")
-    changed = page.section("## Files changed", ", ")
-    read = page.section("## Files read or used, not changed", ", ")
-    checks = page.section("## Commands")
-    state = page.section("## Where work stands")
-    archive = page.section("## Archive")
-    names, closing = (
-        page.section("## Names to search for, by where they were seen"),
-        page.section(""),
+    draft, pins = _Draft(cap, mask), pins or Pins()
+    draft.fill(draft.opening, [Entry(0, tagged(_OPENING))])
+    if not draft.opening.chosen:
+        return ""
+    draft.fill(draft.pinned, (Entry(n, f"- {rule}") for n, rule in enumerate(pins.added)))
+    if config.strategy == "truncate" or not ledger.stretches:
+        return str(draft) if draft.pinned.chosen else ""
+    draft.fill(draft.closing, [Entry(0, RESUME_CHECK)] if resume_check else (), 0.1)
+    draft.fill(
+        draft.archive, [Entry(0, f"It holds every message, up to #{ledger.seen}. {tools}")], 0.1
     )
-
-    page.fill(opening, [Entry(0, tagged(_OPENING))])
-    page.fill(pinned, (Entry(n, f"- {rule}") for n, rule in enumerate(pins.added)))
-    if not opening.chosen or config.strategy == "truncate" or not ledger.stretches:
-        return str(page) if opening.chosen and pinned.chosen else ""
-
-    quoter, quoting = Quoter(words, pins.retired, typed, mask, quoted or ""), quoted is None
-    if quoting and words.goal:
-        text = quoter.current(words.goal)
-        forms = (Entry(0, f"#{words.goal.id} {cut(text, n)}") for n in (80, 200, SHORT, WHOLE))
-        page.fill(goal, forms, 0.15)
-        quoter.elsewhere(words.goal.id, goal.chosen.get(0, ""))
     logging = config.strategy == "hybrid" and config.keep_action_log
     causes = list(islice(_causes(ledger), config.action_log_limit if logging else 0))
-    reasoned = [entry for worth, entry in causes if worth > 1]
-    edited = [file for file in reversed(ledger.work.files.values()) if file.changes]
-    others = [file for file in reversed(ledger.work.files.values()) if not file.changes]
+    quoter = Quoter(ledger.words, pins.retired, draft.goal, draft.typed, mask, quoted)
+    draft.share_out(ledger, quoter, causes, glossary(recent, mask))
+    return str(draft)
 
-    def requests(width: int, *, whole: bool = False, most: int | None = None) -> Iterator[Entry]:
-        return quoter.requests(width, whole=whole, most=most if quoting else 0)
 
-    # In order of importance, each with the share of the page that it may take at that point.
-    for section, entries, share in (
-        (typed, quoter.rules(4), 0.3),
-        (typed, requests(SHORT, most=1), 0.15),
-        (closing, [Entry(0, RESUME_CHECK)] if resume_check else (), 0.1),
-        (archive, [Entry(0, f"It holds every message, up to #{ledger.seen}. {tools}")], 0.1),
-        (grants, (_grant(grant, quoting) for grant in reversed(words.grants)), 0.06),
-        (log, reasoned[:4], 0.15),
-        (state, _state(ledger), 0.13),
-        (checks, _failures(ledger), 0.06),
-        (notes, _notes(ledger), 0.1),
-        (changed, _files(edited, short=True), 0.3),
-        (typed, requests(SHORT, whole=True), 0.35),
-        (read, _files(others, short=True), 0.12),
-        (typed, quoter.rules(2), 0.12),
-        (checks, _commands(ledger), 0.05),
-        (changed, _files(edited, short=True), 1),
-        (typed, requests(SHORT, whole=True), 0.3),
-        (changed, _files(edited), 0.15),
-        (read, _files(others, short=True), 0.08),
-        (typed, requests(160), 0.06),
-        (notes, _notes(ledger), 0.2),
-        (log, reasoned, 0.12),
-        (read, _files(others), 0.06),
-        (archive, _index(ledger) if quoting else (), 0.03),
-        (names, _names(recent, names, page, mask), 0.36),
-        (typed, requests(SHORT, whole=True), 1),
-        (typed, quoter.rules(1), 0.1),
-        (log, reasoned, 1),
-        (changed, _files(edited), 1),
-        (read, _files(others), 1),
-        (typed, requests(WHOLE), 0.15),
-        (reports, _reports(ledger), 0.1),
-        (log, [entry for _, entry in causes], 0.15),
-    ):
-        page.fill(section, entries, share)
-    return str(page)
+class _Draft(Page):
+    def __init__(self, cap: Cap, mask: Callable[[str], str]) -> None:
+        """The sections, in the order in which they are read."""
+        super().__init__(cap, mask)
+        self.opening = self.section("")
+        self.pinned = self.section("## Rules pinned by the user")
+        self.goal = self.section("## Goal, as first stated")
+        self.typed = self.section("## The user's words, in order (later ones override earlier)")
+        self.grants = self.section("## Permissions from the user")
+        self.notes = self.section("## Decisions and dead ends")
+        self.log = self.section("## Changes to keep, and why")
+        self.reports = self.section("## How earlier turns ended")
+        self.changed = self.section("## Files changed", ", ")
+        self.read = self.section("## Files read or used, not changed", ", ")
+        self.commands = self.section("## Commands")
+        self.state = self.section("## Where work stands")
+        self.archive = self.section("## Archive")
+        self.names = self.section("## Names to search for, by where they were seen")
+        self.closing = self.section("")
+
+    def share_out(
+        self, ledger: Ledger, quoter: Quoter, causes: list[tuple[int, Entry]], names: Iterable[Name]
+    ) -> None:
+        """In order of importance, each with the share of the page that it may take then."""
+        reasoned = [entry for worth, entry in causes if worth > 1]
+        edited = [file for file in reversed(ledger.work.files.values()) if file.changes]
+        others = [file for file in reversed(ledger.work.files.values()) if not file.changes]
+        grants = [_grant(grant, quoter.is_quoting) for grant in reversed(ledger.words.grants)]
+        for section, entries, share in (
+            (self.goal, quoter.goal(WHOLE), 0.15),
+            (self.typed, quoter.rules(LASTING), 0.3),
+            (self.typed, islice(quoter.requests(SHORT), 1), 0.15),
+            (self.grants, grants, 0.06),
+            (self.log, reasoned[:4], 0.15),
+            (self.state, _state(ledger), 0.13),
+            (self.commands, _failures(ledger), 0.06),
+            (self.typed, quoter.rules(FORBIDDING), 0.12),
+            (self.notes, _notes(ledger), 0.1),
+            (self.changed, _files(edited, short=True), 0.3),
+            (self.typed, quoter.requests(SHORT, whole=True), 0.35),
+            (self.read, _files(others, short=True), 0.12),
+            (self.commands, _commands(ledger), 0.05),
+            (self.changed, _files(edited, short=True), 1),
+            (self.typed, quoter.requests(SHORT, whole=True), 0.3),
+            (self.typed, quoter.rules(DEMANDING), 0.06),
+            (self.changed, _files(edited), 0.15),
+            (self.read, _files(others, short=True), 0.08),
+            (self.typed, quoter.requests(160), 0.06),
+            (self.notes, _notes(ledger), 0.2),
+            (self.goal, quoter.goal(GOAL_WIDTH), 0.12),
+            (self.log, reasoned, 0.12),
+            (self.read, _files(others), 0.06),
+            (self.archive, _index(ledger), 0.03),
+            (self.typed, quoter.requests(SHORT, whole=True), 1),
+            (self.names, self._lines_of(names), 0.36),
+            (self.typed, quoter.rules(DEMANDING), 0.2),
+            (self.log, reasoned, 1),
+            (self.changed, _files(edited), 1),
+            (self.read, _files(others), 1),
+            (self.typed, quoter.requests(WHOLE), 0.15),
+            (self.reports, _reports(ledger), 0.1),
+            (self.log, [entry for _, entry in causes], 0.15),
+        ):
+            self.fill(section, entries, share)
+
+    def _lines_of(self, names: Iterable[Name]) -> Iterator[Entry]:
+        """A line for each file, and a last one for the names that were seen in no single file."""
+        known, lines = str(self), {"": inf}
+        for name, file, message_id in names:
+            if name not in known:
+                order = lines.setdefault(file, len(lines))
+                start = f"#{message_id} {excerpt(file, 80) or 'and elsewhere'}:"
+                yield Entry(order, f"{self.names.chosen.get(order, start)} {name}")
 
 
 def _grant(grant: Grant, quoting: bool) -> Entry:
@@ -178,18 +195,6 @@ def _files(files: list[File], *, short: bool = False) -> Iterator[Entry]:
         gone = f" ({last.what})" if last and last.action in ("delete", "move") else ""
         path = excerpt(file.name if short else file.path, 300)
         yield Entry(n, f"{path}{gone} #{last.step if last else file.touched}")
-
-
-def _names(
-    recent: Sequence[Message], section: Section, page: Page, mask: Callable[[str], str]
-) -> Iterator[Entry]:
-    """A line for each file, and a last one for the names that were seen in no single file."""
-    known, lines = str(page), {"": len(recent)}
-    for name, file, message_id in glossary(recent, mask):
-        if name not in known:
-            order = lines.setdefault(file, len(lines))
-            start = f"#{message_id} {excerpt(file, 80) or 'and elsewhere'}:"
-            yield Entry(order, f"{section.chosen.get(order, start)} {name}")
 
 
 def _reports(ledger: Ledger) -> Iterator[Entry]:

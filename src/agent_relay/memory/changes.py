@@ -43,6 +43,8 @@ class Change(Struct, array_like=True):
     @property
     def worth(self) -> int:
         """How much telling of it helps. A small change with a cause is the one that gets undone."""
+        if self.target.startswith(("/", "~")) and "/." in self.target:
+            return 0  # the agent's own plans and notes, in a hidden folder outside the project
         is_small = len(self.removed) == 1 and 1 <= len(self.added) <= 2
         return 2 * self.is_explained + is_small + bool(self.reason or self.failure)
 
@@ -133,13 +135,19 @@ def reverses(edit: Edit, change: Change) -> bool:
     return whole or len(_shared_start(*_closest(back, gone))) * 2 > len(back[0])
 
 
-def gist(text: str, width: int = REASON_WIDTH) -> str:
-    """The sentences of the agent's that best tell why: those that give a cause, and the last."""
-    if len(text) > width:
-        *earlier, last = sentences(text) or [""]
-        causal = [sentence for sentence in earlier if is_causal(sentence)]
-        text = " ".join([*causal[:2], last])
-    return excerpt(text, width).rstrip(":：")
+def gist(text: str) -> str:
+    """The sentences of the agent's that best tell why: those that give a cause, then the last."""
+    if len(text) > REASON_WIDTH:
+        said = list(enumerate(sentences(text)))[::-1]
+        chosen: list[tuple[int, str]] = []
+        room = REASON_WIDTH
+        for n, sentence in sorted(said, key=lambda pair: not is_causal(pair[1])):
+            room -= len(sentence) + 1
+            if room < 0 and chosen:
+                break
+            chosen.append((n, sentence))
+        text = " ".join(sentence for _, sentence in sorted(chosen))
+    return excerpt(text, REASON_WIDTH).rstrip(":：")
 
 
 def _among(line: str, side: list[str], other_side: list[str]) -> bool:

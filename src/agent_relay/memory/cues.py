@@ -63,6 +63,11 @@ MERELY_POLITE = Cues(
     "ですか",
 )
 WITHDRAWING = Cues("revoke, revoked, withdraw, take that back", "撤销 撤銷 收回", "取り消 撤回")
+OVERRIDING = Cues(
+    "^ actually, instead, no longer, changed my mind, ^ forget, ^ ignore, scratch that, after all",
+    "改为 改為 改成 改用 不再 不用了 取消 作废 作廢",
+    "やっぱり やはり 代わりに 変更して 撤回",
+)
 STANDING = Cues(
     "always, from now on, going forward, any time, anytime, whenever, without asking, every time",
     "以后 以後 今后 随时 隨時 永久 一直 每次 不用问 不用問 无需确认",

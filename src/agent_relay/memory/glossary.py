@@ -23,11 +23,12 @@ _IDENTIFIER = (
     r"(?=.{6,50}$)(?!.*\d[a-zA-Z]+\d)_*[A-Za-z][a-z\d]*(?:[A-Z]++[a-z\d]*+|_[A-Za-z\d]++)++"
 )
 
+Name = tuple[str, str, int]
+"""A name, the file that it was seen in (if any), and the id of a message that has it."""
 
-def glossary(
-    recent: Sequence[Message], mask: Callable[[str], str]
-) -> Iterator[tuple[str, str, int]]:
-    """Each name, the file that it was seen in (if any), and a message. The most used come first."""
+
+def glossary(recent: Sequence[Message], mask: Callable[[str], str]) -> Iterator[Name]:
+    """The most used of late come first."""
     scores: dict[str, float] = defaultdict(float)
     seen: dict[str, tuple[str, Message]] = {}
     files: dict[str, str] = {}
@@ -42,14 +43,13 @@ def glossary(
             scores[name] += weight
             if file or not seen.get(name, ("",))[0]:
                 seen[name] = (file, message)
-    masked: dict[int, str] = {}
+    masked: dict[str, str] = {}
     for name in sorted(scores, key=lambda name: (-scores[name] / (len(name) + 10), name)):
         if "." in name or re.fullmatch(_IDENTIFIER, name):
             file, message = seen[name]
-            # A password can look like an identifier; only its surroundings tell.
-            if name in (
-                masked.get(id(message)) or masked.setdefault(id(message), mask(_text(message)))
-            ):
+            if message.key not in masked:
+                masked[message.key] = mask(_text(message))
+            if name in masked[message.key]:  # a password can look like an identifier
                 yield name, file, message.id
 
 

@@ -22,7 +22,7 @@ from agent_relay.model.patches import Edit
 
 T = TypeVar("T")
 
-FORMAT = 7
+FORMAT = 1
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60

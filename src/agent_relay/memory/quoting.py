@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from agent_relay.memory.layout import Entry, Section
-from agent_relay.memory.wording import cut
+from agent_relay.memory.wording import cut, ends
 from agent_relay.memory.words import Quote, Rule, Words, ranked
 
 GAP = " […] "
@@ -16,45 +16,53 @@ class Quoter:
         self,
         words: Words,
         retired: list[Rule],
-        section: Section,
+        goal: Section,
+        typed: Section,
         mask: Callable[[str], str],
-        quoted: str,
+        quoted: str | None,
     ) -> None:
-        self._section, self._mask, self._quoted = section, mask, quoted
-        self._retired = retired
-        newest = {request.text: request for request in words.requests}
-        self._requests = sorted(newest.values(), key=lambda request: -request.id)
+        """Where the reader gets the words as `quoted` text, only the rules that it lacks come."""
+        self.is_quoting = quoted is None
+        self._retired, self._mask, self._quoted = retired, mask, quoted or ""
+        self._goal_section, self._section = goal, typed
+        self._goal = words.goal if self.is_quoting else None
         self._rules = in_force(words, retired)
-        self._texts = {request.id: self.current(request) for request in self._requests}
-        self._shown: dict[int, str] = {}
+        newest = {request.text: request for request in words.requests if self.is_quoting}
+        self._texts = {
+            request.id: self._current(request)
+            for request in sorted(newest.values(), key=lambda request: -request.id)
+            if not (self._goal and request.id == self._goal.id)
+        }
 
-    def current(self, quote: Quote) -> str:
+    def goal(self, width: int) -> Iterator[Entry]:
+        """Ever fuller forms of it."""
+        if self._goal:
+            text = self._current(self._goal)
+            for form in (cut(text, 80), cut(text, 200), ends(text, 400), ends(text, width)):
+                yield Entry(0, f"#{self._goal.id} {form}")
+
+    def rules(self, least_weight: int) -> Iterator[Entry]:
+        for rule in ranked([rule for rule in self._rules if rule.weight >= least_weight]):
+            text = self._mask(rule.text)
+            shown = [self._section.chosen.get(rule.id, ""), self._quoted]
+            if self._goal and self._goal.id == rule.id:
+                shown += self._goal_section.chosen.values()
+            if not any(text.removesuffix("…") in place for place in shown):
+                yield self._entry(rule.id, "", text)
+
+    def requests(self, width: int, *, whole: bool = False) -> Iterator[Entry]:
+        """Newest first. With `whole`, only those that need no cutting."""
+        for message_id, text in self._texts.items():
+            if not (whole and len(text) > width):
+                yield self._entry(message_id, cut(text, width), "")
+
+    def _current(self, quote: Quote) -> str:
         """The text without the rules that the user has retired."""
         text = quote.text
         for rule in self._retired:
             if quote.id <= rule.id:
                 text = text.replace(rule.text, "[retired]")
         return self._mask(text)
-
-    def elsewhere(self, message_id: int, text: str) -> None:
-        """Another section quotes this much of the message."""
-        self._shown[message_id] = text
-
-    def rules(self, least_weight: int) -> Iterator[Entry]:
-        for rule in ranked(self._rules):
-            text = self._mask(rule.text)
-            there = self._section.chosen.get(rule.id, "") + self._shown.get(rule.id, "")
-            if rule.weight >= least_weight and text not in there and text[:-1] not in self._quoted:
-                yield self._entry(rule.id, "", text)
-
-    def requests(
-        self, width: int, *, whole: bool = False, most: int | None = None
-    ) -> Iterator[Entry]:
-        """Newest first. With `whole`, only those that need no cutting."""
-        for request in self._requests[:most]:
-            text = self._texts[request.id]
-            if request.id not in self._shown and not (whole and len(text) > width):
-                yield self._entry(request.id, cut(text, width), "")
 
     def _entry(self, message_id: int, start: str, rule: str) -> Entry:
         present = self._section.chosen.get(message_id, "").partition(" ")[2]

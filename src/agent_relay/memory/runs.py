@@ -35,7 +35,7 @@ class Run(Struct, array_like=True):
     tool: str
     """Such as `pytest`, `go test` or `npm run lint`."""
     check: list[str]
-    """The words of its test, build or lint command, if it has one."""
+    """The program and the operands of its test, build or lint command, if it has one."""
     error: str = ""
     closed_by: int = 0
     """The run that got past this one's error."""
@@ -54,7 +54,8 @@ class Runs(Struct):
 
     def add(self, message_id: int, effects: Effects, result: ToolResult) -> Run | None:
         """Returns the run if it failed."""
-        check, self.latest = effects.check[:20], message_id
+        check = [word.rstrip("./") for word in effects.check[:20] if word[:1] != "-"]
+        self.latest = message_id
         run = Run(message_id, excerpt(effects.command, COMMAND_WIDTH), _tool(effects), check)
         name = " ".join(check) or run.command
         self.passed.pop(name, None)
@@ -140,12 +141,12 @@ def signature(error: str) -> str:
 
 def covers(passed: list[str], failed: list[str]) -> bool:
     """Whether a check that passed ran at least what another had failed on."""
-    if not passed or not failed or passed[0] != failed[0]:
+    if passed[:1] != failed[:1]:
         return False
     if failed[1:2] in (["build"], ["check"], ["compile"]) and passed[1:2] == ["test"]:
         return True  # tests do not pass unless the code compiles
-    wide, narrow = ([w.rstrip("./") for w in words if w[:1] != "-"] for words in (passed, failed))
-    return all(any(word.startswith(scope) for word in narrow) for scope in wide)
+    words = " ".join(["", *failed])
+    return all(f" {scope}" in words for scope in reversed(passed))
 
 
 def _is_benign(line: str) -> bool:

@@ -9,7 +9,10 @@ from agent_relay.memory.wording import cut, ends, sentences, terms
 
 WHOLE = 700
 """A message of up to this many characters is kept whole."""
+GOAL_WIDTH = 1800
 RULE_WIDTH = 400
+DEMANDING, FORBIDDING, LASTING = 1, 2, 4
+"""A rule's weight by its wording. It gains one if its message is short, and so not pasted."""
 MAX_REQUESTS = 200
 MAX_RULES = 200
 MAX_GRANTS = 30
@@ -61,7 +64,7 @@ class Words(Struct):
             del self.requests[FIRST]
         # "Hello" and "/model" set no goal, but stand in for one until something does.
         if self.goal is None or (is_slight(self.goal.text) and not is_slight(text)):
-            self.goal = request
+            self.goal = Quote(message_id, ends(text, GOAL_WIDTH))
         for sentence in sentences(text):
             if not sentence.endswith(("?", "？")):
                 self._weigh(message_id, sentence, typed_by_hand=len(text) <= WHOLE)
@@ -76,8 +79,15 @@ class Words(Struct):
             grant = Grant(message_id, cut(sentence, RULE_WIDTH), "standing" if lasts else "once")
             self.grants = [*self.grants[1 - MAX_GRANTS :], grant]
             return
-        if weight := 4 if cues.LASTING(plain) else 2 if forbids else int(cues.DEMANDING(plain)):
+        weight = LASTING if cues.LASTING(plain) else FORBIDDING if forbids else 0
+        if weight < LASTING and cues.OVERRIDING(plain) and self._bears_on_a_lasting_rule(sentence):
+            weight = LASTING  # or the rule would outlive its withdrawal
+        if weight := weight or DEMANDING * cues.DEMANDING(plain):
             self._keep(Rule(message_id, cut(sentence, RULE_WIDTH), weight + typed_by_hand))
+
+    def _bears_on_a_lasting_rule(self, sentence: str) -> bool:
+        said = terms(sentence)
+        return any(_is_about(said, r.text) for r in self.rules.values() if r.weight >= LASTING)
 
     def _keep(self, rule: Rule) -> None:
         self.rules[rule.text] = rule
@@ -89,7 +99,7 @@ class Words(Struct):
         """In doubt a grant ends: one that ends too soon costs the agent only a question."""
         live = [grant for grant in self.grants if not grant.revoked_by and grant.id != message_id]
         said = terms(sentence)
-        meant = [g for g in live if len(terms(g.text) & said) * 4 >= max(1, len(terms(g.text)))]
+        meant = [grant for grant in live if _is_about(said, grant.text)]
         for grant in meant or (live[-1:] if cues.WITHDRAWING(cues.plain(sentence)) else []):
             grant.revoked_by = message_id
 
@@ -101,6 +111,11 @@ def ranked(rules: list[Rule]) -> list[Rule]:
         equals = [rule for rule in rules if rule.weight == weight]
         order += [equals[~(n // 2) if n % 2 else n // 2] for n in range(len(equals))]
     return order
+
+
+def _is_about(said: set[str], text: str) -> bool:
+    subject = terms(text)
+    return len(subject & said) * 4 >= max(1, len(subject))
 
 
 def is_slight(text: str) -> bool:
