@@ -97,7 +97,7 @@ def _embed_all(relay: Relay) -> None:
 
 def _describe(hit: Hit) -> str:
     facts = [f"message {hit.message_id}", hit.role, hit.cli, clock.ago(hit.created_at)]
-    facts += ["rewound"] * hit.rewound + ["some of the words"] * (not hit.complete)
+    facts += ["rewound"] * hit.rewound + ["not every word"] * (not hit.complete)
     heading = click.style(hit.title, bold=True) + _dim("  " + " · ".join(filter(None, facts)))
     return f"{heading}\n  {_highlighted(hit)}\n  {_dim(hit.resume)}"
 

@@ -28,8 +28,9 @@ class Encoder:
     def __init__(self, name: str, home: Path) -> None:
         """`name` is a folder, absolute or from `home`, or else a model on the Hugging Face hub."""
         folder = home / Path(name).expanduser()
+        on_hub = name[0].isalnum() and not folder.is_dir()
         try:
-            self._load(folder if folder.is_dir() else _download(name))
+            self._load(_download(name) if on_hub else folder)
         except (OSError, ValueError, SafetensorError) as error:
             raise RelayError(
                 f"Cannot load the embedding model {name!r}: {error}\nCorrect or remove"
