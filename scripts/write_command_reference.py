@@ -11,8 +11,8 @@ PAGE = Path(__file__).resolve().parents[1] / "docs/commands.md"
 OPENING = """\
 # Commands
 
-`scripts/write_command_reference.py` generates this page. `agent-run` is `agent-relay run`. Data goes to
-standard output, and remarks to standard error.
+`scripts/write_command_reference.py` generates this page. `agent-run` is `agent-relay run`.
+Data goes to standard output, and remarks to standard error.
 """
 
 
