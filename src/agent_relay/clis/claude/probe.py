@@ -1,0 +1,33 @@
+"""Claude Code's releases, and its installation as the doctor sees it."""
+
+from pathlib import Path
+
+from agent_relay.clis.claude.settings import load_settings
+from agent_relay.clis.protocols.probe import Probe, Releases
+
+DEFAULT_CLEANUP_DAYS = 30
+
+
+class ClaudeProbe:
+    releases = Releases(tested="2.1.358", resumes_since="1.0.100", hooks_since="2.1.118")
+    proof_arguments: list[str] = []
+
+    def obstacle(self) -> str:
+        return ""
+
+    def keeps_days(self) -> int | None:
+        days = load_settings(Path.cwd()).get("cleanupPeriodDays")
+        return days if isinstance(days, int) else DEFAULT_CLEANUP_DAYS
+
+    def set_up(self, home: Path, url: str) -> dict[str, str]:
+        return {
+            "CLAUDE_CONFIG_DIR": str(home / ".claude"),  # which also names its keychain entry
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": "none",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+
+
+PROBE: Probe = ClaudeProbe()

@@ -1,0 +1,40 @@
+"""Gemini CLI's releases, and its installation as the doctor sees it."""
+
+from pathlib import Path
+
+import msgspec
+
+from agent_relay.clis.protocols.probe import Probe, Releases
+from agent_relay.files import replace_file
+
+_SETTINGS = {
+    "model": {"name": "gemini-2.5-pro"},  # or it first asks a model which model to use
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+}
+
+
+class GeminiProbe:
+    # Earlier ones may lack the line-based format or `--session-id`.
+    releases = Releases(tested="0.72.0", resumes_since="0.42.0", hooks_since="0.42.0")
+    proof_arguments: list[str] = []
+
+    def obstacle(self) -> str:
+        return ""
+
+    def keeps_days(self) -> int | None:
+        return None
+
+    def set_up(self, home: Path, url: str) -> dict[str, str]:
+        replace_file(home / ".gemini" / "settings.json", [msgspec.json.encode(_SETTINGS)])
+        return {
+            "GEMINI_CLI_HOME": str(home),
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GEMINI_API_KEY": "none",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+        }
+
+
+PROBE: Probe = GeminiProbe()

@@ -1,0 +1,124 @@
+"""Which release of a CLI is installed, and what that one can take. Quick enough for every run."""
+
+import os
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from agent_relay import clis, clock
+from agent_relay.config import default_home
+from agent_relay.files import replace_file
+
+ANSWER_SECONDS = 20
+TRUSTED_FOR = clock.HOUR
+"""A version manager's shim stays the same file through an upgrade."""
+
+
+class _Package(Struct):
+    name: str
+    version: str
+
+
+class _Answer(Struct):
+    program: str
+    asked_at: int
+    version: str
+
+
+def installed_version(cli: str) -> str:
+    """Empty if the CLI is missing or does not say."""
+    if not (program := shutil.which(cli)):
+        return ""
+    return _packaged(cli, Path(program).resolve()) or _answered(cli, program)
+
+
+def is_older(version: str, than: str) -> bool:
+    """An unknown version is not, and neither is the 0.0.0 of a build from source."""
+    return any(_numbers(version)) and _numbers(version) < _numbers(than)
+
+
+def unwritable(cli: str) -> str:
+    """Why the installed CLI would not resume what we write, or nothing."""
+    probe, version = clis.probe(cli), installed_version(cli)
+    if is_older(version, oldest := probe.releases.resumes_since):
+        return f"version {version} is older than {oldest}, the first that resumes what we write"
+    if _failure_mark(cli, version).exists():
+        return f"version {version or '(unknown)'} failed `agent-relay doctor --prove {cli}`"
+    return probe.obstacle()
+
+
+def unhookable(cli: str) -> str:
+    """Why the installed CLI cannot take our hooks and MCP server, or nothing."""
+    version, oldest = installed_version(cli), clis.probe(cli).releases.hooks_since
+    if is_older(version, oldest):
+        return f"version {version} is older than {oldest}, the first that takes our hooks"
+    return ""
+
+
+def remember_proof(cli: str, *, passed: bool) -> None:
+    mark = _failure_mark(cli, installed_version(cli))
+    if passed:
+        mark.unlink(missing_ok=True)
+    else:
+        _save(mark, b"")
+
+
+def _packaged(cli: str, program: Path) -> str:
+    for folder in program.parents[:2]:
+        with suppress(OSError, msgspec.DecodeError):
+            package = msgspec.json.decode((folder / "package.json").read_bytes(), type=_Package)
+            if package.name == clis.REGISTRY[cli].npm_package:
+                return _version_in(package.version)
+    return ""
+
+
+def _answered(cli: str, program: str) -> str:
+    path, stamp = _folder() / f"{cli}.json", f"{program}:{os.stat(program).st_ctime_ns}"
+    with suppress(OSError, msgspec.DecodeError):
+        answer = msgspec.json.decode(path.read_bytes(), type=_Answer)
+        if answer.program == stamp and clock.now() - answer.asked_at < TRUSTED_FOR:
+            return answer.version
+    answer = _Answer(stamp, clock.now(), _ask(program))
+    with suppress(OSError):
+        _save(path, msgspec.json.encode(answer))
+    return answer.version
+
+
+def _ask(program: str) -> str:
+    import subprocess
+
+    with suppress(OSError, subprocess.SubprocessError):
+        printed = subprocess.check_output(
+            [program, "--version"],
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=ANSWER_SECONDS,
+        )
+        return _version_in(printed.decode(errors="replace"))
+    return ""
+
+
+def _version_in(text: str) -> str:
+    found = re.search(r"\d+\.\d+\.\d+", text)
+    return found[0] if found else ""
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in version.split(".") if number]
+
+
+def _failure_mark(cli: str, version: str) -> Path:
+    return _folder() / f"{cli}-{version}.failed"
+
+
+def _folder() -> Path:
+    return default_home() / "versions"
+
+
+def _save(path: Path, content: bytes) -> None:
+    default_home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    replace_file(path, [content])
