@@ -93,7 +93,7 @@ class _Handover:
         self._session, self._cli, self._workspace = session, cli, workspace
         self._arguments = arguments
         self._transcripts = clis.transcripts(cli)
-        half = self._transcripts.window(workspace.workdir).size // 2
+        half = self._transcripts.window(workspace.workdir, arguments=arguments).size // 2
         self._note = move_note(relay, session, workspace)
         self._budget = max_tokens or min(half, MAX_DEFAULT_BUDGET)
 
@@ -105,7 +105,9 @@ class _Handover:
             return self._declined(native_id, "is gone") if native_id else self._create("")
         newest = self._store.messages.newest_id(self._session.id)
         missing, given = self._missing(reading, newest)
-        window = self._transcripts.window(self._workspace.workdir, reading.progress.header)
+        window = self._transcripts.window(
+            self._workspace.workdir, reading.progress.header, self._arguments
+        )
         room = window.compacts_at - reading.progress.tokens - min(HEADROOM, window.size // 10)
         if reason := self._obstacle(reading, missing, room):
             return self._declined(native_id, reason) if native_id else self._create(reason)

@@ -135,6 +135,7 @@ def test_the_window_follows_the_settings(sandbox, project, settings, window):
 def test_a_thread_keeps_the_window_of_its_model(project):
     assert TRANSCRIPTS.window(project, started(project).read().header).size == 200_000
     assert TRANSCRIPTS.window(project, Header()).size == 400_000
+    assert TRANSCRIPTS.window(project, Header(), ["--model", "claude-sonnet-4-5"]).size == 200_000
 
 
 def test_which_models_have_the_large_window():

@@ -23,9 +23,7 @@ def for_run(context: ContextConfig, workdir: Path, given: Scan) -> dict[str, str
     """The variables that lower it, unless it is set already, by the user or by `install`."""
     if given.has(_FLAG) or _chosen(claude.load_settings(workdir, given.value("--settings"))):
         return {}
-    original = claude.window(workdir).size
-    if model := given.value("--model"):
-        original = min(claude.model_window(model), claude.DEFAULT_COMPACTION_WINDOW)
+    original = claude.window(workdir, given).size
     lowered = _lowered(context, original)
     return {_VARIABLE: str(lowered), MARK: f"{lowered}/{original}"} if lowered < original else {}
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from agent_relay.clis.arguments import Scan
 from agent_relay.clis.claude.paths import config_home
 from agent_relay.clis.protocols.transcripts import Window
 
@@ -47,15 +48,17 @@ def model_window(model: str) -> int:
     return STANDARD_WINDOW if older and "[1m]" not in model.lower() else LARGE_WINDOW
 
 
-def window(workdir: Path, thread_window: int = 0) -> Window:
-    settings = load_settings(workdir)
+def window(workdir: Path, given: Scan, thread_window: int = 0) -> Window:
+    settings = load_settings(workdir, given.value("--settings"))
     variables = {**os.environ, **settings["env"]}
-    model = str(variables.get("ANTHROPIC_MODEL") or settings.get("model") or "")
-    size = model_window(model) if model else thread_window or LARGE_WINDOW
+    model = given.value("--model") or variables.get("ANTHROPIC_MODEL") or settings.get("model")
+    size = model_window(str(model)) if model else thread_window or LARGE_WINDOW
     if str(variables.get("CLAUDE_CODE_DISABLE_1M_CONTEXT")).lower() in ("1", "true", "yes", "on"):
         size = STANDARD_WINDOW
-    chosen = _number(variables.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW")) or _number(
-        settings.get("autoCompactWindow")
+    chosen = (
+        _number(given.value("--autocompact"))
+        or _number(variables.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW"))
+        or _number(settings.get("autoCompactWindow"))
     )
     usable = min(size, max(chosen or DEFAULT_COMPACTION_WINDOW, LEAST_COMPACTION_WINDOW))
     percent = _number(variables.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")) or 100

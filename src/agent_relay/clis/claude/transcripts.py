@@ -1,11 +1,12 @@
 """Claude Code's native history: one file of JSON lines for each thread."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from agent_relay.clis.claude import live, settings
+from agent_relay.clis.claude.flags import scan_flags
 from agent_relay.clis.claude.paths import is_uuid, project_folder, projects_home
 from agent_relay.clis.jsonl import Position, encode_lines, file_transcript, read_jsonl
 from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
@@ -77,8 +78,12 @@ class ClaudeTranscripts:
     def obstacle(self, destination: Destination, transcript: Transcript, cursor: bytes) -> str:
         return ""
 
-    def window(self, workdir: Path, header: Header | None = None) -> Window:
-        return settings.window(workdir, header.context_window if header else 0)
+    def window(
+        self, workdir: Path, header: Header | None = None, arguments: Sequence[str] = ()
+    ) -> Window:
+        return settings.window(
+            workdir, scan_flags(list(arguments)), header.context_window if header else 0
+        )
 
     def resume_command(self, native_id: str) -> list[str]:
         return ["claude", "--resume", native_id]

@@ -1,7 +1,7 @@
 """Codex's threads. The reader and the writer load on first use."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from agent_relay import clock
@@ -90,10 +90,12 @@ class CodexTranscripts:
             return f"is tied to the model provider {state.provider!r}"
         return ""
 
-    def window(self, workdir: Path, header: Header | None = None) -> Window:
+    def window(
+        self, workdir: Path, header: Header | None = None, arguments: Sequence[str] = ()
+    ) -> Window:
         from agent_relay.clis.codex.settings import load_settings
 
-        settings = load_settings(workdir, [])
+        settings = load_settings(workdir, list(arguments))
         recorded = round(header.context_window / USABLE_SHARE) if header else 0
         size = settings.model_context_window or recorded or DEFAULT_WINDOW
         ceiling = int(size * COMPACTION_SHARE)

@@ -1,7 +1,7 @@
 """Gemini CLI's native history: one file, a chat, for each thread."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -106,7 +106,9 @@ class GeminiTranscripts:
             return "lost its last request, which failed or was cancelled"
         return ""
 
-    def window(self, workdir: Path, header: Header | None = None) -> Window:
+    def window(
+        self, workdir: Path, header: Header | None = None, arguments: Sequence[str] = ()
+    ) -> Window:
         from agent_relay.clis.gemini.settings import setting
 
         share = setting(workdir, "model", "compressionThreshold")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from agent_relay import clock
@@ -101,10 +101,15 @@ class OpenCodeTranscripts:
                 return "has messages dated in the future"
         return ""
 
-    def window(self, workdir: Path, header: Header | None = None) -> Window:
-        from agent_relay.clis.opencode.settings import Settings
+    def window(
+        self, workdir: Path, header: Header | None = None, arguments: Sequence[str] = ()
+    ) -> Window:
+        from agent_relay.clis.opencode.flags import scan_flags
+        from agent_relay.clis.opencode.settings import Settings, model_named
 
         settings, session = Settings(workdir), None
+        if name := scan_flags(list(arguments)).value("--model", "-m"):
+            return settings.window(model_named(name))
         if header:
             with snapshot(paths.database_path()) as database:
                 session = database.session(header.native_id)

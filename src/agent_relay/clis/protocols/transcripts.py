@@ -1,6 +1,6 @@
 """Reading and writing a CLI's native history."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -69,8 +69,10 @@ class Transcripts(Protocol):
         It completes the sentence "A new thread, because the earlier one …".
         """
 
-    def window(self, workdir: Path, header: Header | None = None) -> Window:
-        """The window under the user's settings and, if given, of an existing thread."""
+    def window(
+        self, workdir: Path, header: Header | None = None, arguments: Sequence[str] = ()
+    ) -> Window:
+        """The window under the user's settings and a run's `arguments`, maybe of a thread."""
 
     def resume_command(self, native_id: str) -> list[str]:
         """What a person types to go on with the thread."""
