@@ -1,6 +1,6 @@
 """The CLIs that we speak to. No other package knows a CLI's name or format.
 
-A CLI is a row in `REGISTRY` and a folder with three modules, one for each of the protocols in
+A CLI is a row in `REGISTRY` and a folder with four modules, one for each of the protocols in
 `protocols`. They load on first use, so that a hook never pays for a launcher.
 """
 
@@ -12,6 +12,7 @@ from agent_relay.errors import RelayError
 if TYPE_CHECKING:
     from agent_relay.clis.protocols.hooks import Hooks
     from agent_relay.clis.protocols.launcher import Launcher
+    from agent_relay.clis.protocols.probe import Probe
     from agent_relay.clis.protocols.transcripts import Transcripts
 
 
@@ -55,6 +56,10 @@ def launcher(name: str) -> "Launcher":
 
 def hooks(name: str) -> "Hooks":
     return cast("Hooks", _load(name, "hooks"))
+
+
+def probe(name: str) -> "Probe":
+    return cast("Probe", _load(name, "probe"))
 
 
 def _load(name: str, facet: str) -> Any:

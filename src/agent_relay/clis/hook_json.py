@@ -73,6 +73,12 @@ def server_entry(wiring: Wiring) -> Json:
     return {"command": program, "args": [*arguments, "mcp"]}
 
 
+def server_program(servers: object) -> str:
+    """What a CLI's table of MCP servers starts for ours, or nothing."""
+    entry = servers.get(SERVER) if isinstance(servers, dict) else None
+    return str(entry.get("command", "")) if isinstance(entry, dict) else ""
+
+
 def command_handler(wiring: Wiring, cli: str, timeout: int = TIMEOUT_SECONDS) -> Json:
     command = shlex.join([*wiring.command, "hook", cli])
     return {"type": "command", "command": command, "timeout": timeout}

@@ -81,5 +81,5 @@ def _session_at_work(relay: Relay, workspace: Workspace, cli: str, native_id: st
     for session in (thread.session if thread else "", os.environ.get(SESSION_VARIABLE, "")):
         if store.sessions.is_in(session, workspace.project):
             return session
-    newest = newest_session(relay, workspace)
+    newest = newest_session(relay, workspace, remark=lambda text: None)
     return newest.id if newest else ""

@@ -7,6 +7,7 @@ from msgspec import Struct
 from agent_relay import clis, clock
 from agent_relay.errors import RelayError
 from agent_relay.model.ids import derived_uuid
+from agent_relay.model.limits import is_time, is_token_count
 from agent_relay.model.messages import Message
 from agent_relay.model.threads import Batch, Header, Transcript
 from agent_relay.model.tokens import message_tokens
@@ -21,6 +22,8 @@ class Captured(Struct):
     reading: Reading | None = None
     """None if the transcript has nothing to read yet, or the user removed its session."""
     added: int = 0
+    seen: int = 0
+    """Spoken messages, new or not."""
     skipped: int = 0
     problems: list[str] = []
 
@@ -39,6 +42,8 @@ def capture(
         return captured
     while not _read_on(relay, transcript, session, captured, revive):
         captured.reading = threads.reading(transcript.location)
+    if not captured.seen and (problem := format_problem(transcript.cli, captured.skipped)):
+        captured.problems.append(f"{transcript.location}: {problem}")
     if captured.reading:
         threads.mark_read(transcript)
     elif clock.now() - transcript.modified_at > clock.MINUTE:  # not one that is just beginning
@@ -58,6 +63,16 @@ def catch_up(relay: Relay, session: str) -> list[Captured]:
     return [capture(relay, transcript) for transcript in present]
 
 
+def format_problem(cli: str, skipped: int) -> str:
+    """What to say of skipped records that came with no message. A turn has at least two."""
+    if skipped < 2:
+        return ""
+    return (
+        f"{skipped:,} records that gave no message. If {clis.title(cli)} has changed its format,"
+        " upgrade agent-relay"
+    )
+
+
 def own_session_id(cli: str, native_id: str) -> str:
     """The id of the session that a thread starts when nobody gives it one."""
     return derived_uuid(f"{cli}:{native_id}")
@@ -70,6 +85,9 @@ def _read_on(
     store, cli, cursor = relay.store, transcript.cli, _cursor(captured.reading)
     for batch in clis.transcripts(cli).read(transcript, cursor, relay.tools(cli)):
         native_id = batch.header.native_id
+        captured.seen += sum(message.spoken for message in batch.messages)
+        captured.skipped += batch.skipped
+        captured.problems += batch.problems
         if not native_id:
             if batch.messages:
                 raise RelayError(f"{transcript.location} does not say which conversation it is.")
@@ -87,8 +105,6 @@ def _read_on(
                 reading = store.threads.start_reading(transcript.location, thread)
             captured.added += _take(store, reading, batch, transcript.modified_at)
         captured.reading, cursor = store.threads.reading(transcript.location), batch.cursor
-        captured.skipped += batch.skipped
-        captured.problems += batch.problems
     return True
 
 
@@ -134,7 +150,10 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
         store.threads.set_stale(thread, "was rewritten or shortened")
         progress = reading.progress = Progress(generation=progress.generation + 1)
     for message in batch.messages:
-        message.created_at = message.created_at or modified_at
+        if not is_time(message.created_at):
+            message.created_at = modified_at
+    if not is_token_count(batch.header.context_window):
+        batch.header.context_window = 0
     keys = {message.key for message in batch.messages if message.spoken and not message.echo_of}
     added = len(keys - store.messages.holders(keys).keys())
     held = _store_messages(store, reading, batch.messages)
@@ -169,7 +188,7 @@ def _store_messages(store: Store, reading: Reading, messages: list[Message]) -> 
 
 def _track_window(store: Store, reading: Reading, batch: Batch) -> None:
     progress = reading.progress
-    if batch.usage:
+    if batch.usage and is_token_count(batch.usage.total):
         progress.tokens = batch.usage.total
     for message in batch.messages:
         if compaction := message.compaction:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from agent_relay import clis, clock
+from agent_relay.clis import versions
 from agent_relay.clis.protocols.transcripts import Destination
 from agent_relay.errors import RelayError
 from agent_relay.memory.fit import MIN_BUDGET, Fitted
@@ -56,6 +57,11 @@ def hand_off(
     """
     if not session.messages:
         raise RelayError(f"Session {session.id} has no messages yet: there is nothing to hand off.")
+    if why := versions.unwritable(cli):
+        raise RelayError(
+            f"Cannot write {clis.title(cli)}'s own history: {why}."
+            f" `agent-run --session {session.id} {cli}` passes the conversation as text instead."
+        )
     with exclusive_lock(relay.home / "handoff.lock"):  # two at once would append the same turns
         return _Handover(relay, session, cli, workspace, max_tokens, list(arguments)).to(native_id)
 

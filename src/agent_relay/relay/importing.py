@@ -12,6 +12,7 @@ from zstandard import ZstdError
 from agent_relay import clis
 from agent_relay.clis.jsonl import file_transcript, open_transcript
 from agent_relay.errors import RelayError
+from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
@@ -19,7 +20,7 @@ from agent_relay.relay.capture import capture
 HEAD_BYTES = 1 << 20
 EXPORT = "export"
 """Stands for the CLI of a file that is our own JSON export."""
-_UNREADABLE = (OSError, EOFError, zlib.error, ZstdError)
+UNREADABLE = (OSError, EOFError, zlib.error, ZstdError)
 
 
 class Imported(Struct):
@@ -49,7 +50,7 @@ def transcripts_at(path: Path) -> list[Transcript]:
         return sorted(found, key=lambda transcript: transcript.modified_at)
     try:
         found = _recognise(path)
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         raise RelayError(_unreadable(path, error)) from error
     if not found:
         raise RelayError(
@@ -64,12 +65,16 @@ def import_transcripts(
 ) -> Iterator[Imported]:
     """Capture each in turn. One bad file stops nothing else."""
     for transcript in transcripts:
-        result = Imported("", transcript.cli, transcript.location)
+        result = Imported("", transcript.cli, well_formed(transcript.location))
+        if result.path != transcript.location:
+            result.error = f"The name {result.path} is not UTF-8 text. Rename it and try again."
+            yield result
+            continue
         try:
             _import(relay, transcript, result, revive)
         except RelayError as error:
             result.error = str(error)
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             result.error = _unreadable(transcript.location, error)
         if reading := relay.store.threads.reading(transcript.location):
             result.session_id = reading.thread.session
@@ -104,7 +109,7 @@ def _recognise(path: Path) -> list[Transcript]:
 def _try(path: Path) -> list[Transcript]:
     try:
         return _recognise(path)
-    except _UNREADABLE:
+    except UNREADABLE:
         return []
 
 

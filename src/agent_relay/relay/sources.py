@@ -26,7 +26,9 @@ def resolve(relay: Relay, source: str | None, workspace: Workspace, remark: Rema
     """The session of a SOURCE, with all that its threads hold by now."""
     if source:
         session = find_session(relay, source, remark)
-    elif current := current_session(relay, workspace, remark) or newest_session(relay, workspace):
+    elif current := (
+        current_session(relay, workspace, remark) or newest_session(relay, workspace, remark)
+    ):
         session = current
     else:
         raise UnknownSessionError(
@@ -80,9 +82,11 @@ def current_session(relay: Relay, workspace: Workspace, remark: Remark) -> Sessi
     return None
 
 
-def newest_session(relay: Relay, workspace: Workspace) -> Session | None:
+def newest_session(relay: Relay, workspace: Workspace, remark: Remark) -> Session | None:
     """The newest conversation of this worktree, from any CLI."""
-    import_new(relay, workspace.workdir)
+    for newest in import_new(relay, workspace.workdir)[-1:]:
+        for problem in newest.problems:
+            remark(skip_notice(problem))
     recent = relay.store.sessions.recent(workspace.project)
     ours = (s for s in recent if s.kind != "agent" and workspace.contains(s.workdir))
     return next(ours, None)

@@ -5,8 +5,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from agent_relay import clis
+from agent_relay.clis import versions
 from agent_relay.clis.protocols.hooks import Wiring
 from agent_relay.clis.protocols.launcher import Additions, Invocation
+from agent_relay.errors import RelayError
 from agent_relay.relay import Relay
 
 
@@ -16,6 +18,8 @@ def wired(relay: Relay, cli: str, invocation: Invocation) -> AbstractContextMana
 
 
 def install(relay: Relay, cli: str) -> list[Path]:
+    if why := versions.unhookable(cli):
+        raise RelayError(f"Cannot install in {clis.title(cli)}: {why}. Upgrade it and try again.")
     return clis.hooks(cli).install(_wiring(relay))
 
 

@@ -92,6 +92,9 @@ class ClaudeHooks:
             *_state_file().uninstall(wiring.home, _remove_server),
         ]
 
+    def installed_python(self) -> str:
+        return hook_json.server_program(_state_file().read().get("mcpServers"))
+
     def is_installed(self) -> bool:
         return hook_json.has_hooks(read_object(_settings_file().path))
 

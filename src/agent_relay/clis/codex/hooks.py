@@ -84,6 +84,9 @@ class CodexHooks:
     def uninstall(self, wiring: Wiring) -> list[Path]:
         return _config_file().uninstall(wiring.home, _remove)
 
+    def installed_python(self) -> str:
+        return hook_json.server_program(_config_file().read().get("mcp_servers"))
+
     def is_installed(self) -> bool:
         """Codex skips untrusted hooks in silence, so those do not count."""
         return trust.holds(_config_file().read(), str(_config_file().path))

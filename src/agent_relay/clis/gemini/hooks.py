@@ -62,6 +62,11 @@ class GeminiHooks:
 
         return uninstall(wiring)
 
+    def installed_python(self) -> str:
+        from agent_relay.clis.gemini.wiring import installed_python
+
+        return installed_python()
+
     def is_installed(self) -> bool:
         from agent_relay.clis.gemini.wiring import is_installed
 

@@ -86,6 +86,10 @@ def uninstall(wiring: Wiring) -> list[Path]:
     return _settings().uninstall(wiring.home, _remove)
 
 
+def installed_python() -> str:
+    return hook_json.server_program(_settings().read().get("mcpServers"))
+
+
 def is_installed() -> bool:
     with suppress(RelayError):  # Gemini CLI reports its own broken settings
         return hook_json.has_hooks(_settings().read())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -100,6 +101,11 @@ class OpenCodeHooks:
                 if folder.is_relative_to(outermost):
                     folder.rmdir()
         return [path]
+
+    def installed_python(self) -> str:
+        source = _installed_path().read_bytes() if self.is_installed() else b""
+        found = re.search(rb'COMMAND = \[(".+?")[,\]]', source)
+        return str(json.loads(found[1])) if found else ""
 
     def is_installed(self) -> bool:
         path = _installed_path()

@@ -1,1 +1,1 @@
-"""What the rest of the program asks of a CLI: its transcripts, its launcher and its hooks."""
+"""What the rest of the program asks of a CLI: transcripts, a launcher, hooks and a probe."""

@@ -94,4 +94,7 @@ class Hooks(Protocol):
     def uninstall(self, wiring: Wiring) -> list[Path]:
         """Undo `install` exactly. Returns the files changed."""
 
+    def installed_python(self) -> str:
+        """The Python that `install` recorded, or nothing."""
+
     def is_installed(self) -> bool: ...

@@ -4,15 +4,17 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from msgspec import Struct
 
 from agent_relay import clis, clock
-from agent_relay.clis.protocols.launcher import Invocation
+from agent_relay.clis import versions
+from agent_relay.clis.protocols.launcher import Additions, Invocation
 from agent_relay.model.ids import random_uuid
 from agent_relay.model.messages import Message, Text, is_tagged
 from agent_relay.model.threads import UsageLimit
-from agent_relay.relay.capture import capture
+from agent_relay.relay.capture import capture, format_problem
 from agent_relay.relay.handoff import describe, hand_off
 from agent_relay.relay.run.choice import Seat
 from agent_relay.relay.run.context import Run
@@ -20,6 +22,7 @@ from agent_relay.relay.run.limits import record_limit
 from agent_relay.relay.run.paste import before_own_input, pasted_history
 from agent_relay.relay.run.process import Child, find_program
 from agent_relay.relay.run.watcher import Watcher
+from agent_relay.relay.sources import skip_notice
 from agent_relay.relay.wiring import wired
 from agent_relay.relay.workspace import Workspace
 
@@ -57,7 +60,8 @@ def attempt(run: Run, seat: Seat, cli: str, invocation: Invocation, terms: Terms
     invocation, native_id = _relay_history(run, seat, cli, invocation)
     reads = terms.own_input and invocation.needs_input and not os.isatty(0)
     piped = sys.stdin.buffer.read() if reads else None
-    with wired(relay, cli, invocation) as additions:
+    before = _tally(run, seat)
+    with _hooks(run, cli, invocation) as additions:
         launch = launcher.launch(invocation, native_id, additions, piped)
         if launch.native_id:
             relay.store.threads.bind(cli, launch.native_id, seat.session.id)
@@ -77,6 +81,10 @@ def attempt(run: Run, seat: Seat, cli: str, invocation: Invocation, terms: Terms
         exit_code = _wait(child, terms)
     if failure := watcher.finish():
         run.console.remark(f"Capture is not complete ({failure}). The next command catches up.")
+    elif (after := _tally(run, seat))[0] == before[0] and (
+        problem := format_problem(cli, after[1] - before[1])
+    ):
+        run.console.remark(skip_notice(problem))
     seat.make_current()
     limit = watcher.limit or launcher.limit_at_exit(exit_code, started_at)
     if (limit and terms.stop_at_limit) and not invocation.headless:
@@ -100,6 +108,19 @@ def attempt_unknown(run: Run, seat: Seat, argv: list[str]) -> Outcome:
     return Outcome(Child(argv, seat.environment, stdin).wait())
 
 
+def _hooks(run: Run, cli: str, invocation: Invocation) -> AbstractContextManager[Additions]:
+    if why := versions.unhookable(cli):
+        run.console.remark(f"{clis.title(cli)} runs without the brief and recall: {why}.")
+        return nullcontext(Additions())
+    return wired(run.relay, cli, invocation)
+
+
+def _tally(run: Run, seat: Seat) -> tuple[int, int]:
+    """The session's messages, and the records in its threads that were not understood."""
+    readings = run.relay.store.threads.readings(seat.session_id)
+    return seat.session.messages, sum(reading.progress.skipped for reading in readings)
+
+
 def _relay_history(
     run: Run, seat: Seat, cli: str, invocation: Invocation
 ) -> tuple[Invocation, str]:
@@ -109,7 +130,7 @@ def _relay_history(
         if not invocation.picks_thread:
             run.console.remark(f"A new conversation → {clis.title(cli)}: 0 tokens to relay.")
         return invocation, ""
-    if why := clis.launcher(cli).unwritable():
+    if why := versions.unwritable(cli):
         return invocation if invocation.picks_thread else _pasting(
             run, seat, cli, invocation, why
         ), ""

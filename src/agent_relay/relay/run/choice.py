@@ -95,7 +95,7 @@ class Seat(ExitStack):
         relay, console = self._run.relay, self._run.console
         marker = self._workspace.root / SESSION_FILE
         chosen_at = marker.stat().st_mtime * clock.SECOND if marker.exists() else 0
-        newest = newest_session(relay, self._workspace)
+        newest = newest_session(relay, self._workspace, console.remark)
         session = current_session(relay, self._workspace, console.remark) or newest
         if session is None:
             return random_uuid()
