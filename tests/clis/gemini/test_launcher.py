@@ -111,9 +111,8 @@ def test_only_a_used_up_quota_is_a_limit(kind, message, wait):
     assert LAUNCHER.limit_at_exit(1, clock.now() + clock.MINUTE) is None
 
 
-def test_an_old_release_is_unwritable(sandbox, tmp_path, monkeypatch, project):
+def test_an_old_release_gets_no_session_id(sandbox, tmp_path, monkeypatch, project):
     sandbox.write(tmp_path / "package.json", '{"name": "@google/gemini-cli", "version": "0.30.1"}')
     sandbox.write(tmp_path / "bin/gemini", "").chmod(0o700)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    assert "0.30.1" in LAUNCHER.unwritable()
     assert LAUNCHER.launch(LAUNCHER.parse([], project), "", Additions(), None).arguments == []

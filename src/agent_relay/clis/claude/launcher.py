@@ -67,9 +67,6 @@ class ClaudeLauncher:
     def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
         return None  # it is always in the transcript
 
-    def unwritable(self) -> str:
-        return ""  # the records that we write have been the same since 1.0
-
 
 def _is_headless(given: Scan) -> bool:
     return given.has("-p", "--print") or not os.isatty(1)

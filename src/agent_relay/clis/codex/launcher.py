@@ -118,9 +118,6 @@ class CodexLauncher:
     def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
         return None  # the rollout always records it
 
-    def unwritable(self) -> str:
-        return ""  # versions before paginated history pass over the fields that they do not know
-
 
 def _is_read_only(command: _Command, workdir: Path) -> bool:
     if command.given.has(*_MAY_WRITE):

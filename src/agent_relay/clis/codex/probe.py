@@ -22,7 +22,7 @@ stream_max_retries = 0
 
 
 class CodexProbe:
-    releases = Releases(tested="0.177.4", resumes_since="0.44.0", hooks_since="0.129.0")
+    releases = Releases(tested="0.177.4", resumes_since="0.44.0", hooks_since="0.152.0")
     proof_arguments = ["--skip-git-repo-check"]
 
     def obstacle(self) -> str:

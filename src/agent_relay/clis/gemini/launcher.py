@@ -1,12 +1,10 @@
 """Starting Gemini CLI on a thread."""
 
-import json
 import os
 import re
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
+from agent_relay.clis import versions
 from agent_relay.clis.arguments import Scan, scan
 from agent_relay.clis.gemini import picking
 from agent_relay.clis.gemini.folders import project_folder
@@ -17,9 +15,6 @@ from agent_relay.clis.gemini.transcripts import CLI, TRANSCRIPTS
 from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
 from agent_relay.model.ids import random_uuid
 from agent_relay.model.threads import Transcript, UsageLimit
-
-OLDEST_VERSION = (0, 42)
-"""Earlier ones may lack the line-based format or `--session-id`."""
 
 _PROMPT = ("-p", "--prompt")
 _OPENING_PROMPT = ("-i", "--prompt-interactive")
@@ -81,7 +76,7 @@ class GeminiLauncher:
         arguments = invocation.arguments
         if native_id := native_id or invocation.native_id:
             arguments = ["--resume", native_id, *given.without(*_RESUME)]  # `latest` may move
-        elif given.has(*_PICKS) or self.unwritable():
+        elif given.has(*_PICKS) or versions.unwritable(CLI):
             native_id = given.value("--session-id").strip()
         else:
             native_id = random_uuid()
@@ -101,15 +96,6 @@ class GeminiLauncher:
 
     def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
         return None if exit_code < 0 or exit_code in _NOT_FAILURES else reported_limit(started_at)
-
-    def unwritable(self) -> str:
-        for folder in Path(shutil.which(CLI) or "/").resolve().parents[:2]:
-            with suppress(OSError, ValueError, LookupError):
-                package = json.loads((folder / "package.json").read_bytes())
-                version = tuple(map(int, package["version"].split(".")[:2]))
-                if package["name"] == "@google/gemini-cli" and version < OLDEST_VERSION:
-                    return f"version {package['version']} cannot resume the chats that we write"
-        return ""
 
 
 def _dashed(flag: str) -> str:

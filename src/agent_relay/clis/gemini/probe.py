@@ -1,5 +1,6 @@
 """Gemini CLI's releases, and its installation as the doctor sees it."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -7,6 +8,7 @@ import msgspec
 from agent_relay.clis.protocols.probe import Probe, Releases
 from agent_relay.files import replace_file
 
+_DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
 _SETTINGS = {
     "model": {"name": "gemini-2.5-pro"},  # or it first asks a model which model to use
     "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -24,7 +26,12 @@ class GeminiProbe:
         return ""
 
     def keeps_days(self) -> int | None:
-        return None
+        from agent_relay.clis.gemini.settings import setting
+
+        retention = setting(Path.cwd(), "general", "sessionRetention")
+        retention = retention if isinstance(retention, dict) else {}
+        age = re.fullmatch(r"(\d+)([hdwm])", str(retention.get("maxAge", "30d")))
+        return int(int(age[1]) * _DAYS[age[2]]) if age and retention.get("enabled", True) else None
 
     def set_up(self, home: Path, url: str) -> dict[str, str]:
         replace_file(home / ".gemini" / "settings.json", [msgspec.json.encode(_SETTINGS)])

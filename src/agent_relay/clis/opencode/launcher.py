@@ -86,12 +86,6 @@ class OpenCodeLauncher:
     def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
         return None  # a refused request is stored with its error
 
-    def unwritable(self) -> str:
-        if not (path := paths.database_path()).is_file():
-            return ""
-        with snapshot(path) as database:
-            return database.unwritable()
-
 
 def _picked(flags: Scan, workdir: Path) -> Session | None:
     native_id, path = flags.value("--session", "-s"), paths.database_path()

@@ -70,6 +70,3 @@ class Launcher(Protocol):
 
     def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
         """A usage limit that ended the run but left no trace in the transcript."""
-
-    def unwritable(self) -> str:
-        """Why the installed version cannot resume what we write, or nothing. Must be quick."""

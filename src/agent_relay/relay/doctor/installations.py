@@ -110,7 +110,7 @@ def _skipped(cli: str, counts: dict[str, int]) -> Iterator[Finding]:
             "warning",
             f"{plural(sum(counts.values()), 'record')} not understood in"
             f" {plural(len(counts), 'transcript')}, last in {next(iter(counts))}.",
-            "Their bytes are kept. If turns are missing from `agent-relay show`, upgrade agent-relay.",
+            "Their bytes are kept. If `agent-relay show` lacks turns, upgrade agent-relay.",
         )
 
 

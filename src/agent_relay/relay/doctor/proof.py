@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -27,6 +28,7 @@ HISTORY = {
     "result": "marmalade-4417",
     "reply": "It holds one word and a number.",
 }
+_AGENT_RUN = (sys.executable, "-P", "-m", "agent_relay", "run", "--session", SESSION)
 _KEPT_VARIABLES = ("PATH", "PATHEXT", "SYSTEMROOT")
 
 
@@ -38,10 +40,9 @@ def prove(cli: str) -> Finding:
     version, oldest = versions.installed_version(cli), clis.probe(cli).releases.resumes_since
     if versions.is_older(version, oldest):
         return finding("broken", f"No native relay before version {oldest}.", "Upgrade the CLI.")
-    relayed = _Trial(cli, with_history=True)
-    if relayed.missing and not relayed.asked and not _Trial(cli, with_history=False).asked:
-        text = f"Not proved: in an empty home it sent no request at all. It said: {relayed.said}"
-        return finding("warning", text, "Put the CLI itself on your PATH, not a wrapper of it.")
+    relayed = _Trial(cli, _history())
+    if not relayed.asked and (fault := _fault_without_history(cli)):
+        return fault
     versions.remember_proof(cli, passed=not relayed.missing)
     upgrade = "Upgrade agent-relay or the CLI, and prove it again."
     if relayed.missing:
@@ -55,12 +56,27 @@ def prove(cli: str) -> Finding:
     )
 
 
-class _Trial:
-    """One headless `agent-run`, and what came of it."""
+def _fault_without_history(cli: str) -> Finding | None:
+    """What keeps the CLI from asking at all, and so says nothing about the threads we write."""
+    if (empty := _Trial(cli, [])).asked:
+        return None
+    if _Trial(cli, [], wrapper=()).asked:
+        text = f"It does not start with what `agent-run` adds. It said: {empty.said}"
+        advice = f"Upgrade agent-relay. Until then, try `agent-relay handoff --to {cli}`."
+        return Finding(cli, "proof", "broken", text, advice)
+    text = f"Not proved: in an empty home it sent no request at all. It said: {empty.said}"
+    return Finding(cli, "proof", "warning", text, "Put the CLI itself on your PATH, not a wrapper.")
 
-    def __init__(self, cli: str, *, with_history: bool) -> None:
+
+class _Trial:
+    """One headless run, and what came of it."""
+
+    def __init__(
+        self, cli: str, history: list[Message], wrapper: Sequence[str] = _AGENT_RUN
+    ) -> None:
         requests: list[list[str]] = []
-        history = _history() if with_history else []
+        own = clis.probe(cli).proof_arguments
+        command = [*wrapper, cli, *clis.launcher(cli).with_request(NEXT_PROMPT, own, headless=True)]
         folder = TemporaryDirectory(prefix="agent-relay-proof-", ignore_cleanup_errors=True)
         with folder as name, recording(requests) as url:
             home = Path(name).resolve()
@@ -69,7 +85,7 @@ class _Trial:
             with open_store(ours) as store:
                 store.sessions.ensure(SESSION, project_of(str(project)), str(project))
                 store.messages.append(SESSION, history)
-                self.said = _run(cli, project, _environment(cli, home, url))
+                self.said = _run(command, project, _environment(cli, home, url))
                 stored = [m.text for m in store.messages.history(SESSION) if m.spoken]
         self.read_back = stored == [*(message.text for message in history), NEXT_PROMPT]
         self.asked = [texts for texts in requests if any(NEXT_PROMPT in text for text in texts)]
@@ -108,12 +124,8 @@ def _environment(cli: str, home: Path, url: str) -> dict[str, str]:
     }
 
 
-def _run(cli: str, project: Path, environment: dict[str, str]) -> str:
+def _run(command: list[str], project: Path, environment: dict[str, str]) -> str:
     """Returns the end of what was printed."""
-    own = clis.launcher(cli).with_request(
-        NEXT_PROMPT, clis.probe(cli).proof_arguments, headless=True
-    )
-    command = [sys.executable, "-P", "-m", "agent_relay", "run", "--session", SESSION, cli, *own]
     with TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
         process = subprocess.Popen(
             command,
