@@ -1,0 +1,67 @@
+"""What a script does to a session: open it, append to it and report usage."""
+
+from agent_relay import clock
+from agent_relay.errors import RelayError
+from agent_relay.model.ids import digest, random_uuid
+from agent_relay.model.messages import Message, Usage
+from agent_relay.relay import Relay
+from agent_relay.relay.capture import catch_up
+from agent_relay.relay.workspace import Workspace
+from agent_relay.store.sessions import Session
+
+
+class NotFoundError(RelayError):
+    pass
+
+
+def caught_up(relay: Relay, session_id: str) -> Session:
+    """The session of exactly this id, with all that its threads hold by now."""
+    catch_up(relay, session_id)
+    if session := relay.store.sessions.get(session_id):
+        return session
+    raise NotFoundError(
+        f"`session_id`: there is no session {session_id[:140]!r}."
+        " POST /session/get_or_create creates one, and GET /sessions lists them."
+    )
+
+
+def get_or_create(relay: Relay, session_id: str | None, workspace: Workspace) -> Session:
+    """A new session belongs to `workspace`, where `agent-run` finds it."""
+    sessions, session_id = relay.store.sessions, session_id or random_uuid()
+    if not sessions.get(session_id):
+        with relay.store.transaction():
+            sessions.ensure(session_id, workspace.project, str(workspace.workdir))
+            sessions.touch(session_id, clock.now())
+    return caught_up(relay, session_id)
+
+
+def append(
+    relay: Relay, session_id: str, messages: list[Message], idempotency_key: str | None
+) -> list[int]:
+    """Store all of the messages or none, and return their ids. A retry gets the same ids."""
+    stored = relay.store.messages
+    session = caught_up(relay, session_id)
+    stem = digest(f"{session.id}\n{idempotency_key or random_uuid()}")
+    keys = [f"script:{stem}:{number}" for number in range(len(messages) + 1)]
+    for message, key in zip(messages, keys, strict=False):
+        message.key, message.created_at = key, message.created_at or clock.now()
+    with relay.store.transaction():
+        earlier = filter(None, map(stored.get, sorted(stored.ids(session.id, keys).values())))
+        said = [(message.role, message.parts) for _, message in earlier]
+        if said and said != [(message.role, message.parts) for message in messages]:
+            raise RelayError(
+                "`idempotency_key` was used for other messages in this session. Use a new key."
+            )
+        stored.append(session.id, messages)
+    return [message.id for message in messages]
+
+
+def report_usage(relay: Relay, session_id: str, message_id: int, usage: Usage) -> None:
+    with relay.store.transaction():
+        found = relay.store.messages.get(message_id)
+        if found is None or found[0] != session_id:
+            raise NotFoundError(
+                f"`message_id`: session {session_id!r} has no message {message_id}."
+                " Use the id that appending it gave."
+            )
+        relay.store.messages.set_usage(found[1], usage)

@@ -1,0 +1,66 @@
+"""Rendering the panel's templates, and refusing a request in the form that its sender reads."""
+
+from collections.abc import Mapping
+from functools import cache
+from http import HTTPStatus
+from pathlib import PureWindowsPath
+from urllib.parse import quote
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader
+
+from agent_relay import clis, clock
+from agent_relay.export.html import TONES, Label, templates
+from agent_relay.server.wire import Problem, answer
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def refusal(
+    request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    if "text/html" in request.headers.get("accept", ""):
+        page = render("refusal.html", title=HTTPStatus(status).phrase, detail=detail)
+        response: Response = HTMLResponse(page, status)
+    else:
+        response = answer(Problem(detail), status)
+    response.headers.update(headers or {})
+    return response
+
+
+@cache
+def _environment() -> Environment:
+    environment = templates(PackageLoader("agent_relay.server"))
+    environment.globals.update(label=_label, known_clis=list(clis.REGISTRY))
+    environment.filters.update(
+        ago=clock.ago,
+        amount=_amount,
+        duration=_duration,
+        folder=lambda path: PureWindowsPath(path).name or path,  # it takes either separator
+        link=lambda session_id: f"/panel/{quote(session_id, safe='')}",
+    )
+    return environment
+
+
+def _label(cli: str) -> Label:
+    """The last colour is for agents and scripts."""
+    tone = list(clis.REGISTRY).index(cli) % (TONES - 1) if cli in clis.REGISTRY else TONES - 1
+    return Label(clis.title(cli) or "unknown", tone)
+
+
+def _amount(count: float) -> str:
+    for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if count >= size * 0.9995:
+            return f"{count / size:.3g}{unit}"
+    return f"{count:.0f}"
+
+
+def _duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return "—"
+    if milliseconds < clock.SECOND:
+        return f"{milliseconds:.0f} ms"
+    return f"{milliseconds / clock.SECOND:,.1f} s"

@@ -1,0 +1,119 @@
+"""The pages for people. They only read."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse
+
+from agent_relay.model.messages import Role
+from agent_relay.relay import Relay
+from agent_relay.relay.activity import activity_of
+from agent_relay.relay.briefing import Briefing
+from agent_relay.relay.exports import Format, export
+from agent_relay.relay.listing import entry_of, list_sessions
+from agent_relay.relay.reading import page_around
+from agent_relay.relay.scripting import caught_up
+from agent_relay.relay.search import Filters, Hit, scan_folders, search
+from agent_relay.server.api import MAX_QUERY
+from agent_relay.server.chart import chart_of
+from agent_relay.server.pages import render
+from agent_relay.server.pool import Borrowed
+from agent_relay.server.shapes import MAX_ID
+
+ROWS = 25
+HITS = 40
+CHANGES = 200
+_SUFFIXES = {"markdown": "md", "json": "json", "html": "html"}
+
+router = APIRouter()
+Number = Annotated[int, Query(ge=0, le=MAX_ID)]
+
+
+@router.get("/")
+def overview(relay: Borrowed, skip: Number = 0, agents: bool = False) -> Response:
+    scan_folders(relay)
+    recent = relay.store.sessions.recent(limit=-1 if agents else skip + ROWS + 1)
+    sessions = [session for session in recent if session.kind == "agent" or not agents][skip:]
+    rows = [(entry_of(relay, s), activity_of(relay, s.id)) for s in sessions[:ROWS]]
+    older = skip + ROWS if len(sessions) > ROWS else 0
+    return _page(relay, "overview.html", rows=rows, older=older, agents=agents)
+
+
+@router.get("/panel")
+def results(
+    relay: Borrowed,
+    q: Annotated[str, Query(max_length=MAX_QUERY)] = "",
+    cli: str = "",
+    role: Literal[Role, ""] = "",
+    session: str = "",
+) -> Response:
+    filters = Filters(cli=cli or None, role=role or None, sessions=[session] if session else None)
+    hits = [(hit, _pieces(hit)) for hit in search(relay, q, filters, limit=HITS)]
+    return _page(relay, "search.html", hits=hits, q=q, cli=cli, role=role, within=session)
+
+
+@router.get("/panel/{session_id}")
+def conversation(
+    session_id: str, relay: Borrowed, at: Number = 0, around: Number = 0, seen: str = ""
+) -> Response:
+    """`at` is a message to show whole, `around` one to turn the page to."""
+    session = caught_up(relay, session_id)
+    version = f"{relay.store.messages.newest_id(session.id)}.{session.messages}"
+    if seen == version:
+        return Response(status_code=204)
+    activity = activity_of(relay, session.id)
+    return _page(
+        relay,
+        "session.html",
+        session=entry_of(relay, session),
+        children=[entry_of(relay, child) for child in relay.store.sessions.children(session.id)],
+        page=page_around(relay, session.id, around or at),
+        focus=at,
+        version=version,
+        activity=activity,
+        chart=chart_of(activity),
+    )
+
+
+@router.get("/panel/{session_id}/memory")
+def memory(session_id: str, relay: Borrowed) -> Response:
+    """Apart from the conversation, which need not wait for a long session's first fold."""
+    session = caught_up(relay, session_id)
+    briefing = Briefing(relay, session.id)
+    return _page(
+        relay,
+        "memory.html",
+        session=entry_of(relay, session),
+        brief=briefing.brief(),
+        changes=briefing.ledger().work.changes[::-1][:CHANGES],
+        mask=relay.mask,
+    )
+
+
+@router.get("/panel/{session_id}/export/{form}")
+def download(session_id: str, form: Format, relay: Borrowed) -> Response:
+    content = export(relay, caught_up(relay, session_id), form)
+    headers = {"Content-Disposition": f'attachment; filename="session.{_SUFFIXES[form]}"'}
+    return Response(content, media_type="application/octet-stream", headers=headers)
+
+
+@router.get("/docs")
+def reference(request: Request) -> Response:
+    return HTMLResponse(render("docs.html", api=request.app.openapi()))
+
+
+@router.get("/static/messages.css")
+def shared_styles() -> Response:
+    return Response(render("messages.css"), media_type="text/css")
+
+
+def _page(relay: Relay, template: str, **values: object) -> Response:
+    return HTMLResponse(render(template, recent=list_sessions(relay, limit=ROWS), **values))
+
+
+def _pieces(hit: Hit) -> Iterator[str]:
+    """The snippet, cut so that every second piece is a match."""
+    edges = [0, *(edge for span in hit.highlights for edge in span), len(hit.snippet)]
+    return (hit.snippet[start:end] for start, end in pairwise(edges))
