@@ -77,7 +77,8 @@ def _packaged(cli: str, program: Path) -> str:
 
 
 def _answered(cli: str, program: str) -> str:
-    path, stamp = _folder() / f"{cli}.json", f"{program}:{os.stat(program).st_ctime_ns}"
+    path, status = _folder() / f"{cli}.json", os.stat(program)
+    stamp = f"{program}:{status.st_ctime_ns}:{status.st_size}"
     with suppress(OSError, msgspec.DecodeError):
         answer = msgspec.json.decode(path.read_bytes(), type=_Answer)
         if answer.program == stamp and clock.now() - answer.asked_at < TRUSTED_FOR:
