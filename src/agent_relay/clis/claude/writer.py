@@ -34,7 +34,9 @@ def records(
     if not answered:  # or our first prompt would be merged into the last one that was sent
         closing = added("assistant", f"{parent}:end", CUT_SHORT)
         entries.insert(0, (closing, _record("assistant", _content(closing.parts))))
-    for message, fields in entries:
+    for n, (message, fields) in enumerate(entries, 1):
+        if n == len(entries):  # older releases resume from the first record with the latest time
+            envelope["timestamp"] = clock.to_iso(destination.now + 1)
         uuid = derived_uuid(f"{destination.native_id}:{parent}:{message.key}")
         if message.role == "assistant":
             fields["message"]["id"] = f"msg_{uuid.replace('-', '')}"
