@@ -71,7 +71,7 @@ def report_usage(
     body: Annotated[shapes.UsageReport, body_of(shapes.UsageReport)], relay: Borrowed
 ) -> Response:
     """Record what the provider reported for the request that produced a message."""
-    scripting.report_usage(relay, body.session_id, body.message_id, body.stored())
+    scripting.report_usage(relay, body.session_id, int(body.message_id), body.stored())
     return answer(shapes.Done(True))
 
 

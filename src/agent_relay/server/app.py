@@ -23,7 +23,7 @@ _ABOUT = (
     f" the file `token` in its home. A body holds at most {MAX_BODY_BYTES >> 20} MiB and"
     f" {MAX_VALUES:,} values, nested at most {MAX_DEPTH} deep."
 )
-_STATUSES = {NotFoundError: 404, RelayError: 409, sqlite3.OperationalError: 503}
+_STATUSES = {NotFoundError: 404, RelayError: 409, sqlite3.DatabaseError: 503, OSError: 503}
 
 
 def create_app(pool: Pool, host: str, token: str | None) -> FastAPI:

@@ -1,5 +1,6 @@
 """The occupancy chart's geometry, in per cent of its width and height."""
 
+from bisect import bisect_left
 from itertools import pairwise
 from math import ceil, log10
 from typing import NamedTuple
@@ -21,8 +22,8 @@ class Mark(NamedTuple):
     x: float
     switch: Switch
     message_id: int
-    labelled: bool
-    """There is room for its name before the next mark."""
+    side: int
+    """Where its name has room: 1 to the right, -1 to the left, or 0."""
 
 
 class Chart(NamedTuple):
@@ -43,12 +44,19 @@ def chart_of(activity: Activity) -> Chart | None:
     peaks = (max(levels[a:b], key=lambda level: level.tokens) for a, b in pairwise(edges))
     bars = [Bar(n * width, 100 * peak.tokens / top, peak) for n, peak in enumerate(peaks)]
     # A bar shows its peak, so a drop can first show in the bar that follows it.
-    places = {ceil(s.step * count / len(levels)) * width: s for s in activity.switches}
+    places = {bisect_left(edges, s.step) * width: s for s in activity.switches}
+    gaps = pairwise(right - left for left, right in pairwise([0, *places, 100]))
     marks = [
-        Mark(x, places[x], levels[places[x].step].message_id, following - x >= LABEL_WIDTH)
-        for x, following in pairwise([*places, 100])
+        Mark(x, switch, levels[switch.step].message_id, _side(*gap))
+        for (x, switch), gap in zip(places.items(), gaps, strict=True)
     ]
     return Chart(top, width, bars, marks)
+
+
+def _side(left: float, right: float) -> int:
+    if right >= LABEL_WIDTH:
+        return 1
+    return -1 if left >= 2 * LABEL_WIDTH else 0
 
 
 def _round_up(tokens: int) -> int:

@@ -18,7 +18,9 @@ DEFAULT_CLI = "api"
 
 Name = Annotated[str, Meta(max_length=64)]
 Key = Annotated[str, Meta(max_length=256)]
-Count = Annotated[int, Meta(ge=0, le=1 << 32)]
+Count = Annotated[  # JSON does not tell 5.0 from 5
+    float, Meta(ge=0, le=MAX_ID, multiple_of=1, extra_json_schema={"type": "integer"})
+]
 
 
 class ReportedUsage(Struct):
@@ -28,7 +30,7 @@ class ReportedUsage(Struct):
     output_tokens: Count = 0
 
     def stored(self) -> Usage:
-        return Usage(self.input_tokens, self.output_tokens)
+        return Usage(int(self.input_tokens), int(self.output_tokens))
 
 
 class NewMessage(Struct):
@@ -106,7 +108,7 @@ class AppendedBatch(Struct):
 
 class UsageReport(ReportedUsage, kw_only=True):
     session_id: str
-    message_id: Annotated[int, Meta(ge=0, lt=MAX_ID)]
+    message_id: Count
 
 
 class Done(Struct):

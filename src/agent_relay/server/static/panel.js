@@ -1,6 +1,7 @@
 // Keys, and following a running session. Every page can be read without this file.
 
 const POLL_MS = 1000;
+const SCROLLING = "#brief pre, .log";
 const $ = (selector, root = document) => root.querySelector(selector);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const sources = new WeakMap(); // each node's markup as it was sent, before anyone unfolded it
@@ -46,6 +47,7 @@ async function load(url) {
 /** Give a region the children of `fresh`. Unchanged ones stay, with their focus and selection. */
 function update(region, fresh) {
   const old = [...region.children];
+  const scrolled = all(SCROLLING, region).map((node) => node.scrollTop);
   const wanted = [...fresh.children].map((node) => {
     const source = node.outerHTML;
     const same = old.findIndex((child) => sources.get(child) === source);
@@ -61,6 +63,7 @@ function update(region, fresh) {
   wanted.forEach((node, index) => {
     if (region.children[index] !== node) region.insertBefore(node, region.children[index] ?? null);
   });
+  all(SCROLLING, region).forEach((node, index) => (node.scrollTop = scrolled[index] ?? 0));
   region.toggleAttribute("data-last", fresh.hasAttribute("data-last"));
   document.getElementById(focused?.id)?.focus({ preventScroll: true });
 }

@@ -1,0 +1,125 @@
+"""The HTTP API and the panel over loopback, in a small archive and in one ten times its size."""
+
+import json
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from http.client import HTTPConnection
+from statistics import median, quantiles
+from urllib.parse import urlencode
+
+from agent_relay.relay import Relay
+from agent_relay.relay.capture import own_session_id
+from benchmarks.bench import Table
+from benchmarks.known_items import sample
+from benchmarks.synthetic import ClaudeThread, CodexThread, write_archive
+from tests.support.server import Server, chromium
+
+SESSIONS = 50
+BYTES_PER_SESSION = 2_000_000
+LONG_SESSION = 20_000
+REQUESTS = 300
+WRITERS, APPENDS = 8, 10_000
+
+
+def run(bench, scales=(1, 10)):
+    calls = Table(
+        "HTTP calls (ms: median / 95th percentile)",
+        ["Archive", "Search", "History", "Append", "History of a Codex session", "Append to it"],
+    )
+    panel = Table(
+        f"A session of {LONG_SESSION:,} messages in the panel (ms)",
+        ["Archive", "Chromium, first load", "Median of later loads"],
+    )
+    writers = Table(
+        f"{WRITERS} writers append {APPENDS:,} messages, none lost, doubled or refused",
+        ["Archive", "Seconds"],
+    )
+    for scale in scales:
+        with bench.sandbox() as box:
+            count, size = SESSIONS * scale, SESSIONS * scale * BYTES_PER_SESSION
+            write_archive(box.home, [box.project], count, size)
+            long = _long_session(box)
+            codex = _session_of(CodexThread(box.home, box.project, "short").grow_to(2_000_000))
+            server, name = Server(box), f"{count} sessions, {size // 10**6:,} MB"
+            server.get("/search", q="index everything first")
+            panel.add(name, *_open(server, long, bench.runs))
+            calls.add(name, _search(box, server), *_script(server, long), *_script(server, codex))
+            writers.add(name, _write_at_once(server))
+    yield from (calls, panel, writers)
+
+
+def _session_of(thread):
+    return own_session_id(thread.cli, thread.native_id)
+
+
+def _long_session(box):
+    thread = ClaudeThread(box.home, box.project, "long")
+    for _ in range(LONG_SESSION // 20):
+        thread.add_turn(steps=9)  # a prompt, nine calls with their results, and a reply
+    return _session_of(thread)
+
+
+def _open(server, session, runs):
+    times = []
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(server.link)
+        for _ in range(1 + runs):
+            start = time.perf_counter()
+            page.goto(f"{server.url}/panel/{session}")
+            times.append((time.perf_counter() - start) * 1000)
+            page.wait_for_selector("#log")
+        assert page.locator(".entry").count() > 10
+    return f"{times[0]:.0f}", f"{median(times[1:]):.0f}"
+
+
+def _search(box, server):
+    rng = random.Random(0)
+    with Relay.open(box.home / ".agent-relay") as relay:
+        words = [item.scattered.split()[: rng.randint(1, 4)] for item in sample(relay, 100)]
+    return _spread(server, [(f"/search?{urlencode({'q': ' '.join(some)})}",) for some in words])
+
+
+def _script(server, session):
+    history = _spread(server, [(f"/session/{session}/history",)] * REQUESTS)
+    return history, _spread(server, [_append(session, f"Note {n}.") for n in range(REQUESTS)])
+
+
+def _write_at_once(server):
+    session = server.post("/session/get_or_create")["session_id"]
+    texts = [f"Message {number}." for number in range(APPENDS)]
+    shares = [[_append(session, text) for text in texts[n::WRITERS]] for n in range(WRITERS)]
+    start = time.perf_counter()
+    with ThreadPoolExecutor(WRITERS) as pool:
+        list(pool.map(partial(_send, server), shares))
+    seconds = time.perf_counter() - start
+    stored = server.get(f"/session/{session}/history", max_tokens=10**7)["messages"]
+    assert sorted(message["text"] for message in stored) == sorted(texts)
+    return f"{seconds:.1f}"
+
+
+def _append(session, text):
+    body = {"session_id": session, "message": {"role": "user", "text": text}}
+    return "/session/append", json.dumps(body).encode()
+
+
+def _spread(server, requests):
+    times = _send(server, requests)
+    return f"{median(times):.1f} / {quantiles(times, n=20)[-1]:.1f}"
+
+
+def _send(server, requests):
+    """Each request's milliseconds. The standard library's client adds the least of its own."""
+    times = []
+    with closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
+        for path, *body in requests:
+            start = time.perf_counter()
+            connection.request("POST" if body else "GET", path, *body, headers=server.headers)
+            response = connection.getresponse()
+            answer = response.read()
+            times.append((time.perf_counter() - start) * 1000)
+            assert response.status == 200, answer
+    return times

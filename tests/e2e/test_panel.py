@@ -1,0 +1,138 @@
+"""The panel in Chromium, and what a script appends in a real CLI."""
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.synthetic import ClaudeThread
+from tests.support.builders import assistant, compaction, edit, run, stored, user
+from tests.support.server import Server, chromium
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.e2e
+expect.set_options(timeout=60_000)
+
+HOSTILE = (
+    "<script>window.ran=1</script><img src=/x onerror=window.ran=1> ![a](/y) [b](javascript:1)"
+)
+
+
+@pytest.fixture
+def server(sandbox):
+    return Server(sandbox)
+
+
+@pytest.fixture
+def page(server):
+    """Logged in. No page may log an error, which a CSP violation is, or ask another host."""
+    with chromium() as browser:
+        page, faults, urls = browser.new_page(), [], []
+        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: urls.append(request.url))
+        page.goto(server.link)
+        yield page
+        assert not faults
+        assert all(url.startswith(f"{server.url}/") for url in urls)
+
+
+def test_a_session_shows_its_stretches_chart_and_memory(page, server, relay):
+    stored(relay, [user("Never raise the timeout."), *edit("a.py", "x = 1", "x = 2"), compaction()])
+    relay.store.events.add("session", "handoff", to="codex", tokens=50)
+    stored(relay, [user("Go on.", cli="codex"), assistant("Done.", cli="codex")])
+
+    page.reload()
+    page.locator("main").get_by_role("link", name="Never raise").click()
+
+    expect(page.locator(".stretch")).to_have_text(["Claude Code", "Codex"])
+    expect(page.locator(".bar")).to_have_count(6)
+    expect(page.locator("#chart a[class*=mark] title")).to_contain_text(["Compaction", "to Codex"])
+    expect(page.locator("#brief")).to_contain_text("Never raise the timeout.")
+    expect(page.locator("#log")).to_contain_text("x = 1 → x = 2")
+    expect(page.locator(".tiles div", has_text="Switches")).to_contain_text("2")
+    colours = set()
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        colours.add(page.evaluate("() => getComputedStyle(document.body).backgroundColor"))
+    assert len(colours) == 2
+
+    page.goto(f"{server.url}/docs")
+    expect(page.get_by_role("heading", name="/session/get_or_create")).to_be_visible()
+
+
+def test_the_keyboard_finds_a_hit_deep_in_a_long_session(page, relay):
+    filler = [[user(f"Step {n}.") for n in range(300)] for _ in range(2)]
+    stored(relay, [*filler[0], *run("make", "quokka not found"), *filler[1]])
+
+    page.keyboard.press("/")
+    page.keyboard.type("quokka\n")
+    expect(page.locator("mark")).to_have_text("quokka")
+    page.wait_for_load_state()
+    page.keyboard.press("j")
+    page.keyboard.press("Enter")
+
+    output = page.get_by_text("quokka not found", exact=True)
+    expect(output).to_be_in_viewport()
+    expect(page.locator("#live")).to_have_text("Following")
+    page.locator("#m300").focus()
+    page.keyboard.press("j")
+    page.keyboard.press("o")
+    expect(output).to_be_hidden()
+    page.get_by_role("link", name="Later messages").press("Enter")
+    expect(page.locator("#m502")).to_be_attached()
+
+
+def test_it_follows_a_running_session_and_keeps_what_is_unfolded(page, server, home, project):
+    thread = ClaudeThread(home, project, seed=1).grow_to(30_000)
+    (session,) = wait_until(lambda: server.get("/sessions")["sessions"])
+    page.goto(f"{server.url}/panel/{session['session_id']}")
+    fold = page.locator(
+        f"#{page.locator('.entry:has(.call)').last.get_attribute('id')} .call"
+    ).first
+    expect(fold.locator(".output")).to_be_hidden()
+    fold.locator("summary").click()
+    before = page.locator(".entry").count()
+
+    thread.grow_to(45_000)
+    expect(page.locator(".entry").nth(before)).to_be_attached()
+    expect(fold.locator(".output")).to_be_visible()
+
+    page.locator("#scroller").evaluate("node => node.scrollTop = node.scrollHeight")
+    server.append(session["session_id"], "The very latest.\n" * 30)
+    expect(page.locator(".entry").last).to_contain_text("The very latest.")
+    expect(page.locator(".entry").last).to_be_in_viewport()
+
+
+def test_transcript_text_stays_text(page, server, relay, agent_relay, project):
+    said = [user(HOSTILE, cli=HOSTILE), assistant(HOSTILE, model=HOSTILE), *run(HOSTILE, HOSTILE)]
+    stored(relay, [*said, *edit(HOSTILE, "a", HOSTILE), compaction(HOSTILE)], project=HOSTILE)
+    exported = agent_relay("export", "session", "--format", "html").stdout
+
+    def check():
+        expect(page.locator("main")).to_contain_text("<script>window.ran=1")
+        expect(page.locator("body script, img:not(.brand img), [href^=javascript]")).to_have_count(
+            0
+        )
+        assert page.evaluate("() => window.ran") is None
+
+    for path in ("/", "/panel?q=onerror", "/panel/session/memory", "/panel/session"):
+        page.goto(server.url + path)
+        check()
+    expect(page.locator(".said")).to_have_text([HOSTILE, HOSTILE])
+    page.goto("about:blank")
+    page.set_content(exported)
+    check()
+
+
+@pytest.mark.parametrize("ours", [[], ["--session", "scripted"]])
+def test_what_a_script_appends_reaches_the_next_run(server, codex, ours):
+    server.post("/session/get_or_create", session_id="scripted", cli="script")
+    server.append("scripted", "The staging port is 7431.")
+    codex.relayed("Go on.", ours=ours)
+    assert "The staging port is 7431." in codex.model.last.text
+
+    server.append("scripted", "The nightly build failed.")
+    codex.relayed("And now?", ours=ours)
+
+    assert "The nightly build failed." in codex.model.last.text
+    assert not codex.model.refusals
+    assert "And now?" in [m["text"] for m in server.get("/session/scripted/history")["messages"]]
