@@ -3,6 +3,9 @@ import signal
 
 import pytest
 
+from agent_relay import clock
+from agent_relay.model.threads import UsageLimit
+from agent_relay.relay.run.limits import record_limit
 from tests.support.models import Reply
 from tests.support.waiting import wait_until
 
@@ -15,7 +18,7 @@ pytestmark = pytest.mark.e2e
 )
 def test_the_next_cli_finishes_the_task(real_cli, sandbox, first, second):
     limited, following = real_cli(first), real_cli(second)
-    limited.script(limited.shell("echo half-$((1+1))"))
+    limited.script(limited.shell("printf half-%s 2"))
     limited.hit_usage_limit()
     following.script("Finished.")
 
@@ -96,3 +99,38 @@ def test_a_headless_read_only_run_stops_instead(claude, codex):
     assert "read-only" in result.stderr
     assert result.returncode == 1
     assert not claude.model.requests
+
+
+@pytest.mark.parametrize("known", [False, True], ids=["hit", "known"])
+@pytest.mark.parametrize("prompt", [[], ["Sum this up."]], ids=["alone", "with-prompt"])
+def test_a_piped_request_goes_along_once(claude, codex, relay, sandbox, prompt, known):
+    claude.hit_usage_limit()
+    if known:
+        record_limit(relay.store, "claude", UsageLimit("Used up.", clock.now() + clock.HOUR))
+
+    sandbox.agent_run("--fallback", "codex", "claude", "-p", *prompt, input="Piped words.")
+
+    assert all(text in codex.model.last.latest for text in [*prompt, "Piped words."])
+    assert sandbox.agent_relay("export", "--format", "json").stdout.count("Piped words.") == 1
+
+
+def test_a_piped_request_outlasts_two_limits(gemini, codex, claude, sandbox):
+    gemini.hit_usage_limit()
+    codex.hit_usage_limit()
+
+    gemini.relayed("Sum this up.", input="Piped words.", ours=["--fallback", "codex,claude"])
+
+    assert all(text in claude.model.last.latest for text in ["Sum this up.", "Piped words."])
+    exported = json.loads(sandbox.agent_relay("export", "--format", "json").stdout)
+    assert [message["role"] for message in exported] == ["user", "assistant"]
+
+
+def test_a_limit_in_another_run_leaves_this_one_alone(claude, codex, relay, sandbox):
+    def limit_elsewhere(request):
+        record_limit(relay.store, "claude", UsageLimit("Used up.", seen_at=clock.now()))
+
+    claude.model.responder = limit_elsewhere
+
+    claude.relayed("Do the task.", ours=["--fallback", "codex"])
+
+    assert not codex.model.requests

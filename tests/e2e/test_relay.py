@@ -15,7 +15,7 @@ def work(cli, n, **options):
     """One turn with a command and an edit."""
     (cli.box.project / f"file{n}.txt").write_text(f"before-{n}\n")
     edit = cli.edit(f"file{n}.txt", f"before-{n}", f"after-{n}")
-    cli.script(cli.shell(f"echo output-$(({n}+0))"), edit, f"Answer {n}.")
+    cli.script(cli.shell(f"printf output-%s {n}"), edit, f"Answer {n}.")
     result = cli.relayed(f"Prompt {n}.", **options)
     assert not cli.model.refusals
     return result
@@ -24,7 +24,7 @@ def work(cli, n, **options):
 def assert_has_once(request, turns):
     for n in turns:
         assert sum(text.count(f"Prompt {n}.") for text in request.texts("user")) == 1
-        assert sum(f"output-$(({n}+0))" in call.text for call in request.calls) == 1
+        assert sum(f"output-%s {n}" in call.text for call in request.calls) == 1
         assert sum(f"output-{n}" in result.text for result in request.results) == 1
         assert sum(f"after-{n}" in call.text for call in request.calls) == 1
     for n in turns[:-1]:
@@ -63,7 +63,7 @@ def test_a_conversation_begun_without_us_continues_in_each_other_cli(real_cli, n
     origin = real_cli(source)
     (origin.box.project / "file0.txt").write_text("before-0\n")
     edit = origin.edit("file0.txt", "before-0", "after-0")
-    origin.script(origin.shell("echo output-$((0+0))"), edit, "Answer 0.")
+    origin.script(origin.shell("printf output-%s 0"), edit, "Answer 0.")
     origin.run("Prompt 0.")
 
     for target in (real_cli(name) for name in DRIVERS if name != source):

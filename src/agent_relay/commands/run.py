@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from typing import NoReturn
@@ -15,6 +16,7 @@ from agent_relay.model.text import printable
 from agent_relay.relay.care import scheduled_care
 from agent_relay.relay.run.context import Run
 from agent_relay.relay.run.start import start
+from agent_relay.relay.sync.auto import auto_sync
 
 
 class Terminal:
@@ -78,9 +80,12 @@ def run_command(
     if dry_run and not pipeline:
         raise click.UsageError("--dry-run needs --pipeline.")
 
+    syncing = ExitStack()
+
     @cache
     def open_run() -> Run:
         relay = common.open_relay(no_mask=no_mask)
+        syncing.enter_context(auto_sync(relay, common.remark))
         names = relay.config.fallback if fallback is None else fallback.split(",")
         return Run(
             relay=relay,
@@ -104,6 +109,7 @@ def run_command(
         exit_code = start(open_run, command[0], list(command[1:]))
     else:
         raise click.UsageError(f"Name the CLI to run: {', '.join(clis.REGISTRY)}.")
+    syncing.close()
     scheduled_care(open_run().relay, common.remark)
     _exit_like_the_cli(exit_code)
 

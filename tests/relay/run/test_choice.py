@@ -100,3 +100,16 @@ def test_a_run_that_the_agent_starts_does_not_join(relay, choose, conversation, 
 
         assert choose()[0].id != outer.session_id
         assert (project / ".agent-session").read_text().strip() == outer.session_id
+
+
+def test_a_resume_that_comes_to_nothing_keeps_the_current_session(
+    choose, conversation, program, agent_run
+):
+    conversation("Ours", 1)
+    choose()
+    program("claude", "exit(1)")
+
+    result = agent_run("--new", "claude", "--resume", "mistyped", check=False)
+
+    assert "own arguments choose" in result.stderr
+    assert choose()[0].title == "Ours"

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from tests.support.builders import assistant, run, stored, user
+from tests.support.waiting import wait_until
 
 WAITER = "import signal\nprint('ready', flush=True)\nsignal.pause()\n"
 COUNTER = """
@@ -71,3 +72,24 @@ def test_a_missing_cli_says_how_to_install_it(sandbox):
     result = sandbox.agent_run("codex", env=only_python, check=False)
 
     assert "npm install -g @openai/codex" in result.stderr
+
+
+def test_a_program_that_stops_itself_gives_the_shell_back(terminal, program):
+    program("tool", "import signal\nsignal.raise_signal(signal.SIGSTOP)\nprint('went', 'on')")
+    screen = terminal("bash", "--norc")
+
+    screen.send("agent-run tool")
+    screen.wait_for("Stopped")
+    screen.send("fg")
+
+    screen.wait_for("went on")
+
+
+def test_a_closed_terminal_ends_a_program_that_ignores_it(terminal, program, sandbox):
+    program("tool", f"import signal\nsignal.signal(signal.SIGHUP, signal.SIG_IGN)\n{WAITER}")
+    screen = terminal("agent-run", "tool")
+    screen.wait_for("ready")
+
+    screen.close()
+
+    wait_until(lambda: all(p.name() in ("tmux: server", "tmux", "cat") for p in sandbox.strays()))

@@ -1,14 +1,13 @@
 """Which session a run works on, chosen so as not to surprise."""
 
 import os
-import sqlite3
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Self
 
 from agent_relay import clis, clock
-from agent_relay.model.ids import digest, random_uuid
-from agent_relay.relay.capture import catch_up
-from agent_relay.relay.run.context import Run
+from agent_relay.model.ids import random_uuid
+from agent_relay.relay.capture import capture, catch_up
+from agent_relay.relay.run.context import RUN_VARIABLE, Run
 from agent_relay.relay.sources import (
     SESSION_VARIABLE,
     UnknownSessionError,
@@ -18,11 +17,8 @@ from agent_relay.relay.sources import (
     skip_notice,
 )
 from agent_relay.relay.workspace import SESSION_FILE, Workspace
-from agent_relay.store.database import exclusive_lock
 from agent_relay.store.sessions import Session
 
-RUN_VARIABLE = "AGENT_RELAY_RUN"
-"""Equal to AGENT_SESSION_ID inside a run, which tells an inherited id from one the user set."""
 IDLE_LIMIT = 12 * clock.HOUR
 
 
@@ -37,6 +33,7 @@ class Seat(ExitStack):
         named = os.environ.get(SESSION_VARIABLE, "").strip()
         self._nested = bool(named) and named == os.environ.get(RUN_VARIABLE)
         self._from_environment = bool(named) and not self._nested
+        self.is_named = bool(run.session) or self._from_environment
 
     @property
     def session(self) -> Session:
@@ -61,6 +58,17 @@ class Seat(ExitStack):
             self.take(random_uuid())
         return self
 
+    def choose_by_thread(self, cli: str, native_id: str) -> None:
+        """The user's own `--resume` wins, and selects that thread's session."""
+        run = self._run
+        if run.session or run.new:
+            run.console.remark(f"{clis.title(cli)}'s own arguments choose the conversation here.")
+        transcript = clis.transcripts(cli).find(native_id) if native_id else None
+        if transcript and (reading := capture(run.relay, transcript, revive=True).reading):
+            self.take(reading.thread.session)
+        else:  # not current yet: the id may be wrong, or the picker cancelled
+            self.follow(random_uuid())
+
     def take(self, session_id: str) -> bool:
         """Move to a session and catch up with it. False if another run has it too."""
         alone = self.follow(session_id)
@@ -73,12 +81,7 @@ class Seat(ExitStack):
     def follow(self, session_id: str) -> bool:
         self.close()
         self.session_id = session_id
-        locks = self._run.relay.home / "locks"
-        locks.mkdir(exist_ok=True)
-        with suppress(sqlite3.OperationalError):
-            self.enter_context(exclusive_lock(locks / digest(session_id), patience=0))
-            return True
-        return False
+        return self._run.hold(session_id, self)
 
     def make_current(self) -> None:
         if not self._nested and not self._from_environment:

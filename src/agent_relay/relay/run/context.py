@@ -1,10 +1,17 @@
 """What stays the same through one `agent-run`, however many CLIs it starts."""
 
+import sqlite3
+from contextlib import ExitStack, suppress
 from typing import Protocol
 
 from msgspec import Struct
 
+from agent_relay.model.ids import digest
 from agent_relay.relay import Relay
+from agent_relay.store.database import exclusive_lock
+
+RUN_VARIABLE = "AGENT_RELAY_RUN"
+"""Equal to AGENT_SESSION_ID inside a run, which tells an inherited id from one the user set."""
 
 
 class Console(Protocol):
@@ -21,3 +28,12 @@ class Run(Struct, frozen=True, kw_only=True):
     new: bool = False
     max_tokens: int | None = None
     fallback: list[str] = []
+
+    def hold(self, name: str, until: ExitStack) -> bool:
+        """Take the lock of this name, unless another run has it."""
+        locks = self.relay.home / "locks"
+        locks.mkdir(exist_ok=True)
+        with suppress(sqlite3.OperationalError):
+            until.enter_context(exclusive_lock(locks / digest(name), patience=0))
+            return True
+        return False

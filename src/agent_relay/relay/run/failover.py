@@ -1,5 +1,6 @@
 """Going on in the next CLI that the user named, when one has used up its plan."""
 
+import os
 import shutil
 
 from msgspec.structs import replace
@@ -10,10 +11,11 @@ from agent_relay.errors import RelayError
 from agent_relay.model.messages import tagged
 from agent_relay.model.threads import UsageLimit
 from agent_relay.model.tokens import clip
-from agent_relay.relay.run.attempt import Outcome, Terms, attempt
+from agent_relay.relay.run.attempt import Outcome, Terms, attempt, store_request
 from agent_relay.relay.run.choice import Seat
 from agent_relay.relay.run.context import Run
 from agent_relay.relay.run.limits import describe_limit, standing_limit
+from agent_relay.relay.run.process import Input
 
 QUOTED_REQUEST_TOKENS = 2000
 
@@ -25,22 +27,30 @@ def attempt_with_failover(
     if len(chain) == 1:
         return attempt(run, seat, cli, invocation, terms)
     store, first = run.relay.store, invocation
-    terms = replace(terms, stop_at_limit=True)
+    request, read_only = first.prompt, first.read_only
+    piped = Input() if first.headless and terms.stdin is None and not os.isatty(0) else None
+    terms = replace(terms, stop_at_limit=True, stdin=piped or terms.stdin)
     limits: dict[str, UsageLimit] = {}
-    request = invocation.prompt
     while True:
-        limit = standing_limit(store, cli)
+        limit, before = standing_limit(store, cli), store.messages.newest_id(seat.session_id)
+        tried = limit is None
         if limit is None:
-            before = store.messages.newest_id(seat.session_id)
             outcome = attempt(run, seat, cli, invocation, terms)
             if outcome.limit is None or outcome.interrupted:
                 return outcome
-            limit, terms = outcome.limit, replace(terms, own_input=not first.headless)
-            request = _unanswered(run, seat, cli, before) or request
+            limit = outcome.limit
+            read_only = read_only if first.headless else invocation.read_only
+        if piped and (tried or not request):  # the next CLI cannot be left to read it
+            text = (piped.seen if tried else b"".join(piped)).decode(errors="replace").strip()
+            if text and not _last_request(run, seat, cli, before):
+                store_request(run, seat, cli, f"{first.prompt}\n\n{text}".strip())
+            piped, terms = None, replace(terms, stdin=[])
+        if unanswered := _last_request(run, seat, cli, before):
+            request = _pointer_to(run.relay.mask(unanswered), cli)
         limits[cli] = limit
         run.console.remark(describe_limit(cli, limit))
         cli = _next_available(run, chain, limits)
-        if invocation.read_only and not _may_leave_read_only(run, cli, first):
+        if read_only and not _may_leave_read_only(run, cli, first):
             raise RelayError(
                 f"Stopped: this run was in a plan or read-only mode, and {clis.title(cli)} might"
                 f" not be. To go on there, run `agent-run {cli}` with the mode that you want."
@@ -49,16 +59,19 @@ def attempt_with_failover(
         invocation = _carry_over(run, cli, request, first)
 
 
-def _unanswered(run: Run, seat: Seat, cli: str, before: int) -> str:
-    """A prompt that points at the request. It is ours, so the request is stored only once."""
+def _last_request(run: Run, seat: Seat, cli: str, before: int) -> str:
+    """Of this CLI: another may be at work on the same session."""
     arrived = run.relay.store.messages.arrived_after(seat.session_id, before)
-    prompts = [message.text for message in arrived if message.opens_turn]
-    if not prompts:
-        return ""
-    request = clip(run.relay.mask(prompts[-1]), QUOTED_REQUEST_TOKENS).replace("\0", "")
+    prompts = [m.text for m in arrived if m.opens_turn and m.cli == cli]
+    return prompts[-1] if prompts else ""
+
+
+def _pointer_to(request: str, cli: str) -> str:
+    """A prompt of ours, so that the request is stored only once."""
+    quoted = clip(request, QUOTED_REQUEST_TOKENS).replace("\0", "")
     return tagged(
         f"{clis.title(cli)} reached its usage limit before it had finished. Carry on from where it"
-        f" stopped with the user's last request:\n\n{request}"
+        f" stopped with the user's last request:\n\n{quoted}"
     )
 
 

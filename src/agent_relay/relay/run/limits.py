@@ -1,7 +1,10 @@
 """Which CLIs have used up their plan, and until when."""
 
+import os
+
 from agent_relay import clis, clock
 from agent_relay.model.threads import UsageLimit
+from agent_relay.relay.run.context import RUN_VARIABLE
 from agent_relay.store import Store
 
 
@@ -15,11 +18,25 @@ def standing_limit(store: Store, cli: str) -> UsageLimit | None:
     return limit if limit and limit.resets_at > clock.now() else None
 
 
-def record_limit(store: Store, cli: str, limit: UsageLimit | None) -> None:
+def record_limit(store: Store, cli: str, limit: UsageLimit) -> None:
+    """For a hook. It also tells the run that it belongs to, and no other, which may be idle."""
+    store.state.set(f"limit:{cli}", limit)
+    if run_id := os.environ.get(RUN_VARIABLE):
+        store.state.set(f"limit:{cli}:{run_id}", limit)
+
+
+def limit_of_run(store: Store, cli: str, run_id: str) -> UsageLimit | None:
+    return store.state.get(f"limit:{cli}:{run_id}", UsageLimit)
+
+
+def settle_limit(store: Store, cli: str, run_id: str, limit: UsageLimit | None) -> None:
+    """What a run has shown by its end. One that went well writes only if there was a limit."""
     if limit:
         store.state.set(f"limit:{cli}", limit)
     elif last_limit(store, cli):
         store.state.delete(f"limit:{cli}")
+    if limit_of_run(store, cli, run_id):
+        store.state.delete(f"limit:{cli}:{run_id}")
 
 
 def describe_limit(cli: str, limit: UsageLimit) -> str:

@@ -1,8 +1,5 @@
 """The fallback where we cannot write native history: it all goes in as the first message."""
 
-import os
-from collections.abc import Iterator
-
 import msgspec
 
 from agent_relay import clock
@@ -34,13 +31,7 @@ def pasted_history(run: Run, session: Session, program: str, why: str) -> str:
     return history
 
 
-def before_own_input(history: str) -> Iterator[bytes]:
-    yield f"{history}\n\n".encode()
-    yield from iter(lambda: os.read(0, 1 << 16), b"")
-
-
 def _as_text(message: Message) -> str:
-
     calls = [
         f"{call.name} {msgspec.json.encode(call.arguments).decode()}" for call in message.calls
     ]

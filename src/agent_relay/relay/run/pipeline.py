@@ -1,8 +1,9 @@
 """Running a pipeline's steps over one session, so that it can stop anywhere and resume."""
 
+import os
 import shlex
-import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,13 +12,12 @@ from agent_relay import clis, clock
 from agent_relay.errors import RelayError
 from agent_relay.model.ids import digest, random_uuid
 from agent_relay.model.messages import Message, ToolCall, ToolResult
-from agent_relay.relay.capture import catch_up
-from agent_relay.relay.run.attempt import TIMED_OUT, Terms
+from agent_relay.relay.run.attempt import Outcome, Terms
 from agent_relay.relay.run.choice import Seat
 from agent_relay.relay.run.context import Run
 from agent_relay.relay.run.failover import attempt_with_failover
 from agent_relay.relay.run.pipeline_file import DONE, STOP, TASK, Step
-from agent_relay.relay.run.process import end_process_tree
+from agent_relay.relay.run.process import TIMED_OUT, Command, end_process_tree
 from agent_relay.relay.workspace import Workspace
 
 CHECK_OUTPUT_BYTES = 20_000
@@ -30,7 +30,7 @@ class Progress(Struct):
     step: str
     runs: dict[str, int] = {}
     pid: int = 0
-    """Of the CLI that is running, which outlives us if we are killed."""
+    """Of the CLI or check that is running, which outlives us if we are killed."""
     pid_seen_at: int = 0
 
 
@@ -53,8 +53,10 @@ def describe_plan(steps: dict[str, Step], task: str) -> str:
 
 def run_pipeline(run: Run, path: Path, steps: dict[str, Step], task: str) -> int:
     workspace = Workspace.at()
-    with Seat(run, workspace) as seat:
-        name = f"pipeline:{digest(repr((workspace.root, path.resolve())))}"
+    name = f"pipeline:{digest(repr((workspace.root, path.resolve())))}"
+    with Seat(run, workspace) as seat, ExitStack() as running:
+        if not run.hold(name, running):
+            raise RelayError(f"{path} is running in this worktree already. Wait for it.")
         return _Pipeline(run, seat, steps, name, task).finish()
 
 
@@ -73,9 +75,15 @@ class _Pipeline:
                 self._give_up(f"step {step.name} has had its {step.max_runs} runs (`max_runs`)")
             self._remark(f"Step {step.name} in {clis.title(step.cli)}, run {count}.")
             before = self._store.messages.newest_id(progress.session)
-            if exit_code := self._converse(step):
-                return exit_code
-            passed = self._has_marker(step, before) and self._passes_check(step)
+            outcome = self._converse(step)
+            if outcome.interrupted or outcome.exit_code:
+                return self._pause(step, outcome)
+            passed = self._has_marker(step, before)
+            if passed and step.check:
+                outcome = self._check(step)
+                if outcome.interrupted:
+                    return self._pause(step, outcome)
+                passed = outcome.exit_code == 0
             progress.runs[step.name] = count
             progress.step = step.on_success if passed else step.on_failure
             if progress.step == STOP:
@@ -87,42 +95,41 @@ class _Pipeline:
         return 0
 
     def _resume(self, task: str) -> Progress | None:
-        saved = self._store.state.get(self._name, Progress)
-        if not saved or self._run.new or task not in ("", saved.task):
+        """What a killed run has left running is ended, whether or not this one carries it on."""
+        saved, seat = self._store.state.get(self._name, Progress), self._seat
+        if not saved:
             return None
-        if saved.step not in (*self._steps, DONE) or self._run.session not in (None, saved.session):
-            return None
-        if not self._seat.take(saved.session):
-            raise RelayError("This pipeline is running already. Wait for it, or add --new.")
         if saved.pid:
             end_process_tree(saved.pid, started_before=saved.pid_seen_at / clock.SECOND + 1)
-            catch_up(self._run.relay, saved.session)
+        if self._run.new or task not in ("", saved.task) or saved.step not in (*self._steps, DONE):
+            return None
+        if seat.is_named and seat.choose().session_id != saved.session:
+            return None
+        seat.take(saved.session)
         self._remark(f"Resuming the pipeline at step {saved.step}. --new would start it afresh.")
         return saved
 
     def _begin(self, task: str) -> Progress:
-        if not task:
+        if not task.strip():
             raise RelayError('Give the pipeline its task: agent-run --pipeline FILE "task".')
-        return Progress(task, self._seat.choose().session_id, next(iter(self._steps)))
+        return Progress(task, self._seat.choose().session.id, next(iter(self._steps)))
 
-    def _converse(self, step: Step) -> int:
+    def _converse(self, step: Step) -> Outcome:
         launcher = clis.launcher(step.cli)
         request = _prompt(step, self._progress.task)
         arguments = launcher.with_request(request, step.args, headless=True)
         deadline = clock.now() + int(step.timeout * clock.SECOND)
-        terms = Terms(deadline=deadline, own_input=False, on_start=self._save)
+        terms = Terms(deadline=deadline, stdin=[], on_start=self._save)
         self._save()
         invocation = launcher.parse(arguments, Path.cwd())
-        outcome = attempt_with_failover(self._run, self._seat, step.cli, invocation, terms)
-        self._save()
+        return attempt_with_failover(self._run, self._seat, step.cli, invocation, terms)
+
+    def _pause(self, step: Step, outcome: Outcome) -> int:
+        cause = f"failed with exit code {outcome.exit_code}"
         if outcome.interrupted:
             cause = "was interrupted"
         elif outcome.exit_code == TIMED_OUT:
             cause = f"passed its time limit of {step.timeout:g} s"
-        elif outcome.exit_code:
-            cause = f"failed with exit code {outcome.exit_code}"
-        else:
-            return 0
         self._remark(f"Step {step.name} {cause}. The same command resumes the pipeline there.")
         return outcome.exit_code or 1
 
@@ -137,11 +144,9 @@ class _Pipeline:
                 reply = [*reply, *message.text.splitlines()] if is_reply else []
         return step.marker.strip(_DECORATION) in (line.strip(_DECORATION) for line in reply)
 
-    def _passes_check(self, step: Step) -> bool:
-        if not step.check:
-            return True
-        command = shlex.join(step.check_argv)
-        exit_code, output = _run_check(step)
+    def _check(self, step: Step) -> Outcome:
+        outcome, output = self._run_check(step)
+        command, exit_code = shlex.join(step.check_argv), outcome.exit_code
         self._remark(f"`{command}` exited with {exit_code}.")
         # As a call and its result, the next agent reads the output as data and not as a request.
         call = ToolCall(random_uuid(), "run_command", {"command": command})
@@ -153,15 +158,23 @@ class _Pipeline:
         for message in messages:
             message.created_at = clock.now()
         self._store.messages.append(self._progress.session, messages)
-        return exit_code == 0
+        return outcome
+
+    def _run_check(self, step: Step) -> tuple[Outcome, str]:
+        with tempfile.TemporaryFile() as log:
+            try:
+                child = Command(step.check_argv, stdin=[], output=log)
+            except OSError as error:
+                return Outcome(127), str(error)
+            with child:
+                self._save(child.pid)
+                outcome = Outcome(child.wait(step.timeout), interrupted=child.interrupted)
+            log.seek(max(0, log.seek(0, os.SEEK_END) - CHECK_OUTPUT_BYTES))
+            return outcome, log.read().decode(errors="replace")
 
     def _save(self, pid: int = 0) -> None:
         progress = self._progress
-        progress.session, progress.pid, progress.pid_seen_at = (
-            self._seat.session_id,
-            pid,
-            clock.now(),
-        )
+        progress.pid, progress.pid_seen_at = pid, clock.now()
         self._store.state.set(self._name, progress, progress.session)
 
     def _give_up(self, reason: str) -> None:
@@ -171,23 +184,3 @@ class _Pipeline:
 
 def _prompt(step: Step, task: str) -> str:
     return step.prompt.replace(TASK, task).strip()
-
-
-def _run_check(step: Step) -> tuple[int, str]:
-    with tempfile.TemporaryFile() as log:
-        try:
-            process = subprocess.Popen(
-                step.check_argv, stdin=subprocess.DEVNULL, stdout=log, stderr=subprocess.STDOUT
-            )
-        except OSError as error:
-            return 127, str(error)
-        try:
-            exit_code = process.wait(step.timeout)
-        except subprocess.TimeoutExpired:
-            exit_code = TIMED_OUT
-        finally:
-            if process.poll() is None:
-                end_process_tree(process.pid)
-                process.wait()
-        log.seek(max(0, log.seek(0, 2) - CHECK_OUTPUT_BYTES))
-        return exit_code, log.read().decode(errors="replace")

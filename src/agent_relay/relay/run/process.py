@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from typing import IO
 
 from agent_relay import clis
@@ -18,6 +18,7 @@ if sys.platform != "win32":
     import termios
 
 GRACE_SECONDS = 5.0
+TIMED_OUT = 124
 FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
 # Leave the alternate screen and show the cursor; turn off mouse, focus, paste and key reports.
@@ -32,38 +33,68 @@ def find_program(name: str) -> str:
     raise RelayError(f"The command {name!r} is not on your PATH. {advice}")
 
 
-class Child:
+class Input:
+    """Our standard input, remembered while it passes to a program."""
+
+    def __init__(self) -> None:
+        self.seen = bytearray()
+
+    def __iter__(self) -> Iterator[bytes]:
+        while chunk := os.read(0, 1 << 16):
+            self.seen += chunk
+            yield chunk
+
+
+class Child(ExitStack):
+    """Until the `with` block is left, our signals go to it. It does not outlive the block."""
+
     def __init__(
         self,
         argv: list[str],
         environment: dict[str, str] | None = None,
         stdin: Iterable[bytes] | None = None,
+        output: IO[bytes] | None = None,
     ) -> None:
+        super().__init__()
         self.interrupted = False
         """The user or the system asked for the end, which is no reason to go on elsewhere."""
-        self._ended_by_us = threading.Event()
+        self._ending = threading.Lock()
         self._terminal = _terminal_modes()
         self._process = subprocess.Popen(
             argv,
             env=os.environ | (environment or {}),
             stdin=None if stdin is None else subprocess.PIPE,
+            stdout=output,
+            stderr=output,
             bufsize=0,
             close_fds=False,  # the user's `<(…)` arguments are descriptors
         )
         self.pid = self._process.pid
+        for number in (getattr(signal, name) for name in FORWARDED if hasattr(signal, name)):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                self.callback(signal.signal, number, signal.signal(number, self._forward))
+        self.callback(self._process.wait)
+        self.callback(self.end)
         if stdin is not None:
             threading.Thread(target=_feed, args=(self._process.stdin, stdin), daemon=True).start()
 
-    def wait(self) -> int:
-        """The exit code or, negated, the signal that ended it."""
-        with self._forwarding_signals():
-            return self._process.wait()
+    def wait(self, seconds: float | None = None) -> int:
+        """The exit code or, negated, the signal that ended it. Past `seconds`, it is ended."""
+        if seconds is None:
+            self._stop_when_it_does()
+        try:
+            exit_code = self._process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            self.end()
+            return TIMED_OUT
+        with self._ending:  # whoever is ending it has its children still to see to
+            return exit_code
 
     def end(self) -> None:
-        """End it, from any thread."""
-        if not self._ended_by_us.is_set():
-            self._ended_by_us.set()
-            threading.Thread(target=end_process_tree, args=(self.pid,)).start()
+        """End it and its children, from any thread."""
+        with self._ending:
+            if self._process.returncode is None:
+                end_process_tree(self.pid)
 
     def restore_terminal(self) -> None:
         """Undo what a full-screen program that was cut short has left behind."""
@@ -72,16 +103,14 @@ class Child:
                 termios.tcsetattr(0, termios.TCSAFLUSH, self._terminal)
                 os.write(1, _RESET_SCREEN.encode())
 
-    @contextmanager
-    def _forwarding_signals(self) -> Iterator[None]:
-        numbers = [getattr(signal, name) for name in FORWARDED if hasattr(signal, name)]
-        heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
-        earlier = {number: signal.signal(number, self._forward) for number in heeded}
-        try:
-            yield
-        finally:
-            for number, handler in earlier.items():
-                signal.signal(number, handler)
+    def _stop_when_it_does(self) -> None:
+        """On Ctrl-Z a full-screen program may stop only itself, but the shell is watching us."""
+        if self._terminal and sys.platform != "win32":
+            with suppress(ChildProcessError):  # forwarding a signal may take the exit code
+                while os.WIFSTOPPED(status := os.waitpid(self.pid, os.WUNTRACED)[1]):
+                    signal.raise_signal(signal.SIGTSTP)
+                    self._process.send_signal(signal.SIGCONT)
+                self._process.returncode = os.waitstatus_to_exitcode(status)
 
     def _forward(self, number: int, frame: object) -> None:
         name = signal.Signals(number).name
@@ -93,6 +122,14 @@ class Child:
             timer = threading.Timer(GRACE_SECONDS, self.end)
             timer.daemon = True
             timer.start()
+
+
+class Command(Child):
+    """One that cannot be trusted to pass a signal on to its children, as a shell does not."""
+
+    def _forward(self, number: int, frame: object) -> None:
+        self.interrupted = True
+        threading.Thread(target=self.end).start()
 
 
 def end_process_tree(pid: int, started_before: float = float("inf")) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agent_relay import clis
-from agent_relay.relay.run.attempt import Terms, attempt_unknown, take_picked_thread
+from agent_relay.relay.run.attempt import Terms, attempt_unknown
 from agent_relay.relay.run.choice import Seat
 from agent_relay.relay.run.context import Run
 from agent_relay.relay.run.failover import attempt_with_failover
@@ -20,14 +20,14 @@ def start(open_run: Callable[[], Run], command: str, arguments: list[str]) -> in
     if cli is None:
         run = open_run()
         with Seat(run, Workspace.at()) as seat:
-            return attempt_unknown(run, seat.choose(), [program, *arguments]).exit_code
+            return attempt_unknown(run, seat.choose(), [program, *arguments])
     invocation = clis.launcher(cli).parse(arguments, Path.cwd())
     if not invocation.converses:
         os.execv(program, [program, *arguments])
     run = open_run()
     with Seat(run, Workspace.at(invocation.workdir)) as seat:
         if invocation.picks_thread:
-            take_picked_thread(run, seat, cli, invocation)
+            seat.choose_by_thread(cli, invocation.native_id)
         else:
             seat.choose()
         return attempt_with_failover(run, seat, cli, invocation, Terms()).exit_code

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Callable
 
-from agent_relay import clock
 from agent_relay.model.threads import Transcript, UsageLimit
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture, own_session_id
 from agent_relay.relay.run.choice import Seat
-from agent_relay.relay.run.limits import last_limit
+from agent_relay.relay.run.limits import limit_of_run
+from agent_relay.store.threads import Reading
 
 POLL_SECONDS = 0.3
 LAST_PASS_SECONDS = 5.0
@@ -30,10 +30,12 @@ class Watcher(threading.Thread):
     ) -> None:
         super().__init__(daemon=True)
         self.limit: UsageLimit | None = None
+        self.reading: Reading | None = None
+        """Of the thread that the CLI was last on."""
         self._failure = ""
         self._home, self._seat, self._cli = relay.home, seat, cli
         self._threads, self._on_limit = threads, on_limit
-        self._started_at = started_at
+        self._started_at, self._run_id = started_at, seat.session_id
         self._unclaimed = unclaimed
         """The session waits for the run's first thread. Later ones, as after /clear, are new."""
         self._over = threading.Event()
@@ -57,19 +59,16 @@ class Watcher(threading.Thread):
     def _look(self) -> None:
         transcripts = self._threads()
         with Relay.open(self._home) as relay:
-            limits = [last_limit(relay.store, self._cli)]
-            session = self._seat.session_id
             for transcript in transcripts:
                 if self._unclaimed:
                     self._claim(relay, transcript)
-                if reading := capture(relay, transcript).reading:
-                    session = reading.thread.session
-                    limits[1:] = [reading.progress.limit]
-        if session != self._seat.session_id:
-            self._seat.follow(session)
+                self.reading = capture(relay, transcript).reading or self.reading
+            hooked = limit_of_run(relay.store, self._cli, self._run_id)
+        if self.reading and self.reading.thread.session != self._seat.session_id:
+            self._seat.follow(self.reading.thread.session)
             self._seat.make_current()
-        since = self._started_at - self._started_at % clock.SECOND
-        self.limit = next((limit for limit in limits if limit and limit.seen_at >= since), None)
+        limits = filter(None, [self.reading.progress.limit if self.reading else None, hooked])
+        self.limit = next((limit for limit in limits if limit.seen_at >= self._started_at), None)
         if self.limit and not self._over.is_set():
             self._on_limit()
 
