@@ -29,7 +29,7 @@ def text_of(fitted):
 def test_any_history_fits_its_budget_in_the_safe_shape(messages, budget, before):
     earlier = before and [message for message in before if message.typed]
 
-    fitted = fit(messages, budget, earlier, lambda *_: "brief " * 2000)
+    fitted = fit(messages, budget, earlier, lambda *_: "brief " * 2000, "A notice.")
 
     assert fitted.tokens <= budget
     assert_safe_shape(fitted.turns)
@@ -100,3 +100,19 @@ def test_the_number_of_items_is_bounded_too():
 def test_a_budget_that_holds_nothing_is_refused():
     with pytest.raises(RelayError, match="400 or more"):
         fit(turns(1), 10)
+
+
+def test_the_users_words_stay_whole_even_if_they_take_most_of_the_budget():
+    earlier = [user(f"Paste {n}: " + "word " * 160) for n in range(19)]
+
+    fitted = fit(turns(20), 10_000, earlier, lambda tokens, words: "brief " * tokens)
+
+    assert all(message.text in text_of(fitted) for message in earlier)
+    assert fitted.tokens <= 10_000
+
+
+def test_very_many_prompts_in_a_row_keep_their_start_and_their_end():
+    fitted = fit([user(f"Note {n}.") for n in range(2000)], 1000)
+
+    assert "Note 0." in text_of(fitted)
+    assert "Note 1999." in text_of(fitted)

@@ -16,6 +16,7 @@ PROTECTED_TURNS = 10
 MAX_ITEMS = 12_000
 """Well under the 16,384 items that the strictest API takes in one request."""
 SHORTEST_QUOTE = 60
+MAX_PIECES = 3
 
 _LEFT_OUT = "Earlier parts of this conversation are left out here. The archive has them all."
 _QUOTES = tagged("What the user typed in the turns that are left out, oldest first:")
@@ -46,29 +47,34 @@ def fit(
     budget: int,
     earlier: Sequence[Message] | None = None,
     preface: Callable[[int, list[Message]], str] = lambda tokens, words: "",
+    notice: str = "",
 ) -> Fitted:
     """Repair `recent` and fit it into `budget` tokens.
 
     `earlier` is None if nothing precedes `recent`, or else what the user typed before it. Whenever
     something is left out, an opening turn holds the user's earlier words after a `preface`, which
-    is given its size in tokens and those of the user's messages that arrive.
+    is given its size in tokens and those of the user's messages that arrive. Otherwise it holds
+    only the `notice`, if there is one.
     Old tool output is masked first, then the oldest exchanges go, and the user's words go last.
     """
     if budget < MIN_BUDGET:
         raise RelayError(f"A budget of {budget} tokens holds nothing. Allow {MIN_BUDGET} or more.")
     whole = Fitted(repair(recent))
-    messages = whole.messages
-    if earlier is None and tokens_of(messages) <= budget and _items(messages) <= MAX_ITEMS:
-        return whole
-
     seed = f"{recent[-1].key if recent else ''}:opening"
-    closing = added("assistant", f"{seed}:end", _UNDERSTOOD)
-    opening = Turn(added("user", seed, _LEFT_OUT), [Exchange(closing)])
+    if earlier is None:
+        announced = Fitted([_opening(seed, notice), *whole.turns]) if notice else whole
+        if announced.tokens <= budget and _items(announced.messages) <= MAX_ITEMS:
+            return announced
+
+    opening = _opening(seed, _LEFT_OUT)
     room = budget - tokens_of(opening.messages) - text_tokens(_QUOTES)
     replies = sum(_cost(exchange) for turn in whole.turns for exchange in turn.exchanges)
     words = [*map(_quotable, earlier or ()), *(turn.prompt for turn in whole.turns)]
-    words = _fit_words(words, room - budget // 4 - min(replies, room // 5))
-    overview = clip(preface(budget // 4, words), budget // 4)
+    for_replies = min(replies, room // 10)
+    if tokens_of(words) > room - budget // 10 - for_replies:  # since some must go, leave more room
+        words = _fit_words(words, room - budget // 4 - min(replies, room // 5))
+    share = min(budget // 4, room - tokens_of(words) - for_replies)
+    overview = clip(preface(share, words), share)
     if overview.strip():
         opening.prompt.parts.append(Text(overview))
     room -= tokens_of(words) + text_tokens(overview)
@@ -83,11 +89,14 @@ def fit(
     return Fitted(fitted.turns, len(shortened & fitted.keys))
 
 
+def _opening(seed: str, text: str) -> Turn:
+    closing = added("assistant", f"{seed}:end", _UNDERSTOOD)
+    return Turn(added("user", seed, text), [Exchange(closing)])
+
+
 def _fit_words(words: list[Message], room: int) -> list[Message]:
     """Long messages are cut before any is dropped, and the newest is cut last."""
-    if tokens_of(words) <= room:
-        return words
-    *older, newest = words
+    *older, newest = map(_in_one_piece, words)
     least = [min(message_tokens(m), message_tokens(shorten(m, SHORTEST_QUOTE))) for m in older]
     last = squeeze([newest], room - min(sum(least), room // 2))
     if last is None:
@@ -98,6 +107,14 @@ def _fit_words(words: list[Message], room: int) -> list[Message]:
         start, needed = start + 1, needed - least[start]
     kept = older[start:]
     return (squeeze(kept, room, SHORTEST_QUOTE) or []) + last
+
+
+def _in_one_piece(prompt: Message) -> Message:
+    """Texts are cut one by one, which cannot shrink a prompt made of very many messages."""
+    if len(prompt.parts) <= MAX_PIECES:
+        return prompt
+    images = [part for part in prompt.parts if not isinstance(part, Text)]
+    return replace(prompt, parts=[Text(prompt.text), *images] if prompt.text else images)
 
 
 def _mask_output(turns: list[Turn], room: int) -> set[str]:

@@ -25,8 +25,9 @@ NO_OUTPUT = "(no output)"
 UNFINISHED = "This line is added: the turn ended here without a closing reply."
 CONTINUED = "This line is added: the conversation goes on."
 
-# A short id such as `call_1` may recur in the thread that we append to.
-_KEEPABLE_ID = re.compile(r"[A-Za-z0-9_-]{16,40}")
+# A short id such as `call_1` may recur in the thread that we append to. Mistral takes only
+# ids like its own, of nine letters or digits.
+_KEEPABLE_ID = re.compile(r"[A-Za-z0-9_-]{16,40}|[A-Za-z0-9]{9}")
 
 
 def repair(messages: Iterable[Message]) -> list[Turn]:

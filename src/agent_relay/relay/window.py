@@ -60,4 +60,15 @@ def _fit(
         return f"{brief}\n\n{clip(section, tokens - text_tokens(brief) - 2)}"
 
     masked = None if earlier is None else [relay.mask_message(message) for message in earlier]
-    return fit([relay.mask_message(message) for message in recent], budget, masked, preface)
+    shown = [relay.mask_message(message) for message in recent]
+    return fit(shown, budget, masked, preface, _pinned_rules(relay, session))
+
+
+def _pinned_rules(relay: Relay, session: Session) -> str:
+    """They are in no message, so they must travel even when every message does."""
+    if not relay.store.state.get(f"pins:{session.id}", object):
+        return ""  # without loading the code of the brief, which would slow every handoff
+    from agent_relay.relay.briefing import Briefing
+
+    rules = [f"- {relay.mask(rule)}" for rule in Briefing(relay, session.id).pins().added]
+    return "\n".join(["Rules pinned by the user:", *rules]) if rules else ""

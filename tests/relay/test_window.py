@@ -1,0 +1,21 @@
+import pytest
+
+from agent_relay.relay.briefing import Briefing
+from agent_relay.relay.window import missing_turns, whole_session
+from tests.support.builders import assistant, stored, user
+
+
+@pytest.mark.parametrize("turns", [1, 100], ids=["all-fits", "some-left-out"])
+def test_a_pinned_rule_is_in_every_handoff_once_until_it_is_unpinned(relay, turns):
+    messages = [m for n in range(turns) for m in (user(f"Step {n}."), assistant("Done. " * 50))]
+    session, rule = stored(relay, messages), "Ask before you add a dependency."
+    briefing = Briefing(relay, session.id)
+
+    def counts():
+        both = whole_session(relay, session, 4000), missing_turns(relay, session, messages, 4000)
+        return [sum(m.text.count(rule) for m in selection.fitted.messages) for selection in both]
+
+    briefing.pin(rule)
+    assert counts() == [1, 1]
+    briefing.unpin(rule)
+    assert counts() == [0, 0]
