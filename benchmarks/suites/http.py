@@ -1,12 +1,7 @@
 """The HTTP API and the panel over loopback, in a small archive and in one ten times its size."""
 
-import json
 import random
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from functools import partial
-from http.client import HTTPConnection
 from statistics import median, quantiles
 from urllib.parse import urlencode
 
@@ -15,7 +10,7 @@ from agent_relay.relay.capture import own_session_id
 from benchmarks.bench import Table
 from benchmarks.known_items import sample
 from benchmarks.synthetic import ClaudeThread, CodexThread, write_archive
-from tests.support.server import Server, chromium
+from tests.support.server import Server, append_request, chromium, write_at_once
 
 SESSIONS = 50
 BYTES_PER_SESSION = 2_000_000
@@ -47,7 +42,7 @@ def run(bench, scales=(1, 10)):
             server.get("/search", q="index everything first")
             panel.add(name, *_open(server, long, bench.runs))
             calls.add(name, _search(box, server), *_script(server, long), *_script(server, codex))
-            writers.add(name, _write_at_once(server))
+            writers.add(name, f"{write_at_once([server], WRITERS, APPENDS):.1f}")
     yield from (calls, panel, writers)
 
 
@@ -85,41 +80,11 @@ def _search(box, server):
 
 def _script(server, session):
     history = _spread(server, [(f"/session/{session}/history",)] * REQUESTS)
-    return history, _spread(server, [_append(session, f"Note {n}.") for n in range(REQUESTS)])
-
-
-def _write_at_once(server):
-    session = server.post("/session/get_or_create")["session_id"]
-    texts = [f"Message {number}." for number in range(APPENDS)]
-    shares = [[_append(session, text) for text in texts[n::WRITERS]] for n in range(WRITERS)]
-    start = time.perf_counter()
-    with ThreadPoolExecutor(WRITERS) as pool:
-        list(pool.map(partial(_send, server), shares))
-    seconds = time.perf_counter() - start
-    stored = server.get(f"/session/{session}/history", max_tokens=10**7)["messages"]
-    assert sorted(message["text"] for message in stored) == sorted(texts)
-    return f"{seconds:.1f}"
-
-
-def _append(session, text):
-    body = {"session_id": session, "message": {"role": "user", "text": text}}
-    return "/session/append", json.dumps(body).encode()
+    return history, _spread(
+        server, [append_request(session, f"Note {n}.") for n in range(REQUESTS)]
+    )
 
 
 def _spread(server, requests):
-    times = _send(server, requests)
+    times = server.timed(requests)
     return f"{median(times):.1f} / {quantiles(times, n=20)[-1]:.1f}"
-
-
-def _send(server, requests):
-    """Each request's milliseconds. The standard library's client adds the least of its own."""
-    times = []
-    with closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
-        for path, *body in requests:
-            start = time.perf_counter()
-            connection.request("POST" if body else "GET", path, *body, headers=server.headers)
-            response = connection.getresponse()
-            answer = response.read()
-            times.append((time.perf_counter() - start) * 1000)
-            assert response.status == 200, answer
-    return times

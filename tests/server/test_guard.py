@@ -7,7 +7,7 @@ def test_the_token_is_needed_and_the_refusal_says_where_it_is(server):
     assert server.token_path.stat().st_mode & 0o077 == 0
     for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": b"Bearer \xe9"}):
         for path in ("/sessions", "/", "/?key=wrong", "/panel/any", "/search?q=a"):
-            response = httpx.get(server.url + path, headers=headers, verify=False)
+            response = httpx.get(server.url + path, headers=headers)
             assert response.status_code == 401
             assert str(server.token_path) in response.json()["detail"]
 
