@@ -43,9 +43,10 @@ def test_nothing_is_cut_and_images_are_inline():
     prompt = message("user", "user", [Text("Look."), Image("image/png", "AAAA")])
     stray = run("unseen", "an output with no call")[1]
     messages = [prompt, *run("make", output), stray, assistant("**See** __init__.py")]
+    messages.append(assistant("| Step |\n|---|\n| `ls | wc` counts |"))
 
     document = Document(to_html("Title", messages))
 
     assert ("src", "data:image/png;base64,AAAA") in document.attributes
-    for text in (output, "an output with no call", "See __init__.py"):
+    for text in (output, "an output with no call", "See __init__.py", "wc` counts"):
         assert text in document.text

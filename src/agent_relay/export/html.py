@@ -93,9 +93,16 @@ class _Prose(MarkdownIt):
             self.add_render_rule(rule, _bare_tag)
 
     def format(self, text: str) -> Markup:
-        if len(text) > MAX_FORMATTED:
-            return Markup('<p class="plain">{}</p>').format(text)
-        return Markup(self.render(text))
+        if len(text) <= MAX_FORMATTED and not _drops_cells(text, tokens := self.parse(text)):
+            return Markup(self.renderer.render(tokens, self.options, {}))
+        return Markup('<p class="plain">{}</p>').format(text)
+
+
+def _drops_cells(text: str, tokens: list[Token]) -> bool:
+    """Markdown cuts a table's row at the width of its head, as when a cell holds `a | b`."""
+    lines = [line.strip(" >").strip("|") for line in text.split("\n")]
+    tables = (lines[slice(*t.map)] for t in tokens if t.type == "table_open" and t.map)
+    return any(row.count("|") > rows[0].count("|") for rows in tables for row in rows)
 
 
 def _bare_tag(renderer: object, tokens: list[Token], index: int, *context: Any) -> str:
