@@ -9,7 +9,7 @@ DEFAULT_CLEANUP_DAYS = 30
 
 
 class ClaudeProbe:
-    releases = Releases(tested="2.1.358", resumes_since="2.0.32", hooks_since="2.1.118")
+    releases = Releases(tested="2.1.358", resumes_since="2.0.32", hooks_since="2.1.128")
     proof_arguments: list[str] = []
 
     def obstacle(self) -> str:

@@ -13,7 +13,7 @@ from agent_relay.clis.tools import ToolNames
 from agent_relay.config import load_config
 from agent_relay.model.text import one_line
 from agent_relay.relay import STORE_FILE
-from agent_relay.relay.doctor.findings import FAILURES, Finding
+from agent_relay.relay.doctor.findings import FAILURES, Finding, Status
 from agent_relay.store import Store
 from agent_relay.store.health import first_damage
 
@@ -62,7 +62,7 @@ def check_store(home: Path) -> Iterator[Finding]:
     yield _soundness(path)
     if shared := [str(file) for file in sorted(home.glob(f"{STORE_FILE}*")) if _is_shared(file)]:
         advice = f"Run `chmod 600 {shlex.join(shared)}`."
-        status = "broken" if _is_shared(home) else "warning"
+        status: Status = "broken" if _is_shared(home) else "warning"
         yield Finding("store", "privacy", status, "It is not owner-only.", advice)
 
 

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from agent_relay.relay.doctor.home import open_store
 from agent_relay.relay.hooks.log import LOG_FILE, recent_problems
 from agent_relay.relay.importing import UNREADABLE
 from agent_relay.relay.run.limits import describe_limit, standing_limit
+from agent_relay.store import Store
 from agent_relay.store.health import skipped_records
 
 TRIAL_TRANSCRIPTS = 5
@@ -29,6 +30,7 @@ def check_cli(home: Path, cli: str) -> Iterator[Finding]:
     checks = {
         "version": _version(cli),
         "transcripts": _transcripts(home, cli),
+        "records": _stored(home, cli),
         "hooks": _hooks(cli),
         "hook runs": _hook_runs(home, cli),
     }
@@ -63,22 +65,28 @@ def _version(cli: str) -> Iterator[Finding]:
 
 def _transcripts(home: Path, cli: str) -> Iterator[Finding]:
     found = sorted(clis.transcripts(cli).discover(), key=lambda t: t.modified_at, reverse=True)
-    unread, from_store = found, []
-    if os.path.exists(home / STORE_FILE):
-        with suppress(*FAILURES), open_store(home) as store:  # which has a check of its own
-            unread = store.threads.unread(found)
-            from_store += _skipped(cli, skipped_records(store.db, cli))
-            if limit := standing_limit(store, cli):
-                advice = "Go on in another CLI with `agent-run`, or wait."
-                from_store.append(
-                    Finding(cli, "limit", "warning", describe_limit(cli, limit), advice)
-                )
+    unread = found
+    with suppress(*FAILURES), _existing_store(home) as store:
+        unread = store.threads.unread(found)
     if found or shutil.which(cli):
         text = f"{plural(len(found), 'transcript')}, {len(unread):,} with something to import."
         yield Finding(cli, "transcripts", "ok", text)
     yield from filter(None, map(_trial, found[:TRIAL_TRANSCRIPTS]))
     yield from _expiry(cli, unread)
-    yield from from_store
+
+
+def _stored(home: Path, cli: str) -> Iterator[Finding]:
+    with suppress(*FAILURES), _existing_store(home) as store:
+        yield from _skipped(cli, skipped_records(store.db, cli))
+        if limit := standing_limit(store, cli):
+            advice = "Go on in another CLI with `agent-run`, or wait."
+            yield Finding(cli, "limit", "warning", describe_limit(cli, limit), advice)
+
+
+def _existing_store(home: Path) -> closing[Store]:
+    """A store that is missing or does not open has a check of its own."""
+    (home / STORE_FILE).stat()
+    return open_store(home)
 
 
 def _trial(transcript: Transcript) -> Finding | None:
