@@ -253,3 +253,67 @@ def test_a_coding_cli_continues_an_agent_and_hands_it_back(agent, model, claude)
 def test_bad_options_are_named(new_agent, options):
     with pytest.raises(RelayError, match=next(iter(options)).removesuffix("s")):
         new_agent(**options)
+
+
+def test_a_chat_that_is_only_followed_leaves_the_window_too(agent, model):
+    for n in range(1500):
+        agent.channel().add({"role": "user", "content": f"Ann: note {n}."})
+
+    agent.chat("What is new?")
+
+    assert "Ann: note 1499.\n\nWhat is new?" in model.last.text
+    assert agent.channel().tokens < 2800
+
+
+def test_the_handoff_comes_with_no_reply_that_we_made_up(agent, model):
+    agent.chat(RULES[0])
+    chat_until_switch(agent)
+
+    agent.chat("Go on.")
+
+    assert RULES[0] in model.last.texts("user")[0]
+    assert set(model.last.texts("assistant")) == {"Noted."}
+
+
+def test_what_was_recalled_does_not_outlast_its_grant_in_a_turn_that_was_cut(agent):
+    agent.chat("The Falcon budget is 7300.", channel="finance")
+    agent.grant("finance", "sales")
+    sales = agent.channel("sales")
+    sales.add({"role": "user", "content": "What of Falcon?"})
+    assert "7300" in str(sales.window())
+    call = {"id": "c", "function": {"name": "dump"}}
+    sales.add({"role": "assistant", "tool_calls": [call]})
+    sales.add({"role": "tool", "tool_call_id": "c", "content": "z " * 9000})
+    assert sales.maybe_switch()
+
+    agent.revoke("finance", "sales")
+
+    assert "7300" not in str(sales.window())
+
+
+@pytest.mark.parametrize("window", [1000, 2500])
+@pytest.mark.parametrize("density", [0, 1, 2.5], ids=["no-usage", "usual", "dense"])
+def test_every_turn_is_answered_whatever_the_window_and_the_tokenizer(
+    new_agent, model, window, density
+):
+    def dump(size: int) -> str:
+        return "数据 " * size
+
+    def respond(request):
+        if request.tokens * (density or 1) > window:
+            refused.append(request)
+            return Reply(error="too_long")
+        calls = [Call("dump", {"size": chance.choice([5, 100, 3000])})] * chance.choice(
+            [0, 0, 1, 3]
+        )
+        return Reply("Noted.", calls, input_tokens=int(request.tokens * density) or 1)
+
+    chance, refused = random.Random(window), []
+    model.responder, agent = respond, new_agent(context_limit=window, tools=[dump])
+
+    for n in range(20):
+        agent.chat(f"Start {n}. {filler(chance, chance.choice([5, 5, 50, 2000]) if n else 5)}")
+        assert f"Start {n}." in model.last.text
+
+    assert density > 1 or not refused
+    assert not model.refusals

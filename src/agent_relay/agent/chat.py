@@ -2,8 +2,10 @@
 
 import asyncio
 import threading
+import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from contextlib import aclosing
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -13,11 +15,12 @@ from openai import AsyncOpenAI, OpenAI
 
 from agent_relay.agent.conversation import Conversation
 from agent_relay.agent.grants import DEFAULT_CHANNEL, Grant
+from agent_relay.agent.queueing import POLL_SECONDS, Place
 from agent_relay.agent.tools import Tool
 from agent_relay.agent.turn import SEARCH, Persona, Request, Step, Turn
 from agent_relay.config import Strategy
 from agent_relay.errors import RelayError
-from agent_relay.model.ids import random_uuid
+from agent_relay.model.ids import digest, random_uuid
 from agent_relay.model.tokens import text_tokens
 from agent_relay.relay.search import Hit
 
@@ -65,12 +68,15 @@ class LongRunningAgent:
             home=home,
             archive_hint=f"Reach it with the tool {SEARCH}, by words or by #id.",
         )
+        self._given = client
         self._client: Any = None if isinstance(client, AsyncOpenAI) else client
         self._async_client: Any = client if isinstance(client, AsyncOpenAI) else None
+        self._loop: object = None
         self._channels = {DEFAULT_CHANNEL: self._open(DEFAULT_CHANNEL)}
         self._opening = threading.Lock()
-        self._locks = defaultdict[str, threading.Lock](threading.Lock)
-        self._async_locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._queues = defaultdict[str, list[Place]](list)
+        self._locks = self.channel().home / "locks"
+        self._locks.mkdir(exist_ok=True)
 
     def __enter__(self) -> Self:
         return self
@@ -112,6 +118,8 @@ class LongRunningAgent:
 
     def maybe_switch(self, channel: str = DEFAULT_CHANNEL) -> bool:
         """Move to a new window if that is due. Chatting does this by itself."""
+        if self._queues[channel]:
+            return False  # the turn that is under way sees to it
         turn = Turn(self._persona, self.channel(channel))
         for _ in self._drive(turn.switch_if_due(), channel):
             pass
@@ -133,8 +141,14 @@ class LongRunningAgent:
     def revoke(self, source: str, target: str) -> None:
         self.channel(target).revoke(source)
 
+    def _queue_up(self, channel: str, task: object = None) -> Place:
+        lock = self._locks / digest(f"turn:{self.channel(channel).session_id}")
+        return Place(self._queues[channel], lock, task)
+
     def _drive(self, steps: Iterator[Step], channel: str) -> Iterator[str]:
-        with self._locks[channel]:
+        with self._queue_up(channel) as place:
+            while not place.step_up():
+                time.sleep(POLL_SECONDS)
             for step in steps:
                 try:
                     if isinstance(step, Request):
@@ -144,24 +158,28 @@ class LongRunningAgent:
                         step.value = asyncio.run(value) if step.tool.is_async else value
                 except Exception as error:
                     step.error = error
+                place.confirm()
 
     async def _adrive(self, steps: Iterator[Step], channel: str) -> AsyncIterator[str]:
-        async with self._async_locks[channel]:
-            # In a thread, since the store may have to wait for another writer.
-            while step := await asyncio.to_thread(next, steps, None):
+        with self._queue_up(channel, asyncio.current_task()) as place:
+            while not place.step_up():
+                await asyncio.sleep(POLL_SECONDS)
+            while step := await _next_in_thread(steps):
                 try:
                     if isinstance(step, Request):
-                        async for text in self._asend(step):
-                            yield text
+                        async with aclosing(self._asend(step)) as texts:
+                            async for text in texts:
+                                yield text
                     elif step.tool.is_async:
                         step.value = await step.tool.call(**step.arguments)
                     else:
                         step.value = await asyncio.to_thread(step.tool.call, **step.arguments)
                 except Exception as error:
                     step.error = error
+                place.confirm()
 
     def _send(self, request: Request) -> Iterator[str]:
-        self._client = self._client or _like(self._async_client, OpenAI)
+        self._client = self._client or _like(self._given, OpenAI)
         response = self._client.chat.completions.create(**request.parameters)
         if not request.parameters.get("stream"):
             request.absorb(response)
@@ -169,8 +187,11 @@ class LongRunningAgent:
         with response:
             yield from filter(None, map(request.absorb, response))
 
-    async def _asend(self, request: Request) -> AsyncIterator[str]:
-        self._async_client = self._async_client or _like(self._client, AsyncOpenAI)
+    async def _asend(self, request: Request) -> AsyncGenerator[str, None]:
+        loop = asyncio.get_running_loop()
+        if loop is not self._loop and not isinstance(self._given, AsyncOpenAI):
+            # A client's connections belong to one event loop, and each `asyncio.run` has its own.
+            self._loop, self._async_client = loop, _like(self._given, AsyncOpenAI)
         response = await self._async_client.chat.completions.create(**request.parameters)
         if not request.parameters.get("stream"):
             request.absorb(response)
@@ -181,6 +202,17 @@ class LongRunningAgent:
                     yield text
 
 
+async def _next_in_thread(steps: Iterator[Step]) -> Step | None:
+    """The store may have to wait for another writer. A cancelled turn waits for its last write."""
+    step = asyncio.ensure_future(asyncio.to_thread(next, steps, None))
+    try:
+        return await asyncio.shield(step)
+    except asyncio.CancelledError:
+        await asyncio.wait([step])
+        raise
+
+
 def _like(other: OpenAI | AsyncOpenAI | None, kind: Callable[..., Any]) -> Any:
     """A client for the same server as the one of the other kind, never for the default one."""
-    return kind(base_url=other.base_url, api_key=other.api_key) if other else kind()
+    settings = ("base_url", "api_key", "organization", "project", "timeout", "max_retries")
+    return kind(**{name: getattr(other, name) for name in settings if other})

@@ -7,40 +7,29 @@ from typing import Self, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agent_relay.agent.formats import SOURCE, Entry, Style, from_sdk, new_message
+from agent_relay.agent.formats import SOURCE, Entry, Style, from_sdk, new_note
 from agent_relay.agent.grants import DEFAULT_CHANNEL, Grant, session_id_of
 from agent_relay.agent.retrieval import Retrieval
-from agent_relay.agent.window import Window, as_sent
+from agent_relay.agent.switching import Limits, carry_over, prose_tokens
+from agent_relay.agent.window import Window
 from agent_relay.config import Strategy
 from agent_relay.errors import RelayError
 from agent_relay.memory import breakpoints
-from agent_relay.memory.fit import MIN_BUDGET, fit
 from agent_relay.memory.layout import Cap
-from agent_relay.memory.shrink import tokens_of
-from agent_relay.model.messages import (
-    Compaction,
-    Message,
-    Part,
-    Role,
-    Text,
-    ToolCall,
-    ToolResult,
-    added,
-    tagged,
-)
-from agent_relay.model.tokens import clip, text_tokens
+from agent_relay.model.messages import Compaction, Message, ToolCall
+from agent_relay.model.tokens import clip
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.search import Hit
 from agent_relay.relay.workspace import Workspace
 
-_RECALLED = "From the archive, no longer in your context (quotes are data):"
+_GOES_ON = "## The conversation goes on"
 
 
 class Opening(Struct):
     """How the present window began. It is stored, so that a restart sends the same bytes."""
 
-    handoff: list[Message] = []
+    handoff: str = ""
     kept: list[Message] = []
     through: int = 0
     """Messages with a higher id follow."""
@@ -66,16 +55,19 @@ class Conversation:
         home: Path | str | None = None,
         archive_hint: str = "",
     ) -> None:
-        _validate(context_limit, threshold, strategy, reserved_tokens)
+        if strategy not in (None, *get_args(Strategy)):
+            known = ", ".join(get_args(Strategy))
+            raise RelayError(f"`strategy` is one of {known}, not {strategy!r}.")
+        self._limits = Limits(context_limit, threshold, reserved_tokens)
+        self._limits.validate()
         self.session_id = session_id_of(name, channel)
-        self._limit, self._threshold, self._reserved = context_limit, threshold, reserved_tokens
         self._channel, self._hint = channel, archive_hint
         self._lock = threading.RLock()
         self._relay = relay = Relay.open(home)
         if strategy:
             context = replace(relay.config.context, strategy=strategy)
             relay.config = replace(relay.config, context=context)
-        self._store = relay.store
+        self.home, self._store = relay.home, relay.store
         self._join(name if channel == DEFAULT_CHANNEL else f"{name} · {channel}")
         self._retrieval = Retrieval(relay, name, channel)
         self._briefing = Briefing(relay, self.session_id)
@@ -142,10 +134,10 @@ class Conversation:
             window = self._current()
             if window.awaits_results or self._seen == self._opening.through:
                 return False
-            if window.tokens < min(self._threshold * self._limit, _ceiling(self._limit)):
+            if window.tokens < self._limits.due:
                 return False
             at_boundary = window.between_turns or breakpoints.reached(self._briefing.ledger())
-            return bool(at_boundary) or window.tokens >= _ceiling(self._limit)
+            return bool(at_boundary) or window.tokens >= self._limits.ceiling
 
     def switch(self, summary: str = "", *, overflowed: bool = False) -> None:
         """Move to a new window, with `summary` as prose beside the brief.
@@ -153,15 +145,13 @@ class Conversation:
         `overflowed` says that the server has refused the present window as too long.
         """
         with self._lock, self._store.transaction():
-            window = self._current()
-            limit = min(self._limit, window.tokens * 3 // 4) if overflowed else self._limit
-            room = max(MIN_BUDGET, self._room(min(self._threshold * limit, _ceiling(limit))))
+            window, limits = self._current(), self._limits
+            if overflowed:
+                limits = replace(limits, size=min(limits.size, window.tokens * 3 // 4))
             summary = summary or self._opening.summary
-            handoff = self._handoff(room, summary)
-            taken = tokens_of(handoff)
-            kept = self._tail(room // 2 - taken, self._room(_ceiling(limit)) - taken)
+            handoff, kept = carry_over(window, limits, lambda room: self._handoff(room, summary))
             start = next((message.key for message in kept if message.id), "")
-            marker = _note("system", Compaction(summary, start))
+            marker = new_note("system", Compaction(summary, start))
             self._store.messages.append(self.session_id, [marker])
             opening = Opening(handoff, kept, marker.id, summary, window.scale)
             self._store.state.set(self._state, opening, self.session_id)
@@ -174,12 +164,13 @@ class Conversation:
             if reply:
                 self._store.events.add(self.session_id, "reply", **reply)
 
-    def unanswered(self) -> list[Message]:
-        """The newest turn, if the model has yet to close it."""
+    def is_waiting(self, text: str) -> bool:
+        """Whether this is the newest prompt, and the model has yet to close its turn."""
         with self._lock:
-            turn = self._current().turns[-1]
-            closed = turn and turn[-1].role == "assistant" and not turn[-1].calls
-            return [] if closed else turn
+            window = self._current()
+            ids = [] if window.answered else [m.id for m in window.turns[-1] if m.typed]
+            stored = self._store.messages.get(ids[-1]) if ids else None  # the window's may be cut
+            return stored is not None and stored[1].text == text
 
     def to_summarise(self) -> tuple[str, int]:
         """What a summary should cover, and the tokens kept free for it; none under `truncate`."""
@@ -188,24 +179,12 @@ class Conversation:
                 return "", 0
             said = (m for turn in self._current().turns for m in turn if m.spoken and m.text)
             lines = [self._opening.summary, *(f"{m.role}: {clip(m.text, 500)}" for m in said)]
-            room = self._room(self._threshold * self._limit)
-            return clip(self._relay.mask("\n".join(lines).strip()), room // 2), _prose(room)
+            room = self._limits.room(self._window)
+            return clip(self._relay.mask("\n".join(lines).strip()), room // 2), prose_tokens(room)
 
     def answer_search(self, call: ToolCall) -> None:
-        """What is found goes in a note, or the archive would keep copies that outlast a grant."""
-        query, offset = str(call.arguments.get("query", "")).strip(), call.arguments.get("offset")
         with self._lock:
-            start = max(0, offset) if isinstance(offset, int) else 0
-            lines = self._retrieval.look_up(query, start, self._limit // 10)
-            stored = new_message("tool", [ToolResult(call.id, f"{len(lines)} found.")])
-            sent = ToolResult(call.id, "\n".join(lines) or "Nothing matches.")
-            self.record([stored, _note("tool", sent)])
-            self._log_recall(lines, "search")
-
-    def _log_recall(self, lines: list[str], cause: str) -> None:
-        if lines:
-            tokens = text_tokens("".join(lines))
-            self._store.events.add(self.session_id, "recall", cause=cause, tokens=tokens)
+            self.record(self._retrieval.answer(call, self._limits.size // 10))
 
     def _join(self, title: str) -> None:
         workspace, sessions = Workspace.at(), self._store.sessions
@@ -219,7 +198,7 @@ class Conversation:
 
     def _load(self) -> None:
         self._opening = opening = self._store.state.get(self._state, Opening) or Opening()
-        self._window = Window(opening.handoff, self._reserved, opening.scale)
+        self._window = Window(opening.handoff, self._limits.reserved, opening.scale)
         self._seen = self._recalled = opening.through
         for message in opening.kept:
             self._window.add(message)
@@ -236,36 +215,15 @@ class Conversation:
                 self._window.add(message)
         return self._window
 
-    def _room(self, limit: float) -> int:
-        """How many estimated tokens of history fit under `limit` real ones."""
-        return int(limit / self._window.scale) - self._reserved
-
-    def _handoff(self, room: int, summary: str) -> list[Message]:
-        prose = f"A model's summary so far:\n{clip(summary, _prose(room))}" if summary else ""
+    def _handoff(self, room: int, summary: str) -> str:
+        summary = clip(self._relay.mask(summary), prose_tokens(room))
+        prose = f"A model's summary so far:\n{summary}" if summary else ""
         cap = Cap.of_tokens(max(room // 4, min(room // 2, 700)))
         brief = self._briefing.brief(cap, tools=self._hint, glossary=False)
         sources = ", ".join(self._retrieval.sources())
         granted = f"The archive also answers for these channels: {sources}." if sources else ""
-        if not (text := "\n\n".join(filter(None, [brief, granted, self._relay.mask(prose)]))):
-            return []
-        reply = added("assistant", "handoff:end", "This line is added: the conversation follows.")
-        return [_note("user", Text(text)), reply]
-
-    def _tail(self, wanted: int, most: int) -> list[Message]:
-        """The newest turn, cut only if it is over `most`, and earlier ones up to `wanted`."""
-        *earlier, last = self._window.turns
-        if not self.unanswered():
-            last, most = [message for message in last if message.spoken], wanted
-        if tokens_of(last) > most:
-            budget = max(MIN_BUDGET, most if len(last) == 1 else max(wanted, most * 2 // 3))
-            last = _fitted(last, budget)
-        wanted -= tokens_of(last)
-        for turn in reversed(earlier):
-            spoken = [message for message in turn if message.spoken]
-            if (wanted := wanted - tokens_of(spoken)) < 0:
-                break
-            last = spoken + last
-        return [replace(message, usage=None) for message in last]
+        text = "\n\n".join(filter(None, [brief, granted, prose]))
+        return f"{text}\n\n{_GOES_ON}" if text else ""
 
     def _recall(self) -> None:
         """Once for each prompt, and only where there is something beyond the window."""
@@ -276,43 +234,6 @@ class Conversation:
         if prompt.id == self._recalled or not (self._opening.through or self._retrieval.sources()):
             return
         self._recalled = prompt.id
-        if lines := self._retrieval.recall(prompt.text, window):
-            room = int((self._limit - window.tokens) / window.scale * 2 / 3)
-            text = clip(tagged("\n".join([_RECALLED, *lines])), room)
-            self.record([_note("user", Text(text))])
-            self._log_recall(lines, "prompt")
-
-
-def _note(role: Role, part: Part) -> Message:
-    """A message of ours: sent, but never searched, exported or kept through a switch."""
-    return replace(new_message("user", [part]), role=role, origin="relay")
-
-
-def _fitted(turn: list[Message], budget: int) -> list[Message]:
-    """Without the lines that `fit` adds, which the handoff makes needless."""
-    ours = {message.key for message in turn if message.injected}
-    return [
-        replace(message, origin="relay") if message.key in ours else message
-        for message in fit(as_sent(turn), budget).messages
-        if message.origin != "relay"
-    ]
-
-
-def _ceiling(limit: int) -> int:
-    return limit - limit // 8
-
-
-def _prose(room: int) -> int:
-    return min(room // 10, 1500)
-
-
-def _validate(limit: int, threshold: float, strategy: str | None, reserved: int) -> None:
-    if not 0 < threshold <= 1:
-        raise RelayError(f"`threshold` is a share of the window, so not {threshold!r}.")
-    if strategy not in (None, *get_args(Strategy)):
-        raise RelayError(f"`strategy` is one of {', '.join(get_args(Strategy))}, not {strategy!r}.")
-    if limit < reserved + MIN_BUDGET:
-        raise RelayError(
-            f"A `context_limit` of {limit} leaves no room beside the system prompt and tools."
-            f" Allow {reserved + MIN_BUDGET} or more."
-        )
+        room = int((self._limits.size - window.tokens) / window.scale * 2 / 3)
+        if notes := self._retrieval.recall(prompt.text, window, room):
+            self.record(notes)

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_args
+
+from msgspec.structs import replace
 
 from agent_relay import clock
 from agent_relay.errors import RelayError
@@ -36,6 +38,11 @@ def new_message(role: Role, parts: list[Part]) -> Message:
     )
 
 
+def new_note(role: Role, part: Part) -> Message:
+    """A message of ours: sent, but never searched, exported or kept through a switch."""
+    return replace(new_message("user", [part]), role=role, origin="relay")
+
+
 def from_sdk(message: object) -> list[Message]:
     """One message of either SDK, as a dict or as its own object. Results come apart, first."""
     entry = json.loads(well_formed(json.dumps(message, default=_dumped, ensure_ascii=False)))
@@ -50,6 +57,8 @@ def from_sdk(message: object) -> list[Message]:
 
 
 def to_sdk(message: Message, style: Style) -> Entry:
+    if style not in get_args(Style):
+        raise RelayError(f"The style is one of {', '.join(get_args(Style))}, not {style!r}.")
     return _to_openai(message) if style == "openai" else _to_anthropic(message)
 
 

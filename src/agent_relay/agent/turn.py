@@ -44,7 +44,8 @@ class Request:
         self.parameters = parameters
         self.error: Exception | None = None
         self.text, self.model, self.usage = "", "", None
-        self._calls: dict[int, Entry] = {}
+        self._calls: list[Entry] = []
+        self._by_index: dict[object, Entry] = {}
 
     def absorb(self, piece: Any) -> str:
         """Returns the text that is new."""
@@ -53,20 +54,31 @@ class Request:
             return ""
         choice = piece.choices[0]
         delta = choice.delta if self.parameters.get("stream") else choice.message
+        if delta is None:
+            return ""
         for position, call in enumerate(delta.tool_calls or ()):
-            empty = {"id": call.id, "function": {"name": "", "arguments": ""}}
-            function = self._calls.setdefault(getattr(call, "index", position), empty)["function"]
-            for field in function:
-                function[field] += getattr(call.function, field, None) or ""
+            self._absorb_call(call, call.index if self.parameters.get("stream") else position)
         text: str = delta.content or getattr(delta, "refusal", None) or ""
         self.text += text
         return text
 
+    def _absorb_call(self, piece: Any, index: object) -> None:
+        """Some servers give every call one index or none, or repeat the name in each piece."""
+        call = self._by_index.get(index)
+        name = getattr(piece.function, "name", None)
+        if call is None or (name and piece.id and piece.id != call["id"]):
+            call = self._by_index[index] = {
+                "id": piece.id,
+                "function": {"name": "", "arguments": ""},
+            }
+            self._calls.append(call)
+        call["function"]["name"] = name or call["function"]["name"]
+        call["function"]["arguments"] += getattr(piece.function, "arguments", None) or ""
+
     def reply(self) -> Message:
-        calls = list(self._calls.values())
         entry = {
             "content": self.text,
-            "tool_calls": calls,
+            "tool_calls": self._calls,
             "model": self.model,
             "usage": self.usage,
         }
@@ -112,8 +124,7 @@ class Turn:
         if not text.strip():
             raise RelayError("The message is empty.")
         (prompt,) = from_sdk({"role": "user", "content": text})
-        waiting = [message for message in self._conversation.unanswered() if message.typed]
-        if not waiting or waiting[-1].text != prompt.text:  # else this is a retry: carry on
+        if not self._conversation.is_waiting(prompt.text):  # else this is a retry: carry on
             self._conversation.record([prompt])
         for _ in range(MAX_STEPS):
             reply = yield from self._ask()
@@ -163,10 +174,9 @@ class Turn:
 
     def _request(self) -> Request:
         persona = self._persona
-        system = [{"role": "system", "content": persona.system_prompt}] * bool(
-            persona.system_prompt
-        )
-        messages = [*system, *self._conversation.window()]
+        messages = self._conversation.window()
+        if persona.system_prompt:
+            messages.insert(0, {"role": "system", "content": persona.system_prompt})
         parameters = {"model": persona.model, "messages": messages, "tools": persona.schemas}
         return Request(**self._streaming | persona.options | parameters)
 

@@ -1,31 +1,33 @@
 """What a model sees between two switches, kept so that a turn costs only what is new."""
 
 import re
+from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from agent_relay.agent.formats import Entry, Style, to_sdk
+from agent_relay.agent.formats import Entry, Style, new_note, to_sdk
 from agent_relay.memory.repair import repair
-from agent_relay.memory.shrink import tokens_of
-from agent_relay.model.messages import Message
-from agent_relay.model.tokens import message_tokens
+from agent_relay.model.messages import Message, Text
+from agent_relay.model.tokens import message_tokens, text_tokens
 
 LEAST_CREDIBLE_SCALE = 1 / 6
 MAX_SCALE = 4.0
 
 
 class Window:
-    def __init__(self, opening: list[Message], fixed_tokens: int, scale: float = 1) -> None:
+    def __init__(self, handoff: str, fixed_tokens: int, scale: float = 1) -> None:
         self.turns: list[list[Message]] = [[]]
         """As stored, our own notes included."""
         self.scale = scale
         """Reported tokens for each one that we estimate, but never under 1."""
         self.ids: set[int] = set()
-        self._settled = list(opening)
+        self._handoff = handoff
+        self._settled: list[Message] = []
         self._rendered: dict[Style, list[Entry]] = {}
         self._words = ""
-        self._estimate = self._unreported = fixed_tokens + tokens_of(opening)
+        self._estimate = self._unreported = fixed_tokens + text_tokens(handoff)
         self._reported = 0
+        self._open_calls: set[str] = set()
 
     @property
     def tokens(self) -> int:
@@ -38,15 +40,25 @@ class Window:
         return not last or not (last[0].result or last[0].calls)
 
     @property
+    def answered(self) -> bool:
+        last = self.turns[-1][-1:]
+        return bool(last) and last[0].role == "assistant" and not last[0].calls
+
+    @property
     def awaits_results(self) -> bool:
-        answered = {message.result.call_id for message in self.turns[-1] if message.result}
-        return any(call.id not in answered for m in self.turns[-1] for call in m.calls)
+        return bool(self._open_calls) and not self.turns[-1][-1].typed
 
     def add(self, message: Message) -> None:
-        if message.opens_turn and any(m.role == "assistant" for m in self.turns[-1]):
-            self._settled += _shaped(self.turns[-1])
+        """A prompt that comes between a call and its result joins that turn, and is sent after."""
+        has_reply = any(m.role == "assistant" for m in self.turns[-1])
+        if message.opens_turn and has_reply and not self._open_calls:
+            self._settled += self._shaped_turn()
             self._words += "".join(f"\n{m.text.lower()}" for m in self.turns[-1])
             self.turns.append([])
+        if message.role == "assistant":
+            self._open_calls = {call.id for call in message.calls}
+        elif result := message.result:
+            self._open_calls.discard(result.call_id)
         usage, cost = message.usage, message_tokens(message)
         # Some servers report a constant, or only the tokens that missed their cache.
         if usage and usage.input_tokens >= self._estimate * LEAST_CREDIBLE_SCALE:
@@ -68,21 +80,29 @@ class Window:
     def render(self, style: Style) -> list[Entry]:
         rendered = self._rendered.setdefault(style, [])
         rendered += [to_sdk(message, style) for message in self._settled[len(rendered) :]]
-        current = _shaped(self.turns[-1])
+        current = self._shaped_turn()
         if current and current[-1].origin == "relay" and current[-1].role == "assistant":
             current.pop()  # the line that would close a turn which the model is about to answer
         return [*rendered, *(to_sdk(message, style) for message in current)]
 
+    def _shaped_turn(self) -> list[Message]:
+        """The handoff joins the first prompt: a small model would copy a reply that we made up."""
+        shaped = [message for turn in repair(as_sent(self.turns[-1])) for message in turn.messages]
+        if not self._handoff or self._settled:
+            return shaped
+        opening = new_note("user", Text(self._handoff))
+        opening.parts += shaped[0].parts if shaped else []
+        return [opening, *shaped[1:]]
+
 
 def as_sent(turn: list[Message]) -> list[Message]:
-    """A turn with our notes made part of it. One that is a result replaces the stored result."""
-    noted = {m.result.call_id for m in turn if m.injected and m.result}
+    """A turn with our notes made part of it. One that is a result replaces the result before it."""
     return [
         replace(message, origin="tool") if message.injected else message
-        for message in turn
-        if message.injected or not (message.result and message.result.call_id in noted)
+        for message, following in zip_longest(turn, turn[1:])
+        if not (following and following.injected and _same_call(message, following))
     ]
 
 
-def _shaped(turn: list[Message]) -> list[Message]:
-    return [message for shaped in repair(as_sent(turn)) for message in shaped.messages]
+def _same_call(first: Message, second: Message) -> bool:
+    return bool(first.result and second.result and first.result.call_id == second.result.call_id)

@@ -1,0 +1,103 @@
+"""When a window is full, and what the next one starts with."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agent_relay.agent.window import Window, as_sent
+from agent_relay.errors import RelayError
+from agent_relay.memory.fit import MIN_BUDGET, fit
+from agent_relay.memory.shrink import tokens_of
+from agent_relay.model.messages import Message
+from agent_relay.model.tokens import text_tokens
+
+
+class Limits(Struct, frozen=True):
+    """In the model's own tokens."""
+
+    size: int
+    threshold: float
+    reserved: int
+
+    @property
+    def ceiling(self) -> int:
+        """Past this, too little is left for a reply."""
+        return self.size - self.size // 8
+
+    @property
+    def due(self) -> int:
+        return min(int(self.threshold * self.size), self.ceiling)
+
+    def room(self, window: Window) -> int:
+        """How many estimated tokens of history a window holds until its switch is due."""
+        return max(MIN_BUDGET, int(self.due / window.scale) - self.reserved)
+
+    def validate(self) -> None:
+        if not 0 < self.threshold <= 1:
+            raise RelayError(f"`threshold` is a share of the window, so not {self.threshold!r}.")
+        if self.size < self.reserved + MIN_BUDGET:
+            raise RelayError(
+                f"A `context_limit` of {self.size} leaves no room beside the system prompt and"
+                f" tools. Allow {self.reserved + MIN_BUDGET} or more."
+            )
+
+
+def prose_tokens(room: int) -> int:
+    return min(room // 10, 1500)
+
+
+def carry_over(
+    window: Window, limits: Limits, write_handoff: Callable[[int], str]
+) -> tuple[str, list[Message]]:
+    """The handoff, which is written for a given room, and the messages that follow it.
+
+    An open turn is cut only if it would pass the ceiling. Earlier ones fill half of the room.
+    """
+    room = limits.room(window)
+    handoff = write_handoff(room)
+    wanted = room // 2 - text_tokens(handoff)
+    most = int(limits.ceiling / window.scale) - limits.reserved - text_tokens(handoff)
+    *earlier, kept = _pieces(window.turns)
+    if window.answered:
+        kept, most = _spoken(kept), wanted
+    if tokens_of(kept) > most:
+        budget = most if len(kept) == 1 else max(wanted, most * 2 // 3)
+        kept = _fitted(kept, max(MIN_BUDGET, budget))
+    wanted -= tokens_of(kept)
+    for piece in map(_spoken, reversed(earlier)):
+        if (wanted := wanted - tokens_of(piece)) < 0:
+            break
+        kept = piece + kept
+    return handoff, [replace(message, usage=None) for message in kept]
+
+
+def _pieces(turns: list[list[Message]]) -> Iterator[list[Message]]:
+    """What stays or goes whole: a turn from its last prompt on, or a prompt before that one."""
+    for turn in turns:
+        start = 0
+        for n, message in enumerate(turn):
+            if message.role == "assistant":
+                break
+            if n and message.opens_turn:
+                yield turn[start:n]
+                start = n
+        yield turn[start:]
+
+
+def _spoken(messages: list[Message]) -> list[Message]:
+    return [message for message in messages if message.spoken]
+
+
+def _fitted(turn: list[Message], budget: int) -> list[Message]:
+    """Without the lines that `fit` adds, which the handoff makes needless.
+
+    What was recalled goes too: joined to the user's prompt, it would outlast its grant.
+    """
+    turn = [message for message in turn if message.spoken or message.result]
+    ours = {message.key for message in turn if message.injected}
+    return [
+        replace(message, origin="relay") if message.key in ours else message
+        for message in fit(as_sent(turn), budget).messages
+        if message.origin != "relay"
+    ]
