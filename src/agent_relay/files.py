@@ -1,14 +1,20 @@
 """Writing files so that a crash or a full disk never leaves one half done."""
 
 import os
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+
+DRAFT_PREFIX = ".agent-relay-draft-"
+ABANDONED_SECONDS = 600
 
 
 def replace_file(path: Path, chunks: Iterable[bytes], mode: int = 0o600) -> None:
     """Create or replace a file in one step. A symbolic link is replaced, not followed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    _remove_abandoned_drafts(path.parent)
+    draft = path.with_name(DRAFT_PREFIX + os.urandom(6).hex())
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.writelines(chunks)
@@ -29,3 +35,11 @@ def append_lines(path: Path, lines: bytes) -> None:
         except BaseException:
             file.truncate(size)
             raise
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A process that is killed leaves its draft behind."""
+    for draft in (folder / name for name in os.listdir(folder) if name.startswith(DRAFT_PREFIX)):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > ABANDONED_SECONDS:
+                draft.unlink()

@@ -24,12 +24,20 @@ def test_speakers_are_quotes_and_calls_are_code():
         "![x](http://example.invalid/pixel)",
         "` <img src=x> ``",
         "a\r<img src=x>",
+        "\t<img src=x>",
+        ">" * 30 + "<img src=x>",
+        "![" + "[" * 30 + "]" * 30 + "](x)",
+        "a|b\n-|-\n`|<img src=x>`",
     ],
 )
 def test_text_stays_text_in_a_viewer(text):
     messages = [assistant(text), *run(text, text), *edit(text, "a", text)]
 
-    page = MarkdownIt().render(to_markdown(text, messages))
+    page = (
+        MarkdownIt(options_update={"maxNesting": 100})
+        .enable("table")
+        .render(to_markdown(text, messages))
+    )
 
     assert "<script" not in page
     assert "<img" not in page

@@ -1,6 +1,7 @@
 """Streaming a transcript of JSON lines through a CLI's reader, from where we last stopped."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, Protocol, cast
@@ -133,6 +134,8 @@ def digest_block(reader: Reader, block: bytes, path: Path, first_line: int = 1) 
             problems.append(f"{path}:{number}: a record of unknown shape ({error})")
         except (json.JSONDecodeError, msgspec.DecodeError):
             problems.append(f"{path}:{number}: a damaged line that is not JSON")
+        except (ValueError, OverflowError):
+            problems.append(f"{path}:{number}: a record with a value that is out of range")
         except RecursionError:
             problems.append(f"{path}:{number}: a record that is nested too deeply")
     batch = reader.flush()
@@ -144,13 +147,13 @@ def digest_block(reader: Reader, block: bytes, path: Path, first_line: int = 1) 
 def salvage(data: bytes) -> Iterator[bytes]:
     """Each JSON value in `data`, in the strict form that msgspec takes.
 
-    Real files hold lone surrogates, runs of NUL, a byte-order mark and two records on one line.
+    Real files hold lone surrogates, runs of NUL, NaN, a byte-order mark, two records on a line.
     """
-    text, decoder = data.decode(errors="replace").replace("\0", ""), json.JSONDecoder(strict=False)
-    while text := text.lstrip(" \t\r\n\ufeff"):
-        value, end = decoder.raw_decode(text)
+    text, end = data.decode(errors="replace").replace("\0", ""), 0
+    decoder = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
+    while start := re.compile("[^ \t\r\n\ufeff]").search(text, end):
+        value, end = decoder.raw_decode(text, start.start())
         yield well_formed(json.dumps(value, ensure_ascii=False)).encode()
-        text = text[end:]
 
 
 def _records(decoder: msgspec.json.Decoder[Any], line: bytes) -> Iterable[Any]:

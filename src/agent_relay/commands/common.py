@@ -6,7 +6,7 @@ from click.shell_completion import CompletionItem
 
 from agent_relay import clis
 from agent_relay.errors import RelayError
-from agent_relay.model.text import printable
+from agent_relay.model.text import printable, printable_json
 from agent_relay.relay import Relay
 from agent_relay.relay.sources import resolve
 from agent_relay.relay.workspace import Workspace
@@ -65,7 +65,7 @@ def say(text: str) -> None:
 
 
 def say_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+    click.echo(printable_json(msgspec.json.format(msgspec.json.encode(value)).decode()).encode())
 
 
 def remark(text: str) -> None:

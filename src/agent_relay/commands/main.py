@@ -9,7 +9,7 @@ from typing import Any, cast
 import click
 
 from agent_relay.errors import RelayError
-from agent_relay.model.text import printable
+from agent_relay.model.text import printable, well_formed
 
 COMMANDS = {
     "run": "run",
@@ -60,12 +60,14 @@ def plain_errors() -> Iterator[None]:
     """What the user or their machine can put right is a message, not a traceback."""
     try:
         yield
-    except (RelayError, OSError, sqlite3.DatabaseError) as error:
+    except (RelayError, OSError, UnicodeEncodeError, sqlite3.DatabaseError) as error:
         click.echo(printable(f"Error: {_explain(error)}"), err=True)
         raise SystemExit(1) from error
 
 
 def _explain(error: Exception) -> str:
+    if isinstance(error, UnicodeEncodeError):
+        return f"{well_formed(error.object[:200])} is not UTF-8 text. Rename or retype it."
     if not isinstance(error, sqlite3.DatabaseError):
         return str(error)
     from agent_relay.config import default_home

@@ -11,6 +11,9 @@ from agent_relay.export.records import readable_text
 from agent_relay.model.messages import Message
 from agent_relay.model.text import one_line, printable
 
+MAX_PARSED = 20_000
+_DEEPEST = 16  # the parser passes over what is nested a little deeper
+
 
 def to_markdown(title: str, messages: Iterable[Message]) -> str:
     blocks = [
@@ -28,12 +31,15 @@ def _blocks(message: Message) -> Iterator[str]:
     elif text.strip():
         source = f" ({_literal(message.cli)})" if message.cli and message.role != "user" else ""
         body = _fenced(text, "text") if _is_active(text) else text
-        lines = [f"**{message.role.capitalize()}**{source}", "", *body.split("\n")]
-        yield "\n".join(f"> {line}" if line else ">" for line in lines)
+        yield _quoted(f"**{message.role.capitalize()}**{source}\n\n{body}")
     for view in map(view_of, message.calls):
         yield _code(one_line(view.heading, 500))
         if view.body:
             yield _fenced(printable(view.body), view.language)
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}" if line else ">" for line in text.split("\n"))
 
 
 def _fenced(text: str, language: str) -> str:
@@ -58,11 +64,17 @@ def _is_active(text: str) -> bool:
     """Whether a viewer would run or fetch something for it: HTML, an image or a script link."""
     if not any(mark in text for mark in ("<", "](", "]:")):
         return False
+    if len(text) > MAX_PARSED:
+        return True
+    # A quote's margin narrows a tab, and a table's bar ends a code span in some viewers.
+    parsers = [_Parser(), _Parser().enable("table")] if "|" in text else [_Parser()]
     definitions: dict[str, object] = {}  # they would reach into other messages
-    blocks = _Parser().parse(text, definitions)
+    blocks = [block for parser in parsers for block in parser.parse(_quoted(text), definitions)]
     return bool(definitions) or any(
         token.type in ("html_block", "html_inline", "image")
         or not validateLink(str(token.attrs.get("href", "")))
+        or token.level > _DEEPEST
+        or (token.type == "text" and "](" in token.content)  # a link that the parser gave up on
         for block in blocks
         for token in (block, *(block.children or ()))
     )

@@ -16,6 +16,7 @@ from agent_relay.model.messages import (
     ToolCall,
     ToolResult,
 )
+from agent_relay.model.text import printable_json
 from agent_relay.model.tokens import message_tokens
 
 _ORIGINS: dict[Role, Origin] = {
@@ -83,4 +84,4 @@ def readable_text(message: Message) -> str:
 
 def to_json(title: str, messages: Iterable[Message]) -> str:
     text = msgspec.json.format(msgspec.json.encode(list(map(to_record, messages)))).decode()
-    return f"{text}\n"
+    return f"{printable_json(text)}\n"

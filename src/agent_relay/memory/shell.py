@@ -12,7 +12,7 @@ from agent_relay.model.patches import Edit, parse_patch
 
 # `shlex` takes twenty times as long, and a fold reads every command of a session.
 _TOKEN = r"""(?:[^\s'"\\;&|<>()]+|'[^']*'|"(?:[^"\\]+|\\.)*+"|\\.)++|[;&|\n()]+|[<>]+&?"""
-_HEREDOC = r"""<<-?\s*['"]?(\w+)['"]?([^\n]*)\n(?s:(.*?))^\s*\1\b"""
+_HEREDOC = r"""<<-?[ \t]*+['"]?((?!\d)\w++)['"]?([^\n]*+)\n?(?s:(.*?))(?:^[ \t]*+\1\b|\Z)"""
 _NOT_IN_PATHS = frozenset("*?{}$`'\"<>|=,;!#%^&\n\t")
 _LONGEST = 100_000
 

@@ -2,10 +2,11 @@
 
 import re
 
+_HIGH_CONTROLS = r"\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 # Escape sequences first, then any control character that is left, bidirectional overrides too.
 _CONTROLS = (
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
-    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+    rf"|[\x00-\x08\x0b-\x1f{_HIGH_CONTROLS}]"
 )
 
 
@@ -19,6 +20,11 @@ def well_formed(text: str) -> str:
 def printable(text: str) -> str:
     """Text that cannot move a terminal's cursor. Tabs and line breaks stay."""
     return re.sub(_CONTROLS, "", text)
+
+
+def printable_json(text: str) -> str:
+    """The same JSON, with escapes for the controls that an encoder leaves as they are."""
+    return re.sub(f"[{_HIGH_CONTROLS}]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def one_line(text: str, width: int) -> str:

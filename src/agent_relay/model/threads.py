@@ -29,6 +29,8 @@ class Header(Struct, omit_defaults=True):
     subagent_of: str = ""
     """The native id of the thread that started this one as a subagent."""
     context_window: int = 0
+    read_only: bool = False
+    """Its latest turn ran in a plan or read-only mode."""
 
 
 class UsageLimit(Struct, frozen=True, omit_defaults=True):

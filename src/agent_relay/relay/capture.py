@@ -51,13 +51,18 @@ def capture(
     return captured
 
 
-def catch_up(relay: Relay, session: str) -> list[Captured]:
-    """Capture what is new in each of the session's threads."""
+def catch_up(relay: Relay, session: str, *, thorough: bool = True) -> list[Captured]:
+    """Capture what is new in each of the session's threads.
+
+    Only a `thorough` one searches a CLI's folders for a thread that has moved since we read it.
+    """
     readings = relay.store.threads.readings(session)
     found = [clis.transcripts(r.thread.cli).locate(r.transcript.location) for r in readings]
+    known = {reading.thread for reading in readings}
     found += [
         clis.transcripts(thread.cli).find(thread.native_id)
         for thread in relay.store.threads.of_session(session)
+        if thorough or thread not in known
     ]
     present = sorted(set(filter(None, found)), key=lambda transcript: transcript.modified_at)
     return [capture(relay, transcript) for transcript in present]

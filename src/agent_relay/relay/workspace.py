@@ -12,6 +12,7 @@ from agent_relay.files import append_lines, replace_file
 from agent_relay.store.sessions import is_session_id
 
 SESSION_FILE = ".agent-session"
+_LONGEST_PATH = 4096
 _VERBATIM = "\\\\?\\"  # Windows spells one path with this prefix or without
 
 
@@ -24,7 +25,10 @@ class Workspace(Struct, frozen=True):
 
     @classmethod
     def at(cls, folder: Path | str = ".") -> "Workspace":
-        workdir = Path(os.path.realpath(folder))
+        try:
+            workdir = Path(os.path.realpath(folder))
+        except FileNotFoundError as error:
+            raise RelayError("The current folder was deleted. Change to another one.") from error
         for root in (workdir, *workdir.parents):
             if os.path.isfile(root / ".git") or os.path.exists(root / ".git" / "HEAD"):
                 return cls(workdir, root, _common_git_dir(root / ".git"))
@@ -38,7 +42,7 @@ class Workspace(Struct, frozen=True):
     def contains(self, workdir: str) -> bool:
         """Whether a recorded folder is in this worktree."""
         plain = workdir.removeprefix(_VERBATIM)
-        return os.path.isabs(plain) and Workspace.at(plain).root == self.root
+        return _is_local(plain) and Workspace.at(plain).root == self.root
 
     def saved_session_id(self) -> str:
         path = self.root / SESSION_FILE
@@ -66,9 +70,14 @@ class Workspace(Struct, frozen=True):
 def project_of(workdir: str) -> str:
     """The project of a recorded folder, which may be gone or on another kind of system."""
     plain = workdir.removeprefix(_VERBATIM)
-    if os.path.isabs(plain):
+    if _is_local(plain):
         return Workspace.at(plain).project
     return ntpath.normcase(ntpath.normpath(plain)) if ntpath.splitdrive(plain)[0] else plain
+
+
+def _is_local(workdir: str) -> bool:
+    """Whether a recorded folder could be one of this system."""
+    return os.path.isabs(workdir) and len(workdir) <= _LONGEST_PATH and "\0" not in workdir
 
 
 def _common_git_dir(marker: Path) -> Path:

@@ -32,12 +32,13 @@ def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _create(path)
     db = sqlite3.connect(
-        path, patience, isolation_level=None, check_same_thread=False, factory=Database
+        path, timeout=patience, isolation_level=None, check_same_thread=False, factory=Database
     )
     try:
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA page_size = 8192")  # of a new file; most messages then fit one page
         _use_wal(db, patience)
+        db.execute(f"PRAGMA journal_size_limit = {32 << 20}")  # or the log stays at its peak
         db.execute("PRAGMA foreign_keys = ON")
         _migrate(db, path)
     except BaseException:
@@ -53,7 +54,7 @@ def exclusive_lock(path: Path, patience: float = BUSY_SECONDS) -> Iterator[None]
     SQLite's own is portable and already loaded, where importing `filelock` would add
     a third to a handoff's time.
     """
-    with closing(sqlite3.connect(path, patience, check_same_thread=False)) as lock:
+    with closing(sqlite3.connect(path, timeout=patience, check_same_thread=False)) as lock:
         lock.execute("PRAGMA journal_mode = OFF")
         lock.execute("BEGIN EXCLUSIVE")
         yield

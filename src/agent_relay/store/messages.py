@@ -11,7 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from agent_relay.model.ids import digest
-from agent_relay.model.messages import Message
+from agent_relay.model.limits import bound
+from agent_relay.model.messages import Message, Usage
 from agent_relay.model.tokens import message_tokens
 from agent_relay.store.database import Database, json_list
 
@@ -41,6 +42,8 @@ class Messages:
         Until one opens a turn they continue `turn`: by default the session's last, and a new one
         if empty. Returns the turn to go on with.
         """
+        for message in messages:
+            bound(message)
         with self._db.transaction():
             known = self.ids(session, (message.key for message in messages))
             last = self._last_position(session, "")
@@ -84,6 +87,10 @@ class Messages:
             "UPDATE sqlite_sequence SET seq = max(seq, ? - 1) WHERE name = 'messages'",
             (message_id,),
         )
+
+    def set_usage(self, message: Message, usage: Usage) -> None:
+        body = _encode(msgspec.structs.replace(message, usage=usage))
+        self._db.execute("UPDATE messages SET body = ? WHERE id = ?", (body, message.id))
 
     def set_live(self, session: str, keys: Iterable[str], *, live: bool) -> list[int]:
         """Take messages off the live branch, or put them back. Returns the ids that changed."""

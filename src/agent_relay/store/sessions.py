@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from agent_relay.errors import RelayError
 from agent_relay.store.database import Database
+from agent_relay.store.messages import TITLE_SOURCE_CHARACTERS
 
 SessionKind = Literal["main", "fork", "subagent", "agent"]
 
-_ID_PATTERN = r"\w[\w.:@-]{0,127}"
+ID_PATTERN = r"\w[\w.:@-]{0,127}"
 _COLUMNS = "id, sessions.project, workdir, title, kind, parent, clis, messages, last_active"
 
 
@@ -29,7 +30,7 @@ class Session(Struct, frozen=True):
 
 
 def is_session_id(text: str) -> bool:
-    return re.fullmatch(_ID_PATTERN, text) is not None
+    return re.fullmatch(ID_PATTERN, text) is not None
 
 
 class Sessions:
@@ -45,9 +46,12 @@ class Sessions:
     def children(self, session_id: str) -> list[Session]:
         return self._select("WHERE parent = ? AND parent != '' ORDER BY last_active", session_id)
 
-    def recent(self, project: str | None = None, limit: int = -1) -> list[Session]:
-        """Newest first, without subagents and empty sessions."""
-        rest = "kind != 'subagent' AND messages > 0 ORDER BY last_active DESC, id LIMIT ?"
+    def recent(
+        self, project: str | None = None, limit: int = -1, *, empty: bool = False
+    ) -> list[Session]:
+        """Newest first, without subagents. With `empty`, also those that were only touched."""
+        used = "(messages > 0 OR last_active > 0)" if empty else "messages > 0"
+        rest = f"kind != 'subagent' AND {used} ORDER BY last_active DESC, id LIMIT ?"
         if project is None:
             return self._select(f"WHERE {rest}", limit)
         join = "JOIN places ON session = id WHERE places.project = ?"
@@ -91,19 +95,30 @@ class Sessions:
         return self._db.execute(query, (session_id, project)).fetchone() is not None
 
     def rename(self, session_id: str, vacant: str) -> None:
-        """Give a session the id of one that has no messages, which it replaces."""
+        """Give a session the id of one that has no messages. It takes over that one's state."""
+        execute, ids = self._db.execute, (session_id, vacant)
         with self._db.transaction():
-            if self._db.execute(
-                "DELETE FROM sessions WHERE id = ?1"
-                " AND NOT EXISTS (SELECT 1 FROM messages WHERE session = ?1)",
-                (vacant,),
-            ).rowcount:
-                self._db.execute("UPDATE sessions SET id = ? WHERE id = ?", (vacant, session_id))
-                query = "UPDATE sessions SET parent = ? WHERE parent = ? AND parent != ''"
-                self._db.execute(query, (vacant, session_id))
+            query = "SELECT 1 FROM messages WHERE session = ?"
+            if not self.get(vacant) or execute(query, (vacant,)).fetchone():
+                return
+            execute("DELETE FROM state WHERE session IN (?, ?) AND derived", ids)
+            execute("UPDATE state SET session = ?1 WHERE session = ?2", ids)
+            execute(
+                "UPDATE OR IGNORE state SET name = replace(name, ?1, ?2)"
+                " WHERE session = ?1 AND substr(name, instr(name, ':') + 1) = ?1",
+                ids,
+            )
+            execute("DELETE FROM sessions WHERE id = ?", (vacant,))
+            execute("UPDATE sessions SET id = ?2 WHERE id = ?1", ids)
+            execute("UPDATE sessions SET parent = ?2 WHERE parent = ?1 AND parent != ''", ids)
+
+    def touch(self, session_id: str, at: int) -> None:
+        query = "UPDATE sessions SET last_active = max(last_active, ?) WHERE id = ?"
+        self._db.execute(query, (at, session_id))
 
     def set_title(self, session_id: str, title: str) -> None:
-        self._db.execute("UPDATE sessions SET title = ? WHERE id = ?", (title, session_id))
+        query = "UPDATE sessions SET title = ? WHERE id = ?"
+        self._db.execute(query, (title[:TITLE_SOURCE_CHARACTERS], session_id))
 
     def is_removed(self, name: str, used_at: int = 0) -> bool:
         """Whether a session or thread was forgotten, or pruned and not used since."""

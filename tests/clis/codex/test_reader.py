@@ -338,6 +338,15 @@ def test_reading_in_pieces_even_of_lines_equals_reading_at_once(stretches, cuts)
     assert (pieces[-1].limit, pieces[-1].header) == (whole[-1].limit, whole[-1].header)
 
 
+def test_summaries_stay_no_replies_when_each_compaction_is_read_apart():
+    records, read = [meta(), prompt("Go.")], []
+    for record in [reply("So far."), line("compacted", message="So far.")] * 2:
+        records.append(record)
+        read += batches(place(records), read[-1].cursor if read else b"")
+
+    assert texts(live(read)) == ["Go."]
+
+
 def test_usage_that_follows_its_reply_into_the_next_batch_is_not_lost():
     [first] = batches(place([meta(), reply("ok")]))
     [second] = batches(place([meta(), reply("ok"), usage(10)]), first.cursor)

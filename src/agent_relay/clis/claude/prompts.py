@@ -28,6 +28,12 @@ _NOTICES = (
     "[Request interrupted by user",
     "Caveat: The messages below were generated",
     "Another Claude session sent a message",
+    "Operation stopped by hook:",
+    "Stop hook feedback:",
+    "SubagentStop hook feedback:",
+    "UserPromptSubmit operation blocked by hook:",
+    "Unknown slash command:",
+    "Unknown skill:",
 )
 _SETTING_COMMANDS = frozenset({
     "/add-dir", "/color", "/config", "/copy", "/effort", "/export", "/fast", "/mcp", "/model",

@@ -94,6 +94,8 @@ class ClaudeReader:
                 header.native_id += f":agent-{record.agent_id}"
         header.workdir = header.workdir or record.cwd
         header.version = record.version or header.version
+        if record.permission_mode:
+            header.read_only = record.permission_mode == "plan"
 
     def _add_bookkeeping(self, record: Record) -> None:
         state = self._state

@@ -100,6 +100,7 @@ class Record(_Own):
     is_sidechain: bool | None = None
     cwd: str = ""
     version: str = ""
+    permission_mode: str | None = None
     timestamp: str = ""
     message: Body | str | None = None
     attachment: Attachment | None = None

@@ -13,7 +13,7 @@ _TOKEN = re.compile(
         "[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"
       | '[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'
       | (?:String\.raw)?`[^`\\]*+(?:\\.[^`\\]*+)*+`
-      | -?\d+(?:\.\d+)? | [\w$]+ | \.join\( | => | && | \|\| | \S
+      | -?\d+(?:\.\d+)? | [\w$]+ | \.join\( | => | && | \|\| | \\?\S
     ))"""
 )
 _ESCAPE = r"(?s)\\(?:u\{([\da-fA-F]{1,5})\}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|(.))"
@@ -22,27 +22,31 @@ _BRANCHES = frozenset(
     ["if", "for", "while", "do", "switch", "function", "catch", "=>", "?", "&&", "||"]
 )
 _NO_LITERAL = (LookupError, TypeError, ValueError)
-_CONSTANTS = {"true": True, "false": False, "null": None}
+_CONSTANTS = {"true": (True, 1), "false": (False, 1), "null": (None, 1)}
+_MAX_EXPANSION = 4 << 20
+"""In characters. Constants that repeat one another could otherwise fill any memory."""
 
 
 def plain_calls(script: str) -> list[tuple[str, Any]]:
     """Each tool's name and argument; nothing if a loop, a condition or a result decides any."""
     try:
         return _Parser(script).calls()
-    except (*_NO_LITERAL, RecursionError):
+    except (*_NO_LITERAL, RecursionError, OverflowError):
         return []
 
 
 class _Parser:
     def __init__(self, script: str) -> None:
         self._tokens: list[str] = list(filter(None, _TOKEN.findall(script)))[::-1]
-        self._constants: dict[str, Any] = dict(_CONSTANTS)
+        self._constants: dict[str, tuple[Any, int]] = dict(_CONSTANTS)
+        self._taken: list[str] = []
+        self._expanded = 0
 
     def calls(self) -> list[tuple[str, Any]]:
         calls: list[tuple[str, Any]] = []
         branched, expected = False, self._tokens.count("tools")
         while len(calls) < expected:
-            token = self._tokens.pop()
+            token = self._next()
             branched = branched or token in _BRANCHES
             if token == "const" and self._tokens[-2] == "=" and self._tokens[-3] != "await":
                 self._define()
@@ -53,18 +57,20 @@ class _Parser:
         return calls
 
     def _define(self) -> None:
-        name, _ = self._tokens.pop(), self._tokens.pop()
-        rest = self._tokens.copy()
+        name, _ = self._next(), self._next()
+        self._taken, before = [], self._expanded
         with suppress(*_NO_LITERAL):
             value = self._value()
             if self._tokens[-1] == ";" or self._tokens[-1].isidentifier():
-                self._constants[name] = value
+                size = self._expanded - before + sum(map(len, self._taken))
+                self._constants[name] = value, size
                 return
-        self._tokens = rest
+        self._expand(len(self._taken))
+        self._tokens += reversed(self._taken)
 
     def _call(self) -> tuple[str, Any]:
         self._expect(".")
-        name = self._tokens.pop()
+        name = self._next()
         self._expect("(")
         arguments = self._list(")")
         return name, arguments[0] if arguments else {}
@@ -74,11 +80,13 @@ class _Parser:
         if self._tokens[-1] in (",", "}", ")"):
             return value
         if self._take(".join("):
-            value = str.join(self._list(")")[0], value)
+            separator = self._list(")")[0]
+            self._expand(len(separator) * len(value))
+            value = str.join(separator, value)
         return value + self._value() if self._take("+") else value
 
     def _atom(self) -> Any:
-        token = self._tokens.pop()
+        token = self._next()
         if token[0] in "\"'":
             return _unescaped(token[1:-1])
         if token == "{":
@@ -90,13 +98,13 @@ class _Parser:
             return _unescaped(text) if token[0] == "`" else text
         if token[0] in "-0123456789":
             return float(token) if "." in token else int(token)
-        return self._constants[token]
+        return self._constant(token)
 
     def _object(self) -> dict[str, Any]:
         fields = {}
         while not self._take("}"):
-            name = self._tokens.pop().strip("\"'")
-            fields[name] = self._value() if self._take(":") else self._constants[name]
+            name = self._next().strip("\"'")
+            fields[name] = self._value() if self._take(":") else self._constant(name)
             self._end_item("}")
         return fields
 
@@ -109,20 +117,34 @@ class _Parser:
 
     def _filled(self, template: str) -> str:
         def fill(match: re.Match[str]) -> str:
-            return match[0] if match[1] is None else str(self._constants[match[1]])
+            return match[0] if match[1] is None else str(self._constant(match[1]))
 
         return re.sub(r"(?s)\\.|\$\{([^}]*)\}?", fill, template[1:-1])
+
+    def _constant(self, name: str) -> Any:
+        value, size = self._constants[name]
+        self._expand(size)
+        return value
+
+    def _expand(self, size: int) -> None:
+        self._expanded += size
+        if self._expanded > _MAX_EXPANSION:
+            raise OverflowError
 
     def _end_item(self, closer: str) -> None:
         if self._tokens[-1] != closer:
             self._expect(",")
 
     def _expect(self, token: str) -> None:
-        if self._tokens.pop() != token:
+        if self._next() != token:
             raise LookupError(token)
 
+    def _next(self) -> str:
+        self._taken.append(self._tokens.pop())
+        return self._taken[-1]
+
     def _take(self, token: str) -> bool:
-        return self._tokens[-1] == token and bool(self._tokens.pop())
+        return self._tokens[-1] == token and bool(self._next())
 
 
 def _unescaped(body: str) -> str:

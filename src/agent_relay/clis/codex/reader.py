@@ -74,7 +74,7 @@ class RolloutReader:
         elif record.type == "token_usage_record":
             self._add_usage(payload.usage)
         elif record.type == "turn_context":
-            state.model = payload.model or state.model
+            self._add_context(payload)
         elif record.type == "compacted":
             self._add_compaction(str(payload.message or ""))
         else:
@@ -102,6 +102,12 @@ class RolloutReader:
             state.inheriting = bool(state.inherited_below)
         elif meta.id != state.header.native_id and state.header.subagent_of and not state.chain:
             state.inheriting = True
+
+    def _add_context(self, turn: Payload) -> None:
+        modes = [m for m in (turn.collaboration_mode, turn.sandbox_policy) if isinstance(m, dict)]
+        names = [mode.get("mode") or mode.get("type") for mode in modes]
+        self._state.header.read_only = "plan" in names or "read-only" in names
+        self._state.model = turn.model or self._state.model
 
     def _is_inherited(self, payload: Payload) -> bool:
         state = self._state
@@ -172,7 +178,8 @@ class RolloutReader:
         # Codex first records a readable summary as if it were a reply.
         if state.reply_tail and message.rstrip().endswith(state.reply_tail):
             if self._batch.messages:
-                self._batch.messages.pop()
+                # An earlier reading, in other batches, may have stored it.
+                self._rewound = [*self._rewound, self._batch.messages.pop().key]
             else:
                 self._rewind(self._turns[-1][-1:])
         state.meter.early, state.meter.owed = None, False

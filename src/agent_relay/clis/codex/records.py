@@ -79,6 +79,8 @@ class Payload(Activity):
     cwd: str | None = None
     cli_version: str | None = None
     model: str | None = None
+    collaboration_mode: Any = None
+    sandbox_policy: Any = None
     model_provider: str | None = None
     source: Any = None
     forked_from_id: str | None = None

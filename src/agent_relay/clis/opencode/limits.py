@@ -32,6 +32,7 @@ def limit_in_failure(failure: Failure, now: int) -> UsageLimit | None:
     data = failure.data
     if data.get("statusCode") not in _REFUSALS:
         return None
-    wait = str((data.get("responseHeaders") or {}).get("retry-after"))
+    headers = data.get("responseHeaders")
+    wait = str(headers.get("retry-after")) if isinstance(headers, dict) else ""
     until = now + int(wait) * SECOND if wait.isdecimal() else now
     return limit_in_wait(str(data.get("message")), until, now, str(data.get("responseBody")))

@@ -91,6 +91,7 @@ class _Reader:
                 title="" if session.title.startswith(_UNTITLED) else session.title,
                 version=session.version,
                 subagent_of=session.parent or "",
+                read_only=session.agent == "plan",
             ),
             cursor=msgspec.json.encode(state),
             messages=messages,
