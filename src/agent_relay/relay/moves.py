@@ -1,14 +1,71 @@
-"""What an agent must know when a conversation goes on in another folder."""
+"""What an agent must know when a conversation goes on in another folder, machine or commit."""
 
-from agent_relay.relay import Relay
+from msgspec import Struct
+
+from agent_relay.relay import Relay, git
 from agent_relay.relay.workspace import Workspace
+from agent_relay.store.messages import SPOKEN
 from agent_relay.store.sessions import Session
 
 
+class Whereabouts(Struct, frozen=True):
+    """Where a session's latest turns took place."""
+
+    workdir: str
+    commit: str
+    elsewhere: bool = False
+    """On another machine."""
+    position: str = ""
+    """Of the last message from there, to tell the later of two other machines."""
+
+
+def remember(relay: Relay, session_id: str, place: Whereabouts) -> None:
+    newest = relay.store.messages.newest_id(session_id)
+    relay.store.state.set(_name(session_id), (newest, place), session_id)
+
+
+def remember_run(relay: Relay, session_id: str, workspace: Workspace) -> None:
+    """Note the commit that a run ends on, if anything was said in it."""
+    if relay.store.messages.newest_id(session_id) and not recall(relay, session_id):
+        commit = git.head(workspace.root) if workspace.git_dir else ""
+        remember(relay, session_id, Whereabouts(str(workspace.workdir), commit))
+
+
+def recall(relay: Relay, session_id: str) -> Whereabouts | None:
+    """What was last remembered, unless the conversation has gone on since."""
+    if saved := relay.store.state.get(_name(session_id), tuple[int, Whereabouts]):
+        later = f"session = ? AND id > ? AND {SPOKEN} LIMIT 1"
+        if not list(relay.store.messages.select(later, session_id, saved[0])):
+            return saved[1]
+    return None
+
+
 def move_note(relay: Relay, session: Session, workspace: Workspace) -> str:
-    if workspace.contains(session.workdir):
+    before = recall(relay, session.id) or Whereabouts(session.workdir, "")
+    moved = before.elsewhere or not workspace.contains(before.workdir)
+    commit = git.head(workspace.root) if before.commit else ""
+    if not moved and commit == before.commit:
         return ""
-    return (
-        f"The conversation so far took place in {session.workdir}; it goes on in"
-        f" {workspace.workdir}. Files did not move with it, so check before relying on them."
-    )
+    commits = _compare(before.commit, commit)
+    if not moved:
+        return f"{commits} Files may have changed, so check before relying on them."
+    machine = " on another machine" if before.elsewhere else ""
+    sentences = [
+        f"The conversation so far took place in {before.workdir}{machine};"
+        f" it has moved, and goes on in {workspace.workdir}.",
+        commits,
+        "Files did not move with it, so check before relying on them.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _compare(before: str, now: str) -> str:
+    if not before:
+        return ""
+    if before == now:
+        return f"The commit is the same ({now[:12]}), though uncommitted changes may not be."
+    return f"The commit differs: it was {before[:12]}, and is now {now[:12] or 'none'}."
+
+
+def _name(session_id: str) -> str:
+    return f"whereabouts:{session_id}"

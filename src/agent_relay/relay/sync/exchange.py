@@ -1,0 +1,191 @@
+"""Syncing one channel: read what is new, erase what is forgotten, send what it lacks."""
+
+import re
+from functools import cache
+
+from msgspec import Struct
+
+from agent_relay import clock
+from agent_relay.model.text import plural
+from agent_relay.relay import Relay, git, moves
+from agent_relay.relay.sync import facts
+from agent_relay.relay.sync.channel import Channel
+from agent_relay.relay.sync.settings import Enrolment
+from agent_relay.store.care import removal
+from agent_relay.store.sync.merge import merge
+from agent_relay.store.sync.segments import (
+    VOID,
+    DamagedSegmentError,
+    Entry,
+    Facts,
+    Name,
+    NewerSegmentError,
+    Segment,
+)
+from agent_relay.store.sync.shares import Share, forgotten
+
+_UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+class Tally(Struct):
+    sent: int = 0
+    received: int = 0
+    """Both count stored messages, also those that a CLI injected."""
+    forgotten: int = 0
+    notices: list[str] = []
+    problems: list[str] = []
+    """Why the sync is not complete."""
+
+
+class Exchange:
+    def __init__(
+        self, relay: Relay, channel: Channel, enrolments: list[Enrolment], tally: Tally
+    ) -> None:
+        self._relay, self._store, self._channel = relay, relay.store, channel
+        self._enrolments, self._tally = enrolments, tally
+        self._projects = [enrolment.project for enrolment in enrolments]
+        self._head = cache(git.head)
+        self._read_again = True
+
+    def run(self) -> None:
+        if not self._enrolments:  # we have left, and only come back to erase
+            self._channel.unread()
+            self._erase_forgotten()
+            return
+        self._receive()
+        self._erase_forgotten()
+        for project in self._projects:
+            self._channel.shares.place_in(project)
+        for share in self._channel.shares.unsettled():
+            self._send(share)
+
+    def _receive(self) -> None:
+        failures: dict[Name, type[Exception]] = {}
+        while self._read_again:
+            self._read_again = False
+            unread = self._channel.unread()
+            with self._store.transaction():
+                for session in self._channel.shares.newcomers(self._projects):
+                    self._admit(session)
+            unwanted = {VOID, *map(self._subject, forgotten(self._store))}
+            for name in unread:
+                try:
+                    if name.subject in unwanted:
+                        self._channel.known.add(name)
+                    elif name not in failures and (segment := self._channel.read(name)):
+                        self._take(name, segment)
+                except (DamagedSegmentError, NewerSegmentError) as error:
+                    failures[name] = type(error)
+        self._report(failures)
+
+    def _admit(self, session: str) -> Share:
+        """What we once read of it is read again: it was pruned since, or the remote lost some."""
+        subject = self._subject(session)
+        if earlier := self._channel.known.about(subject):
+            self._channel.known.discard(earlier)
+            self._read_again = True
+        return self._channel.shares.add(session, subject)
+
+    def _take(self, name: Name, segment: Segment) -> None:
+        sessions, session = self._store.sessions, segment.session
+        _, parent = segment.facts.get("parent", (0, ""))
+        _, kind = segment.facts.get("kind", (0, "main"))
+        with self._store.transaction():
+            if self._is_namesake(session):
+                self._tally.notices.append(
+                    f"Session {session} stays apart: another project here has one of that name."
+                )
+                return
+            orphaned = kind == "subagent" and self._is_forgotten(parent)
+            if segment.forgotten or orphaned or self._is_forgotten(session):
+                self._tally.forgotten += sessions.get(session) is not None
+                if not self._is_forgotten(session):
+                    removal.remove(self._store, session, clock.now(), forever=True)
+            elif segment.entries or not sessions.is_removed(session):  # only turns undo a prune
+                self._merge(segment, elsewhere=name.writer != self._channel.writer)
+            self._channel.known.add(name)
+
+    def _merge(self, segment: Segment, *, elsewhere: bool) -> None:
+        relay, session, shares = self._relay, segment.session, self._channel.shares
+        existed, here = self._store.sessions.get(session), self._enrolments[-1]
+        self._store.sessions.ensure(session, here.project, here.folder)
+        if not self._is_ours(session):
+            self._store.sessions.place(session, here.project, here.folder)
+        share = shares.get(session) or self._admit(session)
+        # A change that was made here and has yet to be sent outlasts whatever arrives.
+        unsent = facts.changed(relay, session, share.facts) if existed else {}
+        place = moves.recall(relay, session)
+        arrived = merge(self._store, session, segment.entries)
+        self._tally.received += len(arrived)
+        if any(message.spoken for message in arrived):
+            last = max(entry.position for entry in segment.entries)
+            if not place or place.position < last:
+                place = moves.Whereabouts(segment.workdir, segment.commit, elsewhere, last)
+            moves.remember(relay, session, place)
+        held = facts.merged(share.facts, segment.facts)
+        shares.record(share, held, segment.entries)
+        facts.apply(relay, session, held | unsent)
+
+    def _erase_forgotten(self) -> None:
+        channel, subjects = self._channel, set()
+        for session in forgotten(self._store):
+            subject, notice = self._subject(session), channel.key.disguise("forgotten", session)
+            if held := channel.known.about(subject):
+                subjects.add(subject)
+            if (held or notice in channel.lost) and not channel.known.about(notice):
+                channel.known.add(channel.write(notice, Segment(session, forgotten=True)))
+        if subjects:
+            channel.erase(subjects)
+
+    def _send(self, share: Share) -> None:
+        changed, sent = facts.changed(self._relay, share.session, share.facts), False
+        for entries in self._channel.shares.unsent(share):
+            self._write(share, share.facts | changed, entries)
+            sent = True
+        if changed and not sent:
+            self._write(share, share.facts | changed, [])
+        self._channel.shares.settle(share)
+
+    def _write(self, share: Share, known: Facts, entries: list[Entry]) -> None:
+        if (session := self._store.sessions.get(share.session)) is None:
+            return
+        place = moves.recall(self._relay, session.id)
+        if place is None or place.elsewhere:
+            place = moves.Whereabouts(session.workdir, self._head(session.workdir))
+        segment = Segment(session.id, False, place.workdir, place.commit, known, entries)
+        name = self._channel.write(share.subject, segment)
+        with self._store.transaction():
+            self._channel.known.add(name)
+            self._channel.shares.record(share, known, entries)
+        self._tally.sent += len(entries)
+
+    def _report(self, failures: dict[Name, type[Exception]]) -> None:
+        advice: dict[type[Exception], str] = {
+            DamagedSegmentError: "half copied or damaged. If it stays so, run"
+            " `agent-relay sync --repair` on your other machines",
+            NewerSegmentError: "written by a newer agent-relay. Upgrade, and sync again",
+        }
+        for kind, cause in advice.items():
+            if paths := [name.path for name, failure in failures.items() if failure is kind]:
+                more = f" (like {len(paths) - 1:,} more)" if paths[1:] else ""
+                where = f"{self._channel.remote.address}/{paths[0]}"
+                self._tally.problems.append(f"The segment {where}{more} was {cause}.")
+        if awaited := self._channel.awaited:
+            self._tally.notices.append(
+                f"Still waiting for {plural(awaited, 'segment')} to reach the remote. If one is"
+                " lost, run `agent-relay sync --repair` on your other machines."
+            )
+
+    def _is_namesake(self, session: str) -> bool:
+        """Merging would carry off the messages of a project that the user has not enrolled."""
+        chosen = not re.fullmatch(_UUID, session) and self._store.sessions.get(session)
+        return bool(chosen) and not self._is_ours(session) and not self._channel.shares.get(session)
+
+    def _is_ours(self, session: str) -> bool:
+        return any(self._store.sessions.is_in(session, project) for project in self._projects)
+
+    def _is_forgotten(self, session: str) -> bool:
+        return self._store.sessions.is_removed(session, used_at=2**62)
+
+    def _subject(self, session: str) -> str:
+        return self._channel.key.disguise("session", session)

@@ -1,0 +1,100 @@
+"""This machine's key, name, remote and projects. They are files, so `restore` leaves them alone."""
+
+import os
+import socket
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from agent_relay.errors import RelayError
+from agent_relay.files import replace_file
+from agent_relay.model.ids import digest
+from agent_relay.relay import git
+from agent_relay.relay.workspace import Workspace
+from agent_relay.store.sync.key import Key
+
+KEY_VARIABLE = "AGENT_RELAY_SYNC_KEY"
+KEY_FILE = "sync.key"
+SETTINGS_FILE = "sync.json"
+_BY_FOLDER = "folder:"
+
+
+class Enrolment(Struct):
+    name: str
+    """The project's on every machine."""
+    project: str
+    folder: str
+    """The worktree that sessions from other machines go on in."""
+
+
+class Settings(Struct):
+    remote: str = ""
+    projects: list[Enrolment] = []
+
+    @classmethod
+    def load(cls, home: Path) -> "Settings":
+        path = home / SETTINGS_FILE
+        if not path.exists():
+            return cls()
+        try:
+            return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=cls)
+        except ValueError as error:
+            raise RelayError(f"{path}: {error}. Correct the file, or delete it.") from error
+
+    def save(self, home: Path) -> None:
+        replace_file(home / SETTINGS_FILE, [msgspec.json.format(msgspec.json.encode(self)), b"\n"])
+
+    def enrol(self, workspace: Workspace, name: str | None) -> Enrolment:
+        """A project keeps its earlier names, since other machines may know it by those."""
+        ours = [e for e in self.projects if e.project == workspace.project]
+        lasting = (e.name for e in reversed(ours) if not e.name.startswith(_BY_FOLDER))
+        name = name or next(lasting, None) or self._name_for(workspace)
+        enrolment = Enrolment(name, workspace.project, str(workspace.root))
+        for earlier in ours:
+            earlier.folder = enrolment.folder
+        self.projects = [*(e for e in self.projects if e != enrolment), enrolment]
+        return enrolment
+
+    def _name_for(self, workspace: Workspace) -> str:
+        root = workspace.root
+        if workspace.git_dir and (workspace.git_dir / "shallow").exists():
+            raise RelayError(
+                f"{root} is a shallow clone, and a repository is known by its first commit. Run"
+                " `git fetch --unshallow`, or give --name the name that sync shows elsewhere."
+            )
+        if first := git.ask(root, "rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"):
+            return f"git:{first[:16]}"
+        name = _BY_FOLDER + root.name
+        for other in self.projects:
+            is_another = other.project != workspace.project and os.path.isdir(other.folder)
+            if other.name == name and is_another:
+                raise RelayError(f"{other.folder} is synced as {name}. Give this one a --name.")
+        return name
+
+
+def load_key(home: Path) -> Key | None:
+    if text := os.environ.get(KEY_VARIABLE, "").strip():
+        return Key.parse(text, KEY_VARIABLE)
+    path = home / KEY_FILE
+    return Key.parse(path.read_text("utf-8", "replace"), str(path)) if path.exists() else None
+
+
+def save_key(home: Path, key: Key) -> Path | None:
+    """Returns where a key that this one replaces is kept: something may be encrypted with it."""
+    path, line, kept = home / KEY_FILE, f"{key.secret}\n".encode(), None
+    if path.exists() and (old := path.read_bytes()) != line:
+        kept = home / f"sync-{digest(old, 4)}.key"
+        replace_file(kept, [old])
+    replace_file(path, [line])
+    return kept
+
+
+def writer_name(home: Path) -> str:
+    """It rests on what no copy of the home shares: a file's inode and the time of its change."""
+    path = home / "sync.machine"
+    if not path.exists():
+        replace_file(path, [os.urandom(16).hex().encode()])
+    status = path.stat()
+    marks = (path.read_bytes(), status.st_ino, status.st_ctime_ns, socket.gethostname())
+    return digest(repr(marks), 8)

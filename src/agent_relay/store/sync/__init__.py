@@ -1,0 +1,1 @@
+"""What sync keeps on a remote, what the store knows of it, and merging the two."""

@@ -1,0 +1,63 @@
+"""Merging another machine's messages into a session.
+
+Messages are a union by key. Of two positions the lower wins, and of two counts of rewinds the
+higher. So neither the order in which segments arrive nor reading one twice changes the result.
+"""
+
+from collections.abc import Sequence
+
+from agent_relay.model.messages import Message
+from agent_relay.store import Store
+from agent_relay.store.database import json_list
+from agent_relay.store.messages import decode_message
+from agent_relay.store.sync.segments import Entry
+
+
+def merge(store: Store, session: str, entries: Sequence[Entry]) -> list[Message]:
+    """Returns the messages that were new. The caller holds a transaction."""
+    db, messages = store.db, store.messages
+    rows = db.execute(
+        "SELECT messages.key, position, rewinds FROM json_each(?) CROSS JOIN messages"
+        " ON messages.key = value AND session = ?",
+        (json_list(entry.key for entry in entries), session),
+    )
+    known = {key: (position, rewinds) for key, position, rewinds in rows}
+    new = [(e.position, decode_message(0, bytes(e.message))) for e in entries if e.key not in known]
+    end = _last_position(store, session)
+    messages.insert(session, new)
+
+    differing = [e for e in entries if known.get(e.key, (e.position, 0)) != (e.position, e.rewinds)]
+    db.executemany(
+        "UPDATE messages SET position = min(position, ?), rewinds = max(rewinds, ?)"
+        " WHERE key = ? AND session = ?",
+        ((entry.position, entry.rewinds, entry.key, session) for entry in differing),
+    )
+    for entry in differing:
+        if entry.key in known:
+            _reunite(store, session, entry.position, known[entry.key][0])
+    if differing:
+        rewound = (
+            e.key for e in differing if e.rewinds % 2 and e.rewinds > known.get(e.key, ("", 0))[1]
+        )
+        store.threads.retire_holders(messages.ids(session, rewound).values())
+        query = "UPDATE sessions SET messages = ? WHERE id = ?"
+        db.execute(query, (messages.count(session), session))
+    if differing or any(position < end for position, _ in new):
+        db.execute("DELETE FROM state WHERE session = ? AND derived", (session,))
+    return [message for _, message in new]
+
+
+def _last_position(store: Store, session: str) -> str:
+    query = "SELECT max(position) FROM messages WHERE session = ?"
+    return store.db.execute(query, (session,)).fetchone()[0] or ""
+
+
+def _reunite(store: Store, session: str, *positions: str) -> None:
+    """Where two machines gave one turn different ranks, its other messages follow this one."""
+    lower, higher = sorted(position.rpartition(".")[0] for position in positions)
+    if lower != higher and lower.partition(".")[2] == higher.partition(".")[2]:
+        store.db.execute(
+            "UPDATE messages SET position = replace(position, ?1, ?2)"
+            " WHERE session = ?3 AND position BETWEEN ?1 AND ?1 || '~'",
+            (higher, lower, session),
+        )
