@@ -9,7 +9,7 @@ from agent_relay.export.records import CallRecord, MessageRecord, from_record
 from agent_relay.model.messages import Message, Role, Usage
 from agent_relay.relay.listing import SessionEntry
 from agent_relay.relay.search import Hit
-from agent_relay.store.sessions import _ID_PATTERN as ID_PATTERN
+from agent_relay.store.sessions import ID_PATTERN
 
 MAX_BATCH = 1000
 MAX_ID = 1 << 40

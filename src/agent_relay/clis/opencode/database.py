@@ -51,7 +51,9 @@ _STAMPS_SINCE = f"""
 def connect(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     try:
         uri = f"{path.as_uri()}?mode={mode}"
-        with closing(sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+        with closing(
+            sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
+        ) as db:
             yield db
     except sqlite3.Error as error:
         raise RelayError(

@@ -33,11 +33,18 @@ def back_up(store: Path, target: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def restore(backup: Path, store: Path, aside: Path) -> None:
-    """Give the store the backup's content, and keep at `aside` what it held, damaged or not."""
+def check_out(backup: Path, draft: Path) -> None:
+    """Verify a backup, and make a copy of it that may be changed."""
     with _opened(backup, "?mode=ro") as source:
         _verify(source, backup)
         _require_ours(source, backup)
+        draft.touch(0o600, exist_ok=False)
+        source.execute("VACUUM INTO ?", (str(draft),))
+
+
+def restore(draft: Path, store: Path, aside: Path) -> None:
+    """Give the store the draft's content, and keep at `aside` what it held, damaged or not."""
+    with _opened(draft) as source:
         try:
             _overwrite(source, store, aside)
         except DamagedError:
@@ -74,7 +81,9 @@ def _opened(path: Path, options: str = "") -> Iterator[sqlite3.Connection]:
     """As the file is, where `connect` would migrate it."""
     uri = path.absolute().as_uri() + options
     try:
-        with closing(sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+        with closing(
+            sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
+        ) as db:
             yield db
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:  # a lock or a full disk is no damage
