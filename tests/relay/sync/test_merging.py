@@ -43,6 +43,7 @@ def test_requests_and_bytes_do_not_grow_with_the_history(a, b):
         assert sent.bytes_sent == received.bytes_received < 1000
         return sent.requests, received.requests, a.sync().requests
 
+    a.turn("first")
     settle(a, b)
     early = costs()
     for number in range(30):

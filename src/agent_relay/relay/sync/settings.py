@@ -66,10 +66,10 @@ class Settings(Struct):
         if first := git.ask(root, "rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"):
             return f"git:{first[:16]}"
         name = _BY_FOLDER + root.name
-        for other in self.projects:
-            is_another = other.project != workspace.project and os.path.isdir(other.folder)
-            if other.name == name and is_another:
-                raise RelayError(f"{other.folder} is synced as {name}. Give this one a --name.")
+        holders = {e.project: e.folder for e in self.projects if e.name == name}
+        other = next(filter(os.path.isdir, holders.values()), None)
+        if other and workspace.project not in holders:
+            raise RelayError(f"{other} is synced as {name}. Give this folder a --name.")
         return name
 
 
