@@ -77,7 +77,7 @@ def test_a_broken_config_is_named(agent_relay, relay, config, cause):
 
 def test_a_config_saved_on_windows_renames_a_tool(agent_relay, relay, file):
     (relay.home / "config.toml").write_bytes(
-        b'\xef\xbb\xbf[tools.claude]\r\nSh = "run_command"\r\n'
+        b'\xef\xbb\xbf[tools.Claude]\r\nSh = "run_command"\r\n'
     )
     file.record("assistant", [{"type": "tool_use", "id": "1", "name": "Sh", "input": {}}])
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Self
 
+from agent_relay import clis
 from agent_relay.clis.tools import ToolNames
 from agent_relay.config import default_home, load_config
 from agent_relay.memory import secrets
@@ -45,7 +46,8 @@ class Relay:
 
     def tools(self, cli: str) -> ToolNames:
         if cli not in self._tools:
-            self._tools[cli] = ToolNames(cli, self.config.tools.get(cli))
+            own = (t for name, t in self.config.tools.items() if clis.canonical_name(name) == cli)
+            self._tools[cli] = ToolNames(cli, next(own, None))
         return self._tools[cli]
 
     def mask(self, text: str) -> str:
