@@ -126,6 +126,16 @@ def test_an_address_of_no_known_kind_is_refused(text):
     assert "secret@" not in str(refusal.value)
 
 
+def test_a_file_or_a_dead_server_as_remote_is_named_and_not_remembered(a, sandbox, monkeypatch):
+    for name, value in s3_variables(sandbox.env["HTTP_PROXY"]).items():  # a port that refuses
+        monkeypatch.setenv(name, value)
+    for address, cause in [(a.store.path, "no folder can be"), ("s3://relay", "no connection")]:
+        a.remote = address
+        with pytest.raises(RelayError, match=cause):
+            a.sync()
+    assert Settings.load(a.home) == Settings()
+
+
 def automatically(machine, during=lambda: None):
     (machine.home / "config.toml").write_text("[sync]\nauto = true\n")
     remarks = []

@@ -63,6 +63,15 @@ def test_a_restored_backup_does_not_spread_a_forgotten_session(a, remote, key):
     assert (a.texts(), on_remote(remote, key)) == ([], b"")
 
 
+def test_a_pruned_session_can_still_be_forgotten(a, remote, key):
+    a.turn("zebra", created_at=1)
+    a.sync()
+    care.prune(a)
+    care.forget(a, "chat")
+    a.sync()
+    assert not on_remote(remote, key)
+
+
 def test_a_prune_is_local_and_lasts_until_the_session_goes_on(a, b):
     a.turn("one", created_at=1)
     a.sync(), b.sync()

@@ -45,7 +45,10 @@ class Remote:
 
     def create(self) -> None:
         if self._is_folder:
-            Path(self.address).mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                Path(self.address).mkdir(mode=0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise self.unreachable(f"no folder can be made there ({error.strerror})") from error
 
     def children(self, folder: str = "") -> list[str]:
         """The names of the objects and folders directly in one."""
@@ -118,4 +121,6 @@ def _cause(error: Exception) -> str:
     text = str(error)
     if answer := re.search(r"<Code>(.*?)</Code>", text):
         return f"the server answers {answer[1]}. Check the bucket and the AWS_* variables"
+    if "error sending request" in text:
+        return "there is no connection to it. Check the network and the AWS_* variables"
     return " ".join(text.partition("\n\nDebug source")[0].split())
