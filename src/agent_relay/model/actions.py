@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from agent_relay.model.messages import ToolCall
 from agent_relay.model.patches import Edit, parse_patch
+from agent_relay.model.text import one_line
 
 ActionKind = Literal["read", "edit", "run", "search", "plan", "other"]
 
@@ -56,10 +57,13 @@ def action_of(call: ToolCall) -> Action:
         edits = [edit for edit in _edits(call) if edit.path]
         return Action(kind, paths=list(dict.fromkeys(edit.path for edit in edits)), edits=edits)
     if kind == "plan":
-        steps = _objects(arguments, "steps")
-        return Action(kind, plan=[PlanStep(_text(s, "text"), _text(s, "status")) for s in steps])
+        return Action(kind, plan=list(map(_step, _objects(arguments, "steps"))))
     path = _text(arguments, "path")
     return Action(kind, paths=[path] if path and kind != "other" else [])
+
+
+def _step(step: dict[str, Any]) -> PlanStep:
+    return PlanStep(_text(step, "text"), one_line(_text(step, "status"), 20))
 
 
 def _edits(call: ToolCall) -> list[Edit]:

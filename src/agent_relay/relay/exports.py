@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from agent_relay.clis.jsonl import open_transcript
 from agent_relay.errors import RelayError
 from agent_relay.export.records import MessageRecord, from_record
 from agent_relay.model.ids import derived_uuid, digest
@@ -50,10 +51,12 @@ def import_export(relay: Relay, path: Path) -> tuple[str, int]:
 
 
 def _records(path: Path) -> list[MessageRecord]:
-    if path.stat().st_size > MAX_EXPORT_BYTES:
+    with open_transcript(path) as file:
+        data = file.read(MAX_EXPORT_BYTES + 1)
+    if len(data) > MAX_EXPORT_BYTES:
         raise RelayError(f"{path} is over the limit of {MAX_EXPORT_BYTES >> 20} MB for an export.")
     try:
-        return msgspec.json.decode(path.read_text("utf-8-sig"), type=list[MessageRecord])
+        return msgspec.json.decode(data.decode("utf-8-sig"), type=list[MessageRecord])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise RelayError(f"{path} is not a JSON export: {error}. Export it again.") from error
 

@@ -52,6 +52,8 @@ def transcripts_at(path: Path) -> list[Transcript]:
         found = _recognise(path)
     except UNREADABLE as error:
         raise RelayError(_unreadable(path, error)) from error
+    if not found and not path.stat().st_size:
+        raise RelayError(f"{path}:1: the file is empty. Copy or export it again.")
     if not found:
         raise RelayError(
             f"{path}:1: this is no transcript of {_cli_titles()}, or it is not UTF-8 text."

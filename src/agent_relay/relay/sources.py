@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agent_relay import clis
 from agent_relay.errors import RelayError
+from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import catch_up
@@ -36,8 +37,7 @@ def resolve(relay: Relay, source: str | None, workspace: Workspace, remark: Rema
             " or name one from `agent-relay sessions --all-projects`."
         )
     for captured in catch_up(relay, session.id):
-        for problem in captured.problems:
-            remark(skip_notice(problem))
+        _report_skips(captured.problems, captured.skipped, remark)
     return relay.store.sessions.get(session.id) or session
 
 
@@ -96,10 +96,15 @@ def skip_notice(problem: str) -> str:
     return f"Skipped {problem}. The other records are kept; `agent-relay doctor` counts such lines."
 
 
+def _report_skips(problems: list[str], skipped: int, remark: Remark) -> None:
+    unknown = [f"{plural(skipped, 'record')} of an unknown kind"] if skipped else []
+    for problem in problems or unknown:
+        remark(skip_notice(problem))
+
+
 def _import(relay: Relay, transcripts: list[Transcript], remark: Remark) -> Session:
     *_, result = import_transcripts(relay, transcripts, revive=True)
-    for problem in result.problems:
-        remark(skip_notice(problem))
+    _report_skips(result.problems, result.skipped, remark)
     session = relay.store.sessions.get(result.session_id)
     if result.error or session is None:
         raise RelayError(

@@ -7,6 +7,7 @@ import zstandard
 from msgspec import Struct, field
 
 from agent_relay.model.messages import Message
+from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Header, Transcript, UsageLimit
 from agent_relay.store.database import Database, json_list
 from agent_relay.store.messages import IN_ORDER, SPOKEN, decode_message
@@ -103,7 +104,7 @@ class Threads:
     def unread(self, transcripts: Iterable[Transcript]) -> list[Transcript]:
         """Those that are new, or have changed since we read them."""
         listed = list(transcripts)
-        locations = [json_list(transcript.location for transcript in listed)]
+        locations = [json_list(well_formed(transcript.location) for transcript in listed)]
         among = "IN (SELECT value FROM json_each(?))"
         query = f"SELECT cli, location, modified_at, size FROM transcripts WHERE location {among}"
         read = {Transcript(*row) for row in self._db.execute(query, locations)}

@@ -57,7 +57,7 @@ class State(Struct, omit_defaults=True):
 class ClaudeReader:
     def __init__(self, state: bytes, tools: ToolNames, native_id: str = "") -> None:
         """`native_id` is from the file's name, which outranks the ids in copied records."""
-        self.decoder = msgspec.json.Decoder(Record)
+        self.decoder = msgspec.json.Decoder(Record, strict=False)
         self._state, self._tools, self._native_id = State.of(state), tools, native_id
         self._branches = Branches(self._state.place)
         self._batch = Batch(header=self._state.header, cursor=b"")

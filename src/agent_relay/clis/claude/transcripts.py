@@ -8,7 +8,7 @@ from pathlib import Path
 from agent_relay.clis.claude import live, settings
 from agent_relay.clis.claude.flags import scan_flags
 from agent_relay.clis.claude.paths import is_uuid, project_folder, projects_home
-from agent_relay.clis.jsonl import Position, encode_lines, file_transcript, read_jsonl
+from agent_relay.clis.jsonl import Position, encode_lines, file_transcript, read_jsonl, salvage
 from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.errors import RelayError
@@ -102,7 +102,7 @@ def _is_linked_record(line: bytes) -> bool:
     if line.startswith(b'{"parentUuid":'):  # with an image in it, it may not end within the head
         return True
     with suppress(ValueError, RecursionError):
-        record = json.loads(line)
+        record = json.loads(next(salvage(line), b"null"))
         return isinstance(record, dict) and "parentUuid" in record
     return False
 

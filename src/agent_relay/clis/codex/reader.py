@@ -51,7 +51,7 @@ class State(Struct, omit_defaults=True):
 
 class RolloutReader:
     def __init__(self, saved: bytes, tools: ToolNames) -> None:
-        self.decoder = msgspec.json.Decoder(Record)
+        self.decoder = msgspec.json.Decoder(Record, strict=False)
         self._state = State.of(saved)
         self._items = Items(self._state.open_calls, tools)
         self._from_start = not saved

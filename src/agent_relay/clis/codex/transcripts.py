@@ -21,6 +21,7 @@ COMPACTION_SHARE = 0.9
 
 _OPENING = (
     rb'(?m)^\W*(?:"\w+"\s*:[^{},]*,\s*)*"type"\s*:\s*"(?:session_meta|response_item)"'
+    rb'|"type"\s*:\s*"session_meta"\s*\}\s*$'
     rb'|\A\W*"id"\s*:\s*"[^"]+",\s*"timestamp"\s*:\s*"[^"]+",\s*"instructions"'
 )
 

@@ -45,7 +45,7 @@ class State(Struct, omit_defaults=True):
 
 
 class ChatReader:
-    decoder = msgspec.json.Decoder(Record)
+    decoder = msgspec.json.Decoder(Record, strict=False)
 
     def __init__(self, state: bytes, tools: ToolNames, header_of: Callable[[Record], Header]):
         self._state, self._tools, self._header_of = State.of(state), tools, header_of

@@ -126,7 +126,7 @@ def result_of(
 ) -> ToolResult:
     """A command that fails still counts as completed, with its exit code on the side."""
     code = (metadata or {}).get("exit")
-    exit_code = code if isinstance(code, int) else None
+    exit_code = code if type(code) is int else None
     return ToolResult(call_id, text, failed or bool(exit_code), exit_code)
 
 

@@ -121,11 +121,11 @@ class Row(Struct):
 
 def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(data, type=shape)
+        return msgspec.json.decode(data, type=shape, strict=False)
     except msgspec.ValidationError:
         raise
     except (msgspec.DecodeError, UnicodeDecodeError):
-        return msgspec.json.decode(next(salvage(bytes(data)), b""), type=shape)
+        return msgspec.json.decode(next(salvage(bytes(data)), b""), type=shape, strict=False)
 
 
 def just_before(position: Position) -> Position:
