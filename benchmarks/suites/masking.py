@@ -1,0 +1,51 @@
+"""How many generated keys are masked, and what is masked in real transcripts."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from agent_relay.memory.secrets import mask
+from agent_relay.memory.shrink import map_text
+from agent_relay.relay import Relay
+from agent_relay.relay.importing import import_transcripts, transcripts_at
+from benchmarks.bench import Table
+from tests.support.keys import FORMATS, make_key
+
+_PLACEHOLDER = r"\[masked secret: (.*?)]"
+KEYS_PER_FORMAT = 200
+SETTINGS = {
+    "in a sentence": "Use {} for now.",
+    "in a .env file": "DEBUG=1\nVALUE={}\n",
+    "in escaped JSON": '{{"output": "line\\n{}\\n"}}',
+    "in coloured output": "\x1b[32m{}\x1b[0m",
+    "in a URL": "https://example.invalid/?k={}&page=2",
+}
+
+
+def run(bench):
+    yield _generated()
+    yield _real(bench)
+
+
+def _generated():
+    keys = [make_key(vendor, seed) for vendor in FORMATS for seed in range(KEYS_PER_FORMAT)]
+    table = Table(f"Generated keys in {len(FORMATS)} formats", ["", "Keys", "Masked"])
+    for name, setting in SETTINGS.items():
+        table.add(name, len(keys), sum(key[-12:] not in mask(setting.format(key)) for key in keys))
+    return table
+
+
+def _real(bench):
+    """Every hit is counted, so this is an upper bound of the false ones."""
+    texts = []
+    with bench.sandbox() as box, Relay.open(Path(box.root) / "corpus") as relay:
+        found = [t for path in sorted(bench.corpus.glob("*/*.gz")) for t in transcripts_at(path)]
+        for session in {result.session_id for result in import_transcripts(relay, found)}:
+            for message in relay.store.messages.history(session):
+                map_text(message, texts.append)
+    hits = Counter(kind for text in texts for kind in re.findall(_PLACEHOLDER, mask(text)))
+    megabytes = sum(map(len, texts)) / 1e6
+    table = Table(f"Masked in {megabytes:.0f} MB of text from public transcripts", ["As", "Hits"])
+    for kind, count in [*hits.most_common(), ("in all", hits.total())]:
+        table.add(kind, count)
+    return table

@@ -1,0 +1,51 @@
+"""Damaged transcripts of one CLI, through import, export, brief, search and handoff.
+
+python -m fuzz.readers CLI -max_total_time=60 [further libFuzzer options]
+"""
+
+import json
+import os
+import random
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["agent_relay"]):
+    from agent_relay import clis
+    from agent_relay.relay import Relay
+    from tests.clis.opencode.samples import sql
+    from tests.faults.damage import damage, import_and_use
+    from tests.faults.samples import RECORDS, encoded
+
+
+def mutate(data, max_size, seed):
+    chance = random.Random(seed)
+    try:
+        records = [json.loads(line) for line in data.splitlines()]
+    except ValueError:
+        records = []
+    records = records or json.loads(json.dumps(RECORDS[CLI]()))
+    for _ in range(chance.randint(1, 8)):
+        damage(records, chance)
+    data = encoded(records)[:max_size]
+    return atheris.Mutate(data, max_size) if chance.random() < 0.1 else data
+
+
+def try_one(data):
+    with tempfile.TemporaryDirectory() as home, chdir(home):
+        os.environ["HOME"] = home
+        sql("SELECT 1")  # makes a database for OpenCode
+        path = Path(home, "transcript.jsonl")
+        path.write_bytes(data)
+        with Relay.open() as relay:
+            import_and_use(relay, path, [random.Random(data).choice([*clis.REGISTRY])])
+
+
+if __name__ == "__main__":
+    CLI = sys.argv.pop(1)
+    os.environ.clear()  # so that no variable leads to a real home
+    atheris.Setup([*sys.argv, "-max_len=100000", "-timeout=20"], try_one, custom_mutator=mutate)
+    atheris.Fuzz()
