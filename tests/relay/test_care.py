@@ -301,3 +301,26 @@ def test_scheduled_care_runs_when_due_and_thins_only_its_own_backups(relay):
     assert len(care.backups(relay.home, "scheduled")) == care.SCHEDULED_KEPT
     assert manual.exists()
     assert care.backups(relay.home, "before-prune")
+
+
+@pytest.mark.parametrize("in_backup", [True, False])
+@pytest.mark.parametrize("store_is_lost", [True, False])
+def test_no_restore_undoes_a_forget(home, project, in_backup, store_is_lost):
+    thread = old_thread(home, project)
+    with Relay.open() as relay:
+        stored(relay, [user("mine")])
+        early = care.back_up(relay)
+        session = search(relay, MARK)[0].session_id
+        backup = care.back_up(relay) if in_backup else early
+        care.forget(relay, session)
+    if store_is_lost:
+        relay.store.path.unlink()
+
+    restored = care.restore(relay.home, backup)
+
+    assert restored.forgotten == [session] * in_backup
+    assert not list(backup.parent.glob(f"*{copies.DRAFT}*"))
+    with Relay.open() as relay:
+        assert not holds_mark(relay)
+        list(import_transcripts(relay, transcripts_at(thread.path), revive=True))
+        assert ids(relay) == {"session"}

@@ -32,10 +32,13 @@ def backup_command(file: Path | None) -> None:
 def restore_command(file: Path | None) -> None:
     """Replace the store with a backup, by default the newest.
 
-    The store that it replaces is kept, even if it is damaged.
+    The store that it replaces is kept, even if it is damaged. What you forgot stays forgotten.
     """
     restored = care.restore(default_home(), file)
     common.say(f"Restored {restored.backup}.")
+    if restored.forgotten:
+        count = plural(len(restored.forgotten), "session")
+        common.remark(f"Left out {count} that you have forgotten since.")
     if restored.replaced:
         common.remark(f"The store that it replaced is kept as {restored.replaced}.")
 

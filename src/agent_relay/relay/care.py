@@ -2,20 +2,25 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from agent_relay import clock
 from agent_relay.errors import RelayError
+from agent_relay.files import replace_file
 from agent_relay.relay import STORE_FILE, Relay
 from agent_relay.relay.importing import import_new
 from agent_relay.relay.sources import Remark
+from agent_relay.store import Store
 from agent_relay.store.care import copies, removal
 from agent_relay.store.database import exclusive_lock
 
+FORGOTTEN_FILE = "forgotten.json"
+"""The ids of what was forgotten. They are outside the store, since they must outlast it."""
 DEFAULT_IDLE_DAYS = 30
 SCHEDULED_KEPT = 5
 PRUNE_EVERY_DAYS = 7
@@ -32,6 +37,8 @@ class Pruned(Struct, frozen=True):
 class Restored(Struct, frozen=True):
     backup: Path
     replaced: Path | None
+    forgotten: list[str]
+    """The backup's sessions that stay out, because they were forgotten since."""
 
 
 class Forgotten(Struct, frozen=True):
@@ -64,9 +71,12 @@ def restore(home: Path, backup: Path | None = None) -> Restored:
     if not backup.is_file() or (store.exists() and backup.samefile(store)):
         raise RelayError(f"{backup} is no backup. Name a file that `agent-relay backup` wrote.")
     with _backups_folder(home) as folder:
-        aside = _new_name(folder, "before-restore")
-        copies.restore(backup, store, aside)
-    return Restored(backup, aside if aside.exists() else None)
+        aside, draft = _new_name(folder, "before-restore"), folder / f"restored{copies.DRAFT}"
+        copies.check_out(backup, draft)
+        with closing(Store(draft)) as copy:
+            forgotten = removal.remove_again(copy, _forgotten_names(home), clock.now())
+        copies.restore(draft, store, aside)
+    return Restored(backup, aside if aside.exists() else None, forgotten)
 
 
 def idle_sessions(relay: Relay, days: int) -> list[str]:
@@ -93,7 +103,10 @@ def prune(relay: Relay, days: int = DEFAULT_IDLE_DAYS) -> Pruned:
 def forget(relay: Relay, session_id: str) -> Forgotten:
     """Remove a session and its subagents for good, and erase their text from the store's files."""
     store = relay.store
-    removed = removal.remove(store, session_id, clock.now(), forever=True)
+    with _backups_folder(relay.home), store.transaction():
+        removed = removal.remove(store, session_id, clock.now(), forever=True)
+        names = sorted({*_forgotten_names(relay.home), *removed.names})
+        replace_file(relay.home / FORGOTTEN_FILE, [msgspec.json.encode(names)])
     removal.scrub(store)
     forks = [fork.id for member in removed.sessions for fork in store.sessions.children(member)]
     return Forgotten(removed.sessions, removed.locations, forks, backups(relay.home))
@@ -122,6 +135,14 @@ def backups(home: Path, *occasions: Occasion) -> list[Path]:
     return sorted(found, key=lambda path: (path.stat().st_mtime_ns, path), reverse=True)
 
 
+def _forgotten_names(home: Path) -> list[str]:
+    path = home / FORGOTTEN_FILE
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=list[str]) if path.exists() else []
+    except msgspec.DecodeError as error:
+        raise RelayError(f"{path} is damaged ({error}). Mend or delete it.") from error
+
+
 def _is_due(days: int, home: Path, occasion: Occasion) -> bool:
     since = (clock.now() - days * clock.DAY) / clock.SECOND
     return all(path.stat().st_mtime <= since for path in backups(home, occasion))
@@ -137,11 +158,18 @@ def _new_name(folder: Path, occasion: Occasion) -> Path:
 
 @contextmanager
 def _backups_folder(home: Path) -> Iterator[Path]:
-    """One process at a time makes copies, so any draft is that of one which was killed."""
+    """One process at a time makes copies, so a draft that is there is of no more use."""
     folder = home / "backups"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     with exclusive_lock(home / "backups.lock"):
-        for draft in folder.glob(f"*{copies.DRAFT}*"):
-            draft.unlink()
-        yield folder
+        _remove_drafts(folder)
+        try:
+            yield folder
+        finally:
+            _remove_drafts(folder)
+
+
+def _remove_drafts(folder: Path) -> None:
+    for draft in folder.glob(f"*{copies.DRAFT}*"):
+        draft.unlink()

@@ -9,6 +9,10 @@ from agent_relay.store.search import index
 
 _UNSCRUBBED = "care.unscrubbed"
 _AMONG = "IN (SELECT value FROM json_each(?))"
+_BURY = (
+    "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
+    " SET at = max(at, excluded.at), forever = max(forever, excluded.forever)"
+)
 
 
 class Removed(Struct, frozen=True):
@@ -16,6 +20,8 @@ class Removed(Struct, frozen=True):
     """The session and its subagents."""
     locations: list[str]
     """Their native transcripts, which stay."""
+    names: list[str]
+    """Those on their tombstones: the sessions' ids, and `cli:native id` for each thread."""
 
 
 def family(store: Store, session_id: str) -> list[str]:
@@ -60,8 +66,7 @@ def remove(store: Store, session_id: str, at: int, *, forever: bool) -> Removed:
         names = [*sessions, *(f"{thread.cli}:{thread.native_id}" for thread in threads)]
         at = max([at, *(transcript.modified_at for transcript in transcripts)])
         db.executemany(
-            "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
-            " SET at = max(at, excluded.at), forever = max(forever, excluded.forever)",
+            _BURY,
             # A location's only saves opening the file: another thread may take that place.
             [(name, at, forever) for name in names]
             + [(t.location, at, False) for t in transcripts],
@@ -70,7 +75,22 @@ def remove(store: Store, session_id: str, at: int, *, forever: bool) -> Removed:
         db.execute(f"DELETE FROM sessions WHERE id {_AMONG}", (json_list(sessions),))
         if forever:
             store.state.set(_UNSCRUBBED, [at, session_id])
-    return Removed(sessions, [transcript.location for transcript in transcripts])
+    return Removed(sessions, [transcript.location for transcript in transcripts], names)
+
+
+def remove_again(store: Store, names: list[str], at: int) -> list[str]:
+    """Remove for ever what another copy of the store has. Gives the sessions that this one had."""
+    rows = store.db.execute(
+        f"SELECT id FROM sessions WHERE id {_AMONG}"
+        f" UNION SELECT session FROM threads WHERE cli || ':' || native_id {_AMONG}",
+        (json_list(names),) * 2,
+    )
+    sessions = [session for (session,) in rows]
+    for session in sessions:
+        remove(store, session, at, forever=True)
+    store.db.executemany(_BURY, [(name, at, True) for name in names])
+    scrub(store)
+    return sessions
 
 
 def scrub(store: Store) -> None:
