@@ -127,3 +127,20 @@ def test_coverage_at_real_compactions(relay, corpus):
     assert share(found[EDITED, "brief"]) >= 0.98
     assert share(found[TOUCHED_NEXT, "brief"]) >= 0.95
     assert share(found[TYPED, "brief"]) >= 0.95
+
+
+def test_the_names_leave_out_what_a_command_printed_once():
+    brief = brief_of(
+        user("Make the build pass."),
+        *run("cargo build", "Compiling serde_derive\nwarning: unused parse_header"),
+        *run("cargo test", "test parse_header ... ok"),
+    )
+
+    assert "parse_header" in brief
+    assert "serde_derive" not in brief
+
+
+def test_lines_that_have_nothing_in_common_are_not_shown_as_a_pair():
+    brief = brief_of(*edit("a.py", "import os\nlimit = 1", "def f():\nlimit = 2"))
+
+    assert "`limit = 1` → `limit = 2` and more" in brief

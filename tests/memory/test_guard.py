@@ -2,7 +2,7 @@ import pytest
 
 from agent_relay.memory.guard import objection
 from agent_relay.memory.recall import View
-from tests.support.builders import edit, run, tool
+from tests.support.builders import edit, read, run, tool
 from tests.support.ledgers import ALL_GONE, NONE_GONE, REASON, call_of, ledger_of, timeout_case
 
 PATCH = (
@@ -20,6 +20,7 @@ def write(content, **options):
         edit("config.py", "timeout = 60", "timeout = 30"),
         edit("/project/config.py", "60", "30"),
         edit("config.py", "a = 1\n  timeout = 60", "a = 2\n  timeout = 30  # default"),
+        edit("config.py", "timeout = 60", "timeout=30"),
         tool("apply_patch", {"patch": PATCH}),
         write("a = 1\ntimeout = 30\n"),
         run("sed -i 's/timeout = 60/timeout = 30/' config.py"),
@@ -68,3 +69,29 @@ def test_other_kinds_of_undo(earlier, undo):
 def test_git_cannot_undo_what_is_committed():
     ledger = ledger_of(*timeout_case(), *run("git commit -am 'Wait longer'"))
     assert not objection(ledger, call_of(run("git restore config.py")), ALL_GONE).text
+
+
+@pytest.mark.parametrize(
+    ("look", "refused"),
+    [
+        (read("config.py", "     1→a = 1\n     2→timeout = 30"), True),
+        (run("cat config.py", "a = 1\ntimeout = 30\n"), True),
+        (run("grep timeout config.py", "timeout = 30"), False),
+        (read("config.py", "File unchanged since last read."), False),
+    ],
+)
+def test_a_rewrite_of_a_file_that_was_read_whole_is_a_change_to_keep(look, refused):
+    ledger = ledger_of(*look, *write("a = 1\ntimeout = 60\n", saying=REASON))
+    undo = call_of(edit("config.py", "timeout = 60", "timeout = 30"))
+
+    assert (REASON in objection(ledger, undo, ALL_GONE).text) == refused
+    assert ledger.work.changes[0].what == (
+        "`timeout = 30` → `timeout = 60`" if refused else "written"
+    )
+
+
+def test_a_rewrite_may_not_drop_a_line_that_was_added_for_a_reason():
+    ledger = ledger_of(*edit("config.py", "a = 1", "a = 1\nimport shim", saying=REASON))
+
+    assert objection(ledger, call_of(write("a = 2\n")), ALL_GONE).text
+    assert not objection(ledger, call_of(write("import shim  # dates\na = 2\n")), ALL_GONE).text

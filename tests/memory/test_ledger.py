@@ -133,3 +133,33 @@ def test_the_ledger_stops_growing():
         return len(msgspec.json.encode(ledger_of(*messages)))
 
     assert size(2400) < 1.2 * size(800)
+
+
+@pytest.mark.parametrize(
+    ("remark", "announcement", "is_reason"),
+    [
+        ("Uploads are slow, so the timeout must rise.", "Updating it now.", True),
+        ("It is slow because config.py gives up early.", "Updating it now.", True),
+        ("上传测试要跑45秒，30秒会挂。", "", True),
+        ("The linter fails because of a stale cache.", "Updating it now.", False),
+        ("Let me look at config.py.", "", False),
+    ],
+)
+def test_a_reason_outlasts_the_reading_before_its_edit(remark, announcement, is_reason):
+    looking = read("config.py", saying=remark)
+    editing = edit("config.py", "UPLOAD_TIMEOUT = 30", "UPLOAD_TIMEOUT = 60", saying=announcement)
+
+    (change,) = ledger_of(*looking, *editing).work.changes
+
+    assert (remark in change.why) == is_reason
+
+
+def test_an_error_is_no_reason_for_other_work():
+    ledger = ledger_of(
+        *run("pytest", "E  TimeoutError in client.py", 1),
+        *edit("config.py", "a = 1", "a = 2"),
+        *edit("README.md", "teh", "the", saying="And a typo."),
+        *edit("client.py", "b = 1", "b = 2", saying="The client too."),
+    )
+
+    assert [bool(change.failure) for change in ledger.work.changes] == [True, False, True]

@@ -12,7 +12,16 @@ from agent_relay.memory.layout import Cap, Entry, Page
 from agent_relay.memory.ledger import Ledger
 from agent_relay.memory.quoting import Quoter
 from agent_relay.memory.wording import ends, excerpt
-from agent_relay.memory.words import DEMANDING, FORBIDDING, GOAL_WIDTH, LASTING, WHOLE, Grant, Pins
+from agent_relay.memory.words import (
+    DEMANDING,
+    FORBIDDING,
+    GOAL_WIDTH,
+    LASTING,
+    WHOLE,
+    Grant,
+    Pins,
+    is_slight,
+)
 from agent_relay.memory.worklog import File
 from agent_relay.model.messages import Message, tagged
 
@@ -199,7 +208,7 @@ def _files(files: list[File], *, short: bool = False) -> Iterator[Entry]:
 
 def _reports(ledger: Ledger) -> Iterator[Entry]:
     for report in reversed(ledger.reports):
-        if report != ledger.said:
+        if report != ledger.said and not is_slight(report.text):
             yield Entry(report.id, f'#{report.id} "{excerpt(report.text, 200)}"')
 
 

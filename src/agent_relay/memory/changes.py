@@ -1,8 +1,10 @@
 """The action log's entries, and when one reverses another."""
 
 import re
+from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agent_relay.memory import cues
 from agent_relay.memory.wording import cut, excerpt, holds, sentences
@@ -12,6 +14,7 @@ from agent_relay.model.patches import Edit
 MAX_LINES = 8
 LINE_WIDTH = 160
 REASON_WIDTH = 240
+LIKE_START = 4
 
 
 class Change(Struct, array_like=True):
@@ -41,6 +44,11 @@ class Change(Struct, array_like=True):
         return bool(self.failure or (self.reason and is_causal(self.reason.text)))
 
     @property
+    def is_fresh_start(self) -> bool:
+        """It wrote a whole file, over nothing that we know."""
+        return self.action == "write" and not (self.added or self.removed)
+
+    @property
     def worth(self) -> int:
         """How much telling of it helps. A small change with a cause is the one that gets undone."""
         if self.target.startswith(("/", "~")) and "/." in self.target:
@@ -54,16 +62,23 @@ class Change(Struct, array_like=True):
             return "deleted"
         if self.action == "move":
             return f"moved to {self.added[0]}"
-        if self.removed and self.added:
-            old, new = _closest(self.removed, self.added)
+        if pair := self._replacement():
+            old, new = pair
             start = max(0, _shared_start(old, new).rfind(" ", 0, -20) + 1)
             more = " and more" if len(self.removed) + len(self.added) > 2 else ""
             return f"`{excerpt(old[start:], 60)}` → `{excerpt(new[start:], 60)}`{more}"
-        if self.action == "write":
+        if self.is_fresh_start:
             return "written"
         verb, lines = ("added", self.added) if self.added else ("removed", self.removed)
-        more = " and more" if len(lines) > 1 else ""
+        more = " and more" if len(self.added) + len(self.removed) > 1 else ""
         return f"{verb} `{excerpt(lines[0], 70)}`{more}" if lines else "edited"
+
+    def _replacement(self) -> tuple[str, str] | None:
+        """A line and what it became. Among several, only lines that begin alike are a pair."""
+        if len(self.removed) == len(self.added) == 1:
+            return self.removed[0], self.added[0]
+        pairs = (_closest([line], self.added) for line in self.removed if self.added)
+        return next((pair for pair in pairs if len(_shared_start(*pair)) >= LIKE_START), None)
 
     @property
     def why(self) -> str:
@@ -85,14 +100,33 @@ def is_causal(text: str) -> bool:
 
 
 def explanation(text: str, change: Change) -> str:
-    """The sentence in which the agent, afterwards, gives the cause of a change that lacks one."""
-    marks = [change.target.rpartition("/")[2]]
-    if len(change.added) == 1:
-        marks += re.findall(r"\w{5,}", change.added[0])[:1]
-    if not any(mark in text for mark in marks) or (change.reason and is_causal(change.reason.text)):
+    """What other words of the agent's say about a change, if that tells more than its reason.
+
+    They must give a cause and name the file or what was set, or else name the very value.
+    """
+    names, values = _marks(change)
+    names_it = any(name in text.lower() for name in names)
+    if not (names_it or any(holds(text, value) for value in values)):
         return ""
-    about = (sentence for sentence in sentences(text) if any(mark in sentence for mark in marks))
-    return next(filter(is_causal, about), "")
+    if change.reason and is_causal(change.reason.text):
+        return ""
+    for sentence in sentences(text):
+        has_value = any(holds(sentence, value) for value in values)
+        is_about = has_value or any(name in sentence.lower() for name in names)
+        if (has_value and not change.reason) or (is_about and is_causal(sentence)):
+            return sentence
+    return ""
+
+
+def _marks(change: Change) -> tuple[list[str], set[str]]:
+    """The names that speak of a change, and the numbers that it changed."""
+    names = [change.target.rpartition("/")[2].lower()]
+    if len(change.added) != 1 or len(change.removed) > 1:
+        return names, set()
+    if setting := re.search(r"\b(\w{4,}+)\W*[=:]", change.added[0].lower()):
+        names += [setting[1], *re.findall(r"[a-z]{5,}", setting[1])]
+    old, new = (set(re.findall(r"\d\d+", "".join(side))) for side in (change.removed, change.added))
+    return names, old ^ new
 
 
 def differing(edit: Edit) -> tuple[list[str], list[str]]:
@@ -116,7 +150,11 @@ def reverses(edit: Edit, change: Change) -> bool:
     """Whether the edit brings back what the change removed and takes out what it added."""
     if edit.kind == "delete":
         return False
-    removed, added = ([cut(line, LINE_WIDTH) for line in side] for side in differing(edit))
+    removed, added = (_tight(cut(line, LINE_WIDTH) for line in side) for side in differing(edit))
+    change = replace(change, removed=_tight(change.removed), added=_tight(change.added))
+    if edit.kind == "write" and not edit.old and not change.removed:
+        is_dropped = not any(holds(line, own) for own in change.added for line in added)
+        return bool(change.added) and is_dropped and change.is_explained
     # A change that only lengthened a line leaves that line's old text in its new one.
     back = [line for line in change.removed if line in added or _among(line, added, removed)]
     if edit.kind == "write" and not edit.old:
@@ -148,6 +186,11 @@ def gist(text: str) -> str:
             chosen.append((n, sentence))
         text = " ".join(sentence for _, sentence in sorted(chosen))
     return excerpt(text, REASON_WIDTH).rstrip(":：")
+
+
+def _tight(lines: Iterable[str]) -> list[str]:
+    """`a = 1` and `a=1` are the same line."""
+    return [re.sub(r" \B|\B ", "", line) for line in lines]
 
 
 def _among(line: str, side: list[str], other_side: list[str]) -> bool:

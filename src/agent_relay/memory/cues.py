@@ -37,7 +37,7 @@ FORBIDDING = Cues(
     " may not, should not, shouldnt, not allowed, no longer, no more, ^ stop, ^ avoid, anymore,"
     " revoke, revoked, withdraw, you cannot, you cant, dont want",
     "不要 不许 不許 不准 不得 不能 不可 不允许 不允許 别再 別再"
-    " 别动 别改 别用 请勿 請勿 禁止 撤销 撤銷 收回",
+    " 别动 別動 别改 別改 别用 別用 别碰 別碰 别删 別刪 别加 别把 请勿 請勿 禁止 撤销 撤銷 收回",
     "ないで てはいけ てはなら ないこと ないよう だめ ダメ 取り消 やめて",
 )
 DEMANDING = Cues(
@@ -55,7 +55,8 @@ PERMITTING = Cues(
     " you are allowed, youre allowed, are free to, feel free, i allow,"
     " i authorize, i authorise, my permission, have permission, ok to, okay to, fine to",
     "你可以 您可以 允许你 允許你 授权你 授權你 准许 这次可以 這次可以 以后可以 以後可以 都可以直接",
-    "てもいい てもよい ても良い ていいです てよい て構いません て構わない てもかまい 許可します",
+    "てもいい てもよい ても良い ていいです ていいよ ていい。 てよい"
+    " て構いません て構わない てもかまい 許可します",
 )
 MERELY_POLITE = Cues(
     "may need, may want, may have, may notice, may see, may find, if you can, how you can",
@@ -76,7 +77,9 @@ STANDING = Cues(
 ONCE = Cues("once, this time, one time, one-time", "这次 這次 一次 本次", "今回 一度 一回")
 CAUSAL = Cues(
     "because, since, so that, ^ so, needs, requires, otherwise, due to, caused, cause, causes,"
-    " to avoid, to prevent, to fix, fails, failed, failing, takes, the issue, the problem, the bug",
-    "因为 因為 由于 由於 所以 为了 為了 需要 否则 否則 导致 導致 避免 原因 问题是 問題是",
-    "ため ので から、 必要 原因 理由",
+    " to avoid, to prevent, to fix, fails, failed, failing, takes, the issue, the problem, the bug,"
+    " too low, too high, too short, too long, too small, too slow, not enough, times out, breaks",
+    "因为 因為 由于 由於 所以 为了 為了 需要 否则 否則 导致 導致 避免 原因 问题是 問題是"
+    " 不够 不夠 太短 太小 太慢 以免 防止",
+    "ため ので から、 必要 原因 理由 足りな すぎる かかる",
 )

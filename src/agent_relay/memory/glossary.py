@@ -6,6 +6,7 @@ An agent that has lost its window no longer knows what things are called, and so
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from math import sqrt
 
 from agent_relay.memory.shell import effects_of_call
 from agent_relay.model.messages import Message, ToolCall
@@ -13,8 +14,10 @@ from agent_relay.model.messages import Message, ToolCall
 REACH = 250
 """How many of the newest messages count."""
 HALF_LIFE = 45
-OUTPUT_WEIGHT = 0.3
-"""A name that the agent only saw counts for less than one that it used."""
+READ_WEIGHT, OUTPUT_WEIGHT = 0.3, 0.2
+"""A name that the agent only saw, in a file or elsewhere, counts for less than one it used."""
+LIST_LENGTH = 20
+"""The more names a message has beyond this, the less each tells."""
 _LONGEST_TEXT = 12_000
 _LETTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 _WORDS_ONLY = bytes(byte if byte in _LETTERS else 32 for byte in range(256))
@@ -28,8 +31,9 @@ Name = tuple[str, str, int]
 
 
 def glossary(recent: Sequence[Message], mask: Callable[[str], str]) -> Iterator[Name]:
-    """The most used of late come first."""
+    """The most used of late come first. One that a command printed just once is left out."""
     scores: dict[str, float] = defaultdict(float)
+    passing: set[str] = set()
     seen: dict[str, tuple[str, Message]] = {}
     files: dict[str, str] = {}
     spoken = [message for message in recent if message.spoken][-REACH:]
@@ -38,13 +42,17 @@ def glossary(recent: Sequence[Message], mask: Callable[[str], str]) -> Iterator[
         result = message.result
         ids = [result.call_id] if result else [call.id for call in message.calls]
         file = files.get(ids[0], "") if len(ids) == 1 else ""
-        weight = 2 ** (position / HALF_LIFE) * (OUTPUT_WEIGHT if result else 1)
-        for name in _candidates(_text(message)):
+        names, printed = _candidates(_text(message)), bool(result) and not file
+        weight = OUTPUT_WEIGHT if printed else READ_WEIGHT if result else 1
+        weight *= 2 ** (position / HALF_LIFE) * sqrt(LIST_LENGTH / max(LIST_LENGTH, len(names)))
+        passing.difference_update(names)
+        passing.update(name for name in names if printed and name not in scores)
+        for name in names:
             scores[name] += weight
             if file or not seen.get(name, ("",))[0]:
                 seen[name] = (file, message)
     masked: dict[str, str] = {}
-    for name in sorted(scores, key=lambda name: (-scores[name] / (len(name) + 10), name)):
+    for name in sorted(scores.keys() - passing, key=lambda n: (-scores[n] / (len(n) + 10), n)):
         if "." in name or re.fullmatch(_IDENTIFIER, name):
             file, message = seen[name]
             if message.key not in masked:

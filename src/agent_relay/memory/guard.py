@@ -11,7 +11,6 @@ from agent_relay.memory.shell import effects_of_call
 from agent_relay.memory.wording import excerpt
 from agent_relay.memory.worklog import File
 from agent_relay.model.messages import ToolCall, tagged
-from agent_relay.model.patches import Edit
 
 MAX_SHOWN = 3
 _REFUSED = "Not applied: this would undo an earlier change that is no longer in your context."
@@ -35,11 +34,6 @@ def objection(ledger: Ledger, call: ToolCall, view: View) -> Recall:
         if request.id == shown[0].request
     ]
     return Recall("\n".join([tagged(_REFUSED), *map(describe, shown), *asked, _WAY_ON]), [*undone])
-
-
-def edits_of(call: ToolCall) -> list[Edit]:
-    """A call's edits, those made through the shell too."""
-    return effects_of_call(call).edits
 
 
 def reversed_by(ledger: Ledger, call: ToolCall) -> list[Change]:

@@ -15,19 +15,20 @@ from agent_relay.memory.runs import COMMAND_WIDTH, Runs
 from agent_relay.memory.shell import Effects, effects_of_call
 from agent_relay.memory.wording import cut, ends, excerpt
 from agent_relay.memory.words import Quote, Words
-from agent_relay.memory.worklog import Worklog
+from agent_relay.memory.worklog import File, Worklog
 from agent_relay.model.actions import PlanStep, action_of
 from agent_relay.model.messages import Message, Text, ToolCall, ToolResult
 from agent_relay.model.patches import Edit
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60
 SPEECH_WIDTH = 700
 READS_IN_A_BATCH = 3
+MAX_REMARKS = 4
 EDITS_PER_ERROR = 3
 """Later edits are more likely other work than an answer to the error."""
 
@@ -56,6 +57,8 @@ class Moment(Struct):
 
     motive: Quote | None = None
     """Its words that an edit made now would follow from."""
+    remarks: list[Quote] = []
+    """What it has said since its last edit, where it may have given the cause of the next."""
     error: Quote | None = None
     answers: int = 0
     """How many edits have followed the error."""
@@ -66,6 +69,13 @@ class Moment(Struct):
     reads: int = 0
     pause: str = ""
     """Why this is a natural breakpoint, if it is one."""
+
+    def answers_error(self, file: File) -> bool:
+        """New words before an edit to another file begin other work, unless the error names it."""
+        if not self.error or self.answers >= EDITS_PER_ERROR:
+            return False
+        goes_on = not (self.answers and self.remarks) or file.path in self.unchecked
+        return goes_on or file.name in self.error.text
 
 
 class Ledger(Struct):
@@ -123,6 +133,7 @@ class Ledger(Struct):
 
     def _add_speech(self, message_id: int, text: str) -> None:
         self.said = self.now.motive = Quote(message_id, ends(text, SPEECH_WIDTH))
+        self.now.remarks = [*self.now.remarks[1 - MAX_REMARKS :], self.said]
         if self.restated == "":
             self.restated = cut(text, 8 * SPEECH_WIDTH)
         for file in filter(None, map(self.work.files.get, self.now.uncommented)):
@@ -137,6 +148,8 @@ class Ledger(Struct):
         effects = effects_of_call(call)
         if not result.failed or (effects.programs and result.exit_code):  # or else it never ran
             self._add_files(message_id, step, effects, motive)
+            if _shows_whole_file(call, effects):
+                self.work.touch(effects.reads[0], message_id).see(result.text)
         if effects.programs:
             self._add_run(message_id, effects, result)
         elif result.failed:
@@ -175,7 +188,11 @@ class Ledger(Struct):
         first = self.work.files.get(now.uncommented[0], file) if now.uncommented else file
         moved_on = first is not file and first.touched != step
         change.reason = None if moved_on and motive and file.name not in motive.text else motive
-        change.failure = now.error if now.answers < EDITS_PER_ERROR else None
+        for remark in reversed(now.remarks):
+            if remark != change.reason and (cause := explanation(remark.text, change)):
+                change.reason = Quote(remark.id, cause)
+        change.failure = now.error if now.answers_error(file) else None
+        now.remarks = []
         change.request = self.words.requests[-1].id if self.words.requests else 0
         now.pause, now.reads, now.answers = "", 0, now.answers + 1
         for paths in (now.uncommented, now.unchecked):
@@ -211,6 +228,14 @@ class Ledger(Struct):
         if text:
             text, path = excerpt(text, 400), excerpt(self.work.relative(path), 200)
             _push(self.notes, Note(step, "dead_end" if is_dead_end else "decision", text, path))
+
+
+def _shows_whole_file(call: ToolCall, effects: Effects) -> bool:
+    if len(effects.reads) != 1:
+        return False
+    if call.name == "read_file":
+        return not any(map(call.arguments.get, ("offset", "limit")))
+    return effects.command.split()[:-1] == ["cat"]
 
 
 def _push(entries: list[T], entry: T) -> None:

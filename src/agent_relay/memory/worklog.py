@@ -1,6 +1,7 @@
 """The files that a conversation has read and changed."""
 
 import posixpath
+import re
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from agent_relay.model.patches import Edit
 
 MAX_FILES = 600
 MAX_CHANGES_PER_FILE = 60
-SMALL_FILE = 1500
+SMALL_FILE = 2000
 
 
 class File(Struct, array_like=True):
@@ -20,7 +21,7 @@ class File(Struct, array_like=True):
     read: int = 0
     changes: list[Change] = []
     content: str = ""
-    """What a small file was last written with: only so can we tell what a rewrite changes."""
+    """That of a small file, as last read or written. It tells what a rewrite changes."""
     check: Quote | None = None
     """The test, build or lint command that last followed a change to it."""
 
@@ -40,14 +41,23 @@ class File(Struct, array_like=True):
         for change in reversed(self.changes):
             if not change.undone_by and not (change.added and change.added[0] in since_removed):
                 found.append(change)
-            if change.action == "delete" or (change.action == "write" and not change.removed):
+            if change.action == "delete" or change.is_fresh_start:
                 break
             since_removed.update(change.removed)
         return found
 
+    def see(self, shown: str) -> None:
+        """Take a read's output for the content, without the line numbers that a tool adds."""
+        fits = len(shown) <= SMALL_FILE
+        self.content = re.sub(r"(?m)^ *\d+(?:\t|→|: |\| )", "", shown) if fits else ""
+
     def completed(self, edit: Edit) -> Edit:
-        """The edit with the text that it replaces, where we know it."""
-        return replace(edit, old=self.content) if edit.kind == "write" else edit
+        """A rewrite with the text that it replaces, where we know it and much of it stays."""
+        if edit.kind != "write":
+            return edit
+        words = re.findall(r"\w+", self.content)
+        is_revision = 2 * sum(word in edit.new for word in words) >= len(words)
+        return replace(edit, old=self.content if is_revision else "")
 
     def apply(self, step: int, edit: Edit) -> Change:
         change = change_of(step, self.completed(edit), self.path)
