@@ -243,3 +243,14 @@ def test_hooks_that_run_at_once_say_a_thing_once(agent, agent_relay):
     with ThreadPoolExecutor(4) as pool:
         runs = pool.map(lambda _: agent_relay("hook", "claude", input=payload), range(4))
     assert sum(agent.reason in run.stdout for run in runs) == 1
+
+
+def test_a_compaction_that_no_hook_foretold_begins_one_window(agent):
+    brief = agent.hook("SessionStart", source="compact")
+    refusal = agent.undo()
+    agent.thread.compact("Work is under way.")
+
+    assert agent.reason in brief
+    assert agent.reason in refusal
+    assert not agent.undo()
+    assert "## Goal" not in agent.read()

@@ -43,7 +43,8 @@ class Moment:
             case "before_compaction":
                 return self._before_compaction(event)
             case "after_compaction":
-                if window.ending:  # the transcript has yet to show it
+                if window.ending or not (window.brief_due or window.check_due):
+                    # The transcript has yet to show it, or its window would just have begun.
                     window.begin(self._store.messages.newest_id(self._thread.session) + 1)
                 window.brief_due = True
                 return HookReply(self._due_brief(event))
