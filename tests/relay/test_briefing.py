@@ -1,7 +1,11 @@
+import pytest
+
 from agent_relay.memory.ledger import Ledger
 from agent_relay.relay import briefing
 from agent_relay.relay.briefing import CHECKPOINT_EVERY, STATUS_FILE, Briefing
 from agent_relay.relay.workspace import Workspace
+from agent_relay.store.search import index
+from benchmarks.synthetic import ClaudeThread
 from tests.support.builders import assistant, stored, user
 from tests.support.ledgers import REASON, timeout_case
 
@@ -78,3 +82,34 @@ def test_the_status_file_is_masked_and_out_of_gits_sight(relay, project, sandbox
     assert REASON in status
     assert "Zq7" not in status
     assert STATUS_FILE not in sandbox.run("git", "status", "--short").stdout
+
+
+def test_mentions_are_the_same_in_the_index_and_past_it(relay):
+    texts = ["see max_size", "max size", "getUser(max_size)", "请看max_size吧", "max_size at last"]
+    stored(relay, [user(text) for text in texts[:4]])
+    stored(relay, [user("max_size elsewhere")], "other")
+    index.catch_up(relay.store.db)
+    stored(relay, [user(texts[4])])
+
+    found = Briefing(relay, "session").mentions("max_size")
+
+    assert [message.text for message in found] == [t for t in texts[::-1] if "max_size" in t]
+
+
+@pytest.mark.parametrize("pinned_in", ["captured", "named"])
+def test_pins_outlast_a_rename(relay, pinned_in):
+    stored(relay, [user("Go.")], "captured")
+    stored(relay, [], "named")
+    Briefing(relay, pinned_in).pin("Ask first.")
+
+    relay.store.sessions.rename("captured", "named")
+
+    assert "Ask first." in Briefing(relay, "named").brief()
+
+
+def test_an_import_leaves_a_long_session_folded(relay, agent_relay, home, project, monkeypatch):
+    agent_relay("import", ClaudeThread(home, project).grow_to(2_000_000).path)
+    (session,) = relay.store.sessions.recent()
+    monkeypatch.delattr(Ledger, "fold")
+
+    assert Briefing(relay, session.id).brief()

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from heapq import nlargest
 from pathlib import Path
 
 import click
@@ -10,8 +11,12 @@ from agent_relay.commands import common
 from agent_relay.errors import RelayError
 from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
-from agent_relay.relay.importing import discover, import_transcripts, transcripts_at
+from agent_relay.relay import Relay
+from agent_relay.relay.importing import Imported, discover, import_transcripts, transcripts_at
 from agent_relay.relay.sources import skip_notice
+
+LONG_SESSION = 500
+PREPARED = 5
 
 
 @click.command("import")
@@ -43,8 +48,18 @@ def import_command(paths: tuple[Path, ...], as_json: bool) -> None:
             f" {plural(sum(result.added for result in results), 'new message')}"
             + (f", {plural(skipped, 'record')} not understood." if skipped else ".")
         )
+    _prepare_briefs(relay, results)
     if errors:
         raise RelayError("\n".join(errors))
+
+
+def _prepare_briefs(relay: Relay, results: list[Imported]) -> None:
+    """Fold the longest sessions now, or a hook or a handoff would have to while someone waits."""
+    for result in nlargest(PREPARED, results, key=lambda result: result.added):
+        if result.added >= LONG_SESSION:
+            from agent_relay.relay.briefing import Briefing
+
+            Briefing(relay, result.session_id).ledger()
 
 
 def _with_progress(transcripts: list[Transcript]) -> Iterator[Transcript]:

@@ -80,9 +80,10 @@ class Briefing:
             workspace.write(STATUS_FILE, f"{brief}\n")
 
     def mentions(self, name: str) -> Iterator[Message]:
-        """The messages that hold a name, newest first. It needs no index, and reads on demand."""
-        clauses = f"session = ? AND {SPOKEN} AND instr(body, ?) ORDER BY id DESC"
-        return self._store.messages.select(clauses, self._session, name.encode())
+        """The messages that hold a name, newest first."""
+        from agent_relay.store.search.mentions import mentions
+
+        return mentions(self._store, self._session, name)
 
     def pins(self) -> Pins:
         return self._store.state.get(self._name("pins"), Pins) or Pins()

@@ -7,7 +7,7 @@ from itertools import islice
 
 from agent_relay.memory.secrets import surroundings
 from agent_relay.store.search.query import Term
-from agent_relay.store.search.words import humps
+from agent_relay.store.search.words import has_foreign_letters, humps
 
 WIDTH = 240
 LEAD = 60
@@ -61,7 +61,7 @@ def _pattern(term: Term) -> re.Pattern[str]:
 
 def _folded(text: str) -> str:
     """Lower case and without accents, with every character in its place."""
-    if not text.isascii():
+    if has_foreign_letters(text):
         text = re.sub(_ACCENTED, lambda letter: unicodedata.normalize("NFKD", letter[0])[0], text)
     return text.lower()
 

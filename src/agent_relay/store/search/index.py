@@ -10,7 +10,7 @@ from agent_relay.store.search.words import indexed, role_of
 
 BATCH_BYTES = 2 << 20
 
-_INDEXED_UP_TO = "(SELECT ifnull(max(id), 0) FROM search_entries)"
+INDEXED_UP_TO = "(SELECT ifnull(max(id), 0) FROM search_entries)"
 
 
 class _Prepared(NamedTuple):
@@ -50,7 +50,7 @@ def purge(db: Database) -> None:
 def _next_batch(db: Database, newest: int) -> Iterator[_Prepared]:
     rows = db.execute(
         "SELECT id, session, position, body FROM messages"
-        f" WHERE id > {_INDEXED_UP_TO} AND id <= ? ORDER BY id",
+        f" WHERE id > {INDEXED_UP_TO} AND id <= ? ORDER BY id",
         (newest,),
     )
     room = BATCH_BYTES
@@ -66,7 +66,7 @@ def _next_batch(db: Database, newest: int) -> Iterator[_Prepared]:
 
 def _add(db: Database, batch: list[_Prepared]) -> None:
     # Meanwhile another process may have indexed some of the batch, or removed them.
-    query = f"SELECT id FROM messages WHERE id > {_INDEXED_UP_TO} AND id <= ?"
+    query = f"SELECT id FROM messages WHERE id > {INDEXED_UP_TO} AND id <= ?"
     wanted = {message_id for (message_id,) in db.execute(query, (batch[-1].id,))}
     batch = [row for row in batch if row.id in wanted]
     numbers = {name: _number(db, name) for name in dict.fromkeys(row.session for row in batch)}

@@ -3,7 +3,8 @@
 Scoring costs time for each match, so at most `SCORED` are scored for each way of matching.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from math import log
 
 from msgspec import Struct
@@ -76,27 +77,20 @@ class _Occurrences:
     """Where one term occurs."""
 
     def __init__(self, scope: Scope, documents: list[int]) -> None:
-        self._documents = documents
         common = len(documents) >= SCORED  # its list is cut short, and would favour new sessions
-        sessions = {document >> ID_BITS for document in documents}
-        self._among_messages = 0 if common else _rarity(len(documents), sum(scope.sizes.values()))
-        self._among_sessions = 0 if common else _rarity(len(sessions), len(scope.sizes))
+        self._documents = documents if not common else []
+        counts = Counter(document >> ID_BITS for document in self._documents)
+        among_sessions = SESSION_WEIGHT * _rarity(len(counts), len(scope.sizes))
+        self._by_session = {key: among_sessions * 2 * n / (n + 1) for key, n in counts.items()}
+        self._nearby = NEARBY_WEIGHT * _rarity(len(documents), sum(scope.sizes.values()))
 
     def support(self, document: int) -> float:
         """What the term's occurrences in the document's session add to its score."""
-        start = document >> ID_BITS << ID_BITS
-        in_session = self._count(start, start + (1 << ID_BITS))
-        if not in_session:
+        if not (score := self._by_session.get(document >> ID_BITS, 0)):
             return 0
-        score = SESSION_WEIGHT * self._among_sessions * 2 * in_session / (in_session + 1)
-        if not self._count(document, document + 1) and self._count(
-            document - NEARBY, document + NEARBY + 1
-        ):
-            score += NEARBY_WEIGHT * self._among_messages
-        return score
-
-    def _count(self, start: int, end: int) -> int:
-        return bisect_left(self._documents, end) - bisect_left(self._documents, start)
+        start = bisect_left(self._documents, document - NEARBY)
+        near = self._documents[start : bisect_right(self._documents, document + NEARBY, start)]
+        return score + self._nearby if near and document not in near else score
 
 
 def _rarity(having: int, total: int) -> float:

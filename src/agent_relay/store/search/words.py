@@ -49,7 +49,7 @@ def indexed(message: Message) -> str:
     if len(text) > MAX_CHARACTERS:
         text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
     text = _spaced(text)
-    return "\n".join([text, *map(humps, dict.fromkeys(_camel_names(text)))])
+    return "\n".join([text, *map(humps, _camel_names(text))])
 
 
 @lru_cache(maxsize=1 << 14)
@@ -58,22 +58,25 @@ def humps(text: str) -> str:
     return re.sub(_HUMP, " ", text)
 
 
-def _spaced(text: str) -> str:
-    # Most text that is not ASCII has only a few arrows or dashes, which this test passes quickly.
+def has_foreign_letters(text: str) -> bool:
+    """Most text that is not ASCII has only a few arrows or dashes, which this passes quickly."""
     beyond_ascii = "" if text.isascii() else text.encode().translate(None, _ASCII).decode()
-    if not re.search(r"\w", beyond_ascii):
+    return re.search(r"\w", beyond_ascii) is not None
+
+
+def _spaced(text: str) -> str:
+    if not has_foreign_letters(text):
         return text
     return " ".join(re.split(f"([{UNSPACED}])", unicodedata.normalize("NFKC", text)))
 
 
-def _camel_names(text: str) -> Iterator[str]:
+def _camel_names(text: str) -> list[str]:
     """Found in the text's shape, `aaaAaaa` for `getUser`: three times as fast as in the text."""
     data = text.encode()
     shape = data.translate(_SHAPES)
-    for hump in re.finditer(rb"A(?:(?<=aA)|(?<=AA)aa)[aA]*", shape):
-        start, end = shape.rfind(b" ", 0, hump.start()) + 1, hump.end()
-        if end - start <= MAX_NAME_LENGTH:
-            yield data[start:end].decode()
+    spans = map(re.Match.span, re.finditer(rb"A(?:(?<=aA)|(?<=AA)aa)[aA]*", shape))
+    names = {data[shape.rfind(b" ", 0, hump) + 1 : end]: None for hump, end in spans}
+    return [name.decode() for name in names if len(name) <= MAX_NAME_LENGTH]
 
 
 def _strings(value: object) -> Iterator[str]:
