@@ -65,7 +65,7 @@ def test_a_long_message_is_fetched_in_pieces(relay, project):
 
 
 def test_a_hook_tells_the_server_whose_it_is(agent, relay, project):
-    builders.stored(relay, [builders.user("A later one.", created_at=2**42)], "later", project)
+    builders.stored(relay, [builders.user("A later one.", created_at=2**41)], "later", project)
     _, (before, _, after) = ask(
         ("brief", {}), ("hook", agent.payload("Stop", cli="claude")), ("brief", {})
     )

@@ -14,10 +14,14 @@ def mcp_command() -> None:
     """Serve this project's archive to an agent, over MCP on standard input and output."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _join_the_client()
-    _import_sdk_quickly()
+    gc.disable()
+    _make_the_sdk_load_quickly()
     from agent_relay.mcp.server import RelayServer
 
-    RelayServer().run()
+    server = RelayServer()
+    gc.freeze()
+    gc.enable()
+    server.run()
 
 
 def _join_the_client() -> None:
@@ -30,13 +34,11 @@ def _join_the_client() -> None:
             os.setpgid(0, os.getpgid(os.getppid()))
 
 
-def _import_sdk_quickly() -> None:
+def _make_the_sdk_load_quickly() -> None:
     """A headless CLI waits for this. The SDK defines hundreds of models, of which we use few."""
-    gc.disable()
-    from pydantic import BaseModel
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # or it scans every installed package
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]  # the SDK then logs plainly
+    from pydantic import BaseModel, TypeAdapter
 
     BaseModel.model_config["defer_build"] = True
-    import mcp.server  # noqa: F401
-
-    gc.freeze()
-    gc.enable()
+    TypeAdapter._defer_build = True  # type: ignore[assignment, method-assign]
