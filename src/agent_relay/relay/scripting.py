@@ -14,9 +14,9 @@ class NotFoundError(RelayError):
     pass
 
 
-def caught_up(relay: Relay, session_id: str) -> Session:
+def caught_up(relay: Relay, session_id: str, *, thorough: bool = False) -> Session:
     """The session of exactly this id, with all that its threads hold by now."""
-    catch_up(relay, session_id)
+    catch_up(relay, session_id, thorough=thorough)
     if session := relay.store.sessions.get(session_id):
         return session
     raise NotFoundError(

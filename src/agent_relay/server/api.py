@@ -101,7 +101,8 @@ def get_export(
     session_id: str, relay: Borrowed, form: Annotated[Format, Query(alias="format")] = "markdown"
 ) -> Response:
     """The text that `agent-relay export` writes."""
-    return answer(shapes.Content(export(relay, scripting.caught_up(relay, session_id), form)))
+    session = scripting.caught_up(relay, session_id, thorough=True)
+    return answer(shapes.Content(export(relay, session, form)))
 
 
 @router.get("/sessions", **schemas.route(shapes.Sessions))

@@ -59,7 +59,7 @@ def conversation(
     session_id: str, relay: Borrowed, at: Number = 0, around: Number = 0, seen: str = ""
 ) -> Response:
     """`at` is a message to show whole, `around` one to turn the page to."""
-    session = caught_up(relay, session_id)
+    session = caught_up(relay, session_id, thorough=bool(seen))  # nobody waits for a poll
     version = f"{relay.store.messages.newest_id(session.id)}.{session.messages}"
     if seen == version:
         return Response(status_code=204)
@@ -94,7 +94,7 @@ def memory(session_id: str, relay: Borrowed) -> Response:
 
 @router.get("/panel/{session_id}/export/{form}")
 def download(session_id: str, form: Format, relay: Borrowed) -> Response:
-    content = export(relay, caught_up(relay, session_id), form)
+    content = export(relay, caught_up(relay, session_id, thorough=True), form)
     headers = {"Content-Disposition": f'attachment; filename="session.{_SUFFIXES[form]}"'}
     return Response(content, media_type="application/octet-stream", headers=headers)
 
