@@ -134,3 +134,17 @@ def test_a_limit_in_another_run_leaves_this_one_alone(claude, codex, relay, sand
     claude.relayed("Do the task.", ours=["--fallback", "codex"])
 
     assert not codex.model.requests
+
+
+def test_a_plan_mode_that_was_entered_on_screen_is_asked_about(claude, codex):
+    claude.hit_usage_limit()
+    screen = claude.open(relayed=True, ours=["--fallback", "codex"])
+    screen.send("/plan")
+    screen.wait_for("plan mode on")
+
+    screen.send("Plan the task.")
+    screen.wait_for("under its own settings?")
+    screen.press("n", "Enter")
+
+    assert screen.wait_for_exit() == 1
+    assert not codex.model.requests

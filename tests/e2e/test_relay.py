@@ -1,6 +1,7 @@
 """Conversations that move between the real CLIs, through `agent-run`."""
 
 import json
+import re
 from itertools import permutations
 
 import pytest
@@ -141,3 +142,22 @@ def test_after_a_crash_the_next_command_catches_up(claude, codex, sandbox):
     claude.relayed("Go on.")
 
     assert "Answer after the crash." in claude.model.last.text
+
+
+def test_two_clis_at_once_on_a_named_session_keep_their_turns_whole(claude, codex, sandbox):
+    wait = "touch {}; until test -e {}; do sleep 0.1; done"
+    claude.script(claude.shell(wait.format("one", "two")), "Answer 1.")
+    codex.script(codex.shell(wait.format("two", "one")), "Answer 2.")
+    shared = {"AGENT_SESSION_ID": "shared"}
+    runs = [
+        sandbox.spawn("agent-run", cli.name, *cli.headless(f"Prompt {n}."), env=shared)
+        for n, cli in enumerate([claude, codex], 1)
+    ]
+    assert [run.wait() for run in runs] == [0, 0]
+
+    for cli in (claude, codex):
+        cli.relayed("Go on.", env=shared)
+
+        said = re.findall(r"(?:Prompt|Answer) (\d)\.", cli.model.last.text)
+        assert "".join(said) in ("1122", "2211")
+        assert not cli.model.refusals

@@ -33,6 +33,8 @@ class Outcome(Struct, frozen=True):
     """Negative for the signal that ended the CLI."""
     limit: UsageLimit | None = None
     interrupted: bool = False
+    read_only: bool = False
+    """By its transcript, since the user may have changed the mode on screen."""
 
 
 class Terms(Struct, frozen=True, kw_only=True):
@@ -88,7 +90,8 @@ def attempt(run: Run, seat: Seat, cli: str, invocation: Invocation, terms: Terms
         remember_run(relay, seat.session_id, Workspace.at(invocation.workdir))
         if limit or exit_code == 0:
             settle_limit(relay.store, cli, run_id, limit)
-    return Outcome(exit_code, limit, child.interrupted)
+    read_only = bool(watcher.reading and watcher.reading.progress.header.read_only)
+    return Outcome(exit_code, limit, child.interrupted, read_only)
 
 
 def attempt_unknown(run: Run, seat: Seat, argv: list[str]) -> int:

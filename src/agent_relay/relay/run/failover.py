@@ -39,7 +39,8 @@ def attempt_with_failover(
             if outcome.limit is None or outcome.interrupted:
                 return outcome
             limit = outcome.limit
-            read_only = read_only if first.headless else invocation.read_only
+            if invocation is first or not first.headless:  # else the mode is not the user's choice
+                read_only = invocation.read_only or outcome.read_only
         if piped and (tried or not request):  # the next CLI cannot be left to read it
             text = (piped.seen if tried else b"".join(piped)).decode(errors="replace").strip()
             if text and not _last_request(run, seat, cli, before):
@@ -50,11 +51,8 @@ def attempt_with_failover(
         limits[cli] = limit
         run.console.remark(describe_limit(cli, limit))
         cli = _next_available(run, chain, limits)
-        if read_only and not _may_leave_read_only(run, cli, first):
-            raise RelayError(
-                f"Stopped: this run was in a plan or read-only mode, and {clis.title(cli)} might"
-                f" not be. To go on there, run `agent-run {cli}` with the mode that you want."
-            )
+        if read_only:
+            _ask_to_leave_read_only(run, cli, first)
         run.console.remark(f"Going on in {clis.title(cli)}.")
         invocation = _carry_over(run, cli, request, first)
 
@@ -96,9 +94,13 @@ def _next_available(run: Run, chain: list[str], limits: dict[str, UsageLimit]) -
     raise RelayError(f"No CLI that you named can go on. {outlook} The conversation is saved.")
 
 
-def _may_leave_read_only(run: Run, cli: str, first: Invocation) -> bool:
+def _ask_to_leave_read_only(run: Run, cli: str, first: Invocation) -> None:
     question = f"This run was read-only. Go on in {clis.title(cli)}, under its own settings?"
-    return not first.headless and bool(run.console.confirm(question, default=False))
+    if first.headless or not run.console.confirm(question, default=False):
+        raise RelayError(
+            f"Stopped: this run was in a plan or read-only mode, and {clis.title(cli)} might"
+            f" not be. To go on there, run `agent-run {cli}` with the mode that you want."
+        )
 
 
 def _carry_over(run: Run, cli: str, request: str, first: Invocation) -> Invocation:
