@@ -12,6 +12,7 @@ from openai.types.chat import ChatCompletionChunk
 from agent_relay import RelayError
 from agent_relay.agent.turn import Request
 from tests.support.models import Call, Reply
+from tests.support.models.wire import event_stream
 
 
 def test_a_stream_that_is_put_aside_gives_way_to_the_next_message(agent, model):
@@ -141,3 +142,14 @@ def test_streamed_calls_may_share_an_index_and_repeat_their_name(index):
         ("add", {"n": 1}),
         ("sub", {}),
     ]
+
+
+def test_an_error_in_mid_stream_is_the_sdks_own_and_keeps_no_half_reply(agent, model, monkeypatch):
+    pieces = [{"choices": [{"delta": {"content": "Half"}}]}, {"error": {"message": "Gone."}}]
+    with monkeypatch.context() as patch:
+        patch.setattr(model.api, "answer", lambda request, reply: event_stream(pieces))
+        with pytest.raises(openai.APIError, match="Gone"):
+            list(agent.stream("Tell me."))
+
+    assert "".join(agent.stream("Tell me.")) == "ok"
+    assert (model.last.texts("user"), model.last.texts("assistant")) == (["Tell me."], [])

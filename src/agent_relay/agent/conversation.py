@@ -156,6 +156,8 @@ class Conversation:
             opening = Opening(handoff, kept, marker.id, summary, window.scale)
             self._store.state.set(self._state, opening, self.session_id)
             self._load()
+            if overflowed:  # or recall would fill the room again
+                self._recalled = marker.id
 
     def record(self, messages: list[Message], **reply: object) -> None:
         """Store messages, and with them the facts of a model's reply for the statistics."""
@@ -199,7 +201,7 @@ class Conversation:
     def _load(self) -> None:
         self._opening = opening = self._store.state.get(self._state, Opening) or Opening()
         self._window = Window(opening.handoff, self._limits.reserved, opening.scale)
-        self._seen = self._recalled = opening.through
+        self._seen, self._recalled = opening.through, 0
         for message in opening.kept:
             self._window.add(message)
 
@@ -231,7 +233,7 @@ class Conversation:
         prompt = next(reversed(window.turns[-1]), None)
         if not (prompt and prompt.typed and self._relay.config.context.recall):
             return
-        if prompt.id == self._recalled or not (self._opening.through or self._retrieval.sources()):
+        if prompt.id <= self._recalled or not (self._opening.through or self._retrieval.sources()):
             return
         self._recalled = prompt.id
         room = int((self._limits.size - window.tokens) / window.scale * 2 / 3)

@@ -8,9 +8,12 @@ from msgspec.structs import replace
 from agent_relay.agent.window import Window, as_sent
 from agent_relay.errors import RelayError
 from agent_relay.memory.fit import MIN_BUDGET, fit
-from agent_relay.memory.shrink import tokens_of
+from agent_relay.memory.shrink import squeeze, tokens_of
 from agent_relay.model.messages import Message
 from agent_relay.model.tokens import text_tokens
+
+LEAST_TURN = 150
+"""In a tiny window, a turn is cut further than `fit` would go, but not below this."""
 
 
 class Limits(Struct, frozen=True):
@@ -64,6 +67,7 @@ def carry_over(
     if tokens_of(kept) > most:
         budget = most if len(kept) == 1 else max(wanted, most * 2 // 3)
         kept = _fitted(kept, max(MIN_BUDGET, budget))
+        kept = squeeze(kept, max(budget, LEAST_TURN)) or kept
     wanted -= tokens_of(kept)
     for piece in map(_spoken, reversed(earlier)):
         if (wanted := wanted - tokens_of(piece)) < 0:
