@@ -14,7 +14,7 @@ from pydantic import Field
 from agent_relay.clis.protocols.hooks import HOOK_TOOL, SERVER
 from agent_relay.errors import RelayError
 from agent_relay.model.messages import tagged
-from agent_relay.relay.archive import MAX_FETCHED, open_archive
+from agent_relay.relay.archive import MAX_FETCHED, Archives
 from agent_relay.relay.hooks.responder import DEADLINE_SECONDS, Responder
 
 INSTRUCTIONS = (
@@ -28,13 +28,13 @@ READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 class RelayServer(MCPServer[None]):
     def __init__(self) -> None:
         super().__init__(SERVER, instructions=INSTRUCTIONS, log_level="ERROR")
-        self._hooks = Responder()
+        self._hooks, self._archives = Responder(), Archives()
         for tool in (self.search, self.fetch, self.file_history, self.brief, self.note):
             self.add_tool(_as_ours(tool), annotations=READ_ONLY, structured_output=False)
 
     def search(self, query: str, limit: Annotated[int, Field(ge=1, le=50)] = 10) -> str:
         """Find messages by words, identifiers or error text: this conversation's first."""
-        with open_archive(*self._hooks.thread) as archive:
+        with self._archives.open(*self._hooks.thread) as archive:
             return archive.search(query, limit)
 
     def fetch(
@@ -43,17 +43,17 @@ class RelayServer(MCPServer[None]):
         offset: Annotated[int, Field(ge=0)] = 0,
     ) -> str:
         """Read messages by the #ids that the brief or a search cites, from character `offset`."""
-        with open_archive(*self._hooks.thread) as archive:
+        with self._archives.open(*self._hooks.thread) as archive:
             return archive.fetch(ids, offset)
 
     def file_history(self, path: str) -> str:
         """What this conversation changed in a file, and why."""
-        with open_archive(*self._hooks.thread) as archive:
+        with self._archives.open(*self._hooks.thread) as archive:
             return archive.file_history(path)
 
     def brief(self) -> str:
         """The goal, the user's rules, the changes to keep, open failures and the next steps."""
-        with open_archive(*self._hooks.thread) as archive:
+        with self._archives.open(*self._hooks.thread) as archive:
             return archive.brief()
 
     def note(

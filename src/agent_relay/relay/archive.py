@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 from agent_relay import clock
 from agent_relay.errors import RelayError
@@ -17,15 +18,23 @@ FETCHED_CHARACTERS = 20_000
 PATIENCE_SECONDS = 10.0
 
 
-@contextmanager
-def open_archive(cli: str, native_id: str) -> Iterator["Archive"]:
-    """For the agent in the current folder, whose thread may be unknown and so empty."""
-    with Relay.open(patience=PATIENCE_SECONDS) as relay:
-        workspace = Workspace.at()
-        session = _session_at_work(relay, workspace, cli, native_id)
-        if session:
-            catch_up(relay, session)
-        yield Archive(relay, workspace.project, session)
+class Archives:
+    """Keeps the store open, and so warm, between an agent's calls. Serves one at a time."""
+
+    def __init__(self) -> None:
+        self._relay: Relay | None = None
+        self._lock = Lock()
+
+    @contextmanager
+    def open(self, cli: str, native_id: str) -> Iterator["Archive"]:
+        """For the agent in the current folder, whose thread may be unknown and so empty."""
+        with self._lock:
+            relay = self._relay = self._relay or Relay.open(patience=PATIENCE_SECONDS)
+            workspace = Workspace.at()
+            session = _session_at_work(relay, workspace, cli, native_id)
+            if session:
+                catch_up(relay, session)
+            yield Archive(relay, workspace.project, session)
 
 
 class Archive:
