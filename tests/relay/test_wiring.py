@@ -138,3 +138,22 @@ def test_codexs_config_may_be_laid_out_in_any_way_and_grow(relay, config, top, s
     uninstall(relay, "codex")
 
     assert config.read_text().split() == (top + "".join(sections)).split()
+
+
+@pytest.mark.parametrize("changed_since", [False, True])
+def test_a_permission_that_the_user_gave_stays_theirs(relay, settings, changed_since):
+    settings.write_text('{"model": "opus", "permissions": {"allow": ["mcp__agent-relay"]}}')
+    install(relay, "claude")
+    if changed_since:
+        settings.write_text(settings.read_text().replace("opus", "sonnet"))
+
+    uninstall(relay, "claude")
+
+    assert json.loads(settings.read_text())["permissions"] == {"allow": ["mcp__agent-relay"]}
+
+
+def test_a_setting_of_the_wrong_type_is_named(relay, settings):
+    settings.write_text('{"hooks": []}')
+
+    with pytest.raises(RelayError, match="`hooks` should hold an object"):
+        install(relay, "claude")

@@ -15,6 +15,7 @@ Settings = dict[str, Any]
 Change = Callable[[Settings], None]
 
 _BOM = "\ufeff"
+_TABLES = ("hooks", "env", "permissions", "mcpServers", "mcp_servers")
 
 
 class SettingsFile:
@@ -99,7 +100,9 @@ class SettingsFile:
         try:
             change(new)
         except (AttributeError, TypeError) as error:
-            raise self._refusal(f"a setting has the wrong type ({error})") from error
+            keys = [key for key in _TABLES if not isinstance(old.get(key, {}), dict)]
+            cause = f"`{keys[0]}` should hold an object" if keys else "a setting has the wrong type"
+            raise self._refusal(cause) from error
         if new == old:
             return text
         body = text.removeprefix(_BOM)

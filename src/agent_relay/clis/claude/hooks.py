@@ -145,10 +145,11 @@ def _state_file() -> SettingsFile:
 
 
 def _remove_settings(settings: Json) -> None:
+    was_installed = hook_json.has_hooks(settings)  # or else the permission is the user's own
     hook_json.remove_hooks(settings)
     threshold.uninstall(settings)
     allowed = settings.get("permissions", {}).get("allow", [])
-    if _PERMISSION in allowed:
+    if was_installed and _PERMISSION in allowed:
         allowed.remove(_PERMISSION)
         if not allowed:
             discard(settings, "permissions", "allow")
