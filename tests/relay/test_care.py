@@ -324,3 +324,11 @@ def test_no_restore_undoes_a_forget(home, project, in_backup, store_is_lost):
         assert not holds_mark(relay)
         list(import_transcripts(relay, transcripts_at(thread.path), revive=True))
         assert ids(relay) == {"session"}
+
+
+def test_a_pruned_session_can_be_forgotten(relay, agent_relay):
+    stored(relay, [old("mine")])
+    backup = care.prune(relay).backup
+
+    assert "Forgot session session" in agent_relay("forget", "session").stdout
+    assert care.restore(relay.home, backup).forgotten == ["session"]

@@ -9,9 +9,10 @@ from agent_relay import clock
 from agent_relay.commands import common
 from agent_relay.config import default_home
 from agent_relay.model.text import plural
-from agent_relay.relay import care
+from agent_relay.relay import Relay, care
 from agent_relay.relay.sources import find_session
 from agent_relay.store.care import removal
+from agent_relay.store.sessions import is_session_id
 
 _file_argument = click.argument("file", required=False, type=click.Path(path_type=Path))
 
@@ -85,14 +86,13 @@ def forget_command(source: str, yes: bool) -> None:
     if relay.store.sessions.is_removed(source, used_at=sys.maxsize):
         common.say(f"Session {source} is already forgotten.")
         return
-    session = find_session(relay, source, common.remark)
+    session_id, description = _to_forget(relay, source)
     if not yes and sys.stdin.isatty():
-        size = plural(session.messages, "message")
-        click.confirm(f'Forget "{relay.title(session)}" ({size})?', abort=True, err=True)
-    forgotten = care.forget(relay, session.id)
+        click.confirm(f"Forget {description}?", abort=True, err=True)
+    forgotten = care.forget(relay, session_id)
     subagents = len(forgotten.sessions) - 1
     others = f" and {plural(subagents, 'subagent')}" if subagents else ""
-    common.say(f"Forgot session {session.id}{others}.")
+    common.say(f"Forgot session {session_id}{others}.")
     remains = [
         *(f"the CLI's own transcript {location}" for location in forgotten.transcripts),
         *(f"its fork, session {fork}" for fork in forgotten.forks),
@@ -100,3 +100,12 @@ def forget_command(source: str, yes: bool) -> None:
     ]
     if remains:
         common.remark("\n  ".join(["These are untouched, and may still hold its text:", *remains]))
+
+
+def _to_forget(relay: Relay, source: str) -> tuple[str, str]:
+    """Its id and a description. One that was pruned here lives on in backups and elsewhere."""
+    sessions = relay.store.sessions
+    if is_session_id(source) and sessions.is_removed(source) and not sessions.get(source):
+        return source, f"the pruned session {source}"
+    session = find_session(relay, source, common.remark)
+    return session.id, f'"{relay.title(session)}" ({plural(session.messages, "message")})'
