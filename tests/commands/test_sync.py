@@ -53,6 +53,15 @@ def test_a_repository_keeps_its_folders_name_beside_its_first_commit(sandbox, se
         assert sorted(titles(server, folder)) == ["Early", "Late"]
 
 
+def test_conversations_in_subfolders_are_caught_up_with(sandbox):
+    (inner := sandbox.project / "src").mkdir()
+    thread = ClaudeFile(sandbox.home, inner)
+    thread.turn("One")
+    assert "Sent 2" in sandbox.agent_relay("sync", sandbox.root / "remote", cwd=inner).stdout
+    thread.turn("Two")
+    assert "Sent 2" in sandbox.agent_relay("sync").stdout
+
+
 def test_a_shallow_clone_needs_the_name(sandbox, server):
     remote, clone = sandbox.root / "remote", server.root / "clone"
     sandbox.run("git", "commit", "--allow-empty", "-m", "Second")

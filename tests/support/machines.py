@@ -37,9 +37,9 @@ class Machine(Relay):
 
     def contents(self):
         """All that must be equal on every machine."""
-        sessions = "SELECT id, title, kind, parent, messages, last_active FROM sessions ORDER BY id"
-        messages = "SELECT session, position, key, rewinds, body FROM messages ORDER BY 1, 2, 3"
-        return [self.store.db.execute(query).fetchall() for query in (sessions, messages)]
+        sessions = "SELECT id, title, kind, parent, clis, messages, last_active FROM sessions"
+        messages = "SELECT session, position, key, rewinds, body FROM messages"
+        return [sorted(self.store.db.execute(query)) for query in (sessions, messages)]
 
 
 def segments(remote: Path) -> list[Path]:

@@ -1,17 +1,18 @@
 """Remotes, keys and segments that are not as they should be."""
 
+import os
 import shutil
 import socket
 
 import pytest
 
 from agent_relay.errors import RelayError
-from agent_relay.relay import Relay
+from agent_relay.relay import Relay, care
 from agent_relay.relay.sync.auto import auto_sync
-from agent_relay.relay.sync.settings import Settings
+from agent_relay.relay.sync.settings import Settings, load_key, save_key
 from agent_relay.store.sync import segments as format_
 from agent_relay.store.sync.key import Key
-from agent_relay.store.sync.remote import address_of
+from agent_relay.store.sync.remote import Remote, address_of
 from tests.support.machines import s3_variables, segments
 
 
@@ -42,6 +43,55 @@ def test_a_machine_without_the_key_writes_nothing(three, b, remote, monkeypatch)
         b.sync()
     assert sorted(remote.rglob("*")) == before
     assert not (b.home / "sync.key").exists()
+
+
+def test_a_folder_that_is_still_filling_makes_no_second_key(three, b, remote, monkeypatch):
+    next(remote.glob("key-*")).unlink()
+    monkeypatch.delenv("AGENT_RELAY_SYNC_KEY")
+    with pytest.raises(RelayError, match="no key here"):
+        b.sync()
+
+
+def test_two_machines_that_found_it_empty_unite_under_one_key(a, b, remote, sandbox, monkeypatch):
+    monkeypatch.delenv("AGENT_RELAY_SYNC_KEY")
+    a.turn("one")
+    b.turn("two")
+    b.turn("zebra", session="secret")
+    a.sync()
+    carried = remote.rename(sandbox.root / "on-its-way")
+    b.sync()
+    shutil.copytree(carried, remote, dirs_exist_ok=True)
+    assert all("sync key --set" in machine.sync().problems[0] for machine in (a, b))
+    second = load_key(b.home)
+
+    save_key(b.home, load_key(a.home))
+
+    assert not any(machine.sync().problems for machine in (b, a))
+    assert a.contents() == b.contents()
+    assert (len(a.texts()), len(a.texts("secret"))) == (4, 2)
+    care.forget(a, "secret")
+    a.sync(), b.sync()
+    assert not list(remote.rglob(f"*{second.disguise('session', 'secret')}*"))
+
+
+def test_a_killed_upload_leaves_nothing_behind(three, a):
+    leftover = shutil.copy(three[0], f"{three[0]}#1")
+    a.sync()
+    assert not os.path.exists(leftover)
+
+
+def test_a_folder_that_goes_away_half_way_is_reported(three, a, b, remote, sandbox, monkeypatch):
+    def unmounting(self, path, get=Remote.get):
+        if path.endswith(three[1].name):
+            remote.rename(sandbox.root / "away")
+        return get(self, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Remote, "get", unmounting)
+        with pytest.raises(RelayError, match="folder is not there"):
+            b.sync()
+    (sandbox.root / "away").rename(remote)
+    assert b.sync().received == 4
 
 
 @pytest.mark.parametrize("keep", [0, 30, 200, -1])
@@ -115,11 +165,14 @@ def test_a_remote_that_goes_away_is_not_made_anew_unasked(three, a, b, remote):
 
 def test_another_remote_gets_everything(three, a, machine, sandbox):
     a.remote = sandbox.root / "second"
-    a.sync()
+    assert "replaces" in a.sync().notices[0]
     assert machine("c", a.remote).sync().received == 6
 
 
-@pytest.mark.parametrize("text", ["", "ftp://host/x", "s3://", "https://me:secret@host/bucket"])
+@pytest.mark.parametrize(
+    "text",
+    ["", "ftp://host/x", "s3://", "s3:/bucket", "me@host:relay", "https://me:secret@host/bucket"],
+)
 def test_an_address_of_no_known_kind_is_refused(text):
     with pytest.raises(RelayError, match="s3://BUCKET") as refusal:
         address_of(text)

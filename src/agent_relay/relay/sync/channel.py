@@ -28,6 +28,7 @@ class Channel:
 
     def unread(self) -> list[Name]:
         """With one request for the writers, and one for what each has added."""
+        self.remote.sweep(f"{self._name}/{self.writer}")
         writers = {w for w in self.remote.children(self._name) if re.fullmatch("[0-9a-f]{16}", w)}
         unread: list[Name] = []
         self.awaited = 0

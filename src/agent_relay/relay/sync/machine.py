@@ -1,6 +1,6 @@
 """What a user asks of sync on this machine."""
 
-import re
+import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,11 +11,12 @@ from agent_relay.errors import RelayError
 from agent_relay.relay import Relay
 from agent_relay.relay.importing import import_new
 from agent_relay.relay.sync.channel import Channel
+from agent_relay.relay.sync.claims import key_for
 from agent_relay.relay.sync.exchange import Exchange, Tally
 from agent_relay.relay.sync.settings import (
-    KEY_VARIABLE,
     Enrolment,
     Settings,
+    former_keys,
     load_key,
     save_key,
     writer_name,
@@ -25,13 +26,7 @@ from agent_relay.store.care import removal
 from agent_relay.store.database import BUSY_SECONDS, exclusive_lock
 from agent_relay.store.sync.key import Key
 from agent_relay.store.sync.remote import Remote, address_of
-from agent_relay.store.sync.shares import channels_holding, forgotten
-
-_CLAIM = r"key-([0-9a-f]{24})\.age"
-_GET_THE_KEY = (
-    "Run `agent-relay sync key` on a machine that syncs there, and give what it prints to"
-    f" `agent-relay sync key --set` or {KEY_VARIABLE} here."
-)
+from agent_relay.store.sync.shares import channels_holding, forgotten, workdirs
 
 
 class Report(Tally):
@@ -60,10 +55,13 @@ def sync(
         report = Report(remote=remote.address)
         if workspace:
             report.project = settings.enrol(workspace, name).name
-        key = _open(relay, remote, report, may_start=repair or remote.address != settings.remote)
-        settings.remote = remote.address
+        is_new = remote.address != settings.remote
+        key = key_for(relay.home, remote, report, may_start=repair or is_new)
+        if is_new and settings.remote:
+            report.notices.append(f"This remote replaces {settings.remote}, for every project.")
         if workspace:
-            settings.save(relay.home)
+            Settings(remote.address, settings.projects).save(relay.home)
+        _import_all(relay, settings.projects, workspace)
         try:
             _exchange_all(relay, remote, key, settings.projects, report, repair=repair)
         finally:
@@ -91,36 +89,6 @@ def own_key(relay: Relay) -> Key:
     return key
 
 
-def _open(relay: Relay, remote: Remote, report: Report, *, may_start: bool) -> Key:
-    """The key, once it is sure to be the remote's. The first machine's claims an empty one."""
-    if may_start:
-        remote.create()
-    claims = {m[1] for n in remote.children() if (m := re.fullmatch(_CLAIM, n))}
-    key = load_key(relay.home)
-    if claims and key is None:
-        raise RelayError(f"{remote.address} is encrypted, and there is no key here. {_GET_THE_KEY}")
-    if claims and key and key.id not in claims:
-        raise RelayError(f"This is the wrong key for {remote.address}. {_GET_THE_KEY}")
-    if not claims and not may_start:
-        raise remote.unreachable(
-            "it no longer holds what was synced. Mount it, or have"
-            " `agent-relay sync --repair` fill it again"
-        )
-    if key is None:
-        save_key(relay.home, key := Key.generate())
-        report.notices.append(
-            "Created a key. `agent-relay sync key` prints it, for your other machines."
-        )
-    if not claims:
-        remote.put(f"key-{key.id}.age", key.encrypt(b""))
-    if len(claims) > 1:
-        report.notices.append(
-            f"Machines with another key write to {remote.address} too, and their sessions cannot"
-            f" be read here. Once all have one key, delete each key-*.age but {key.id}'s."
-        )
-    return key
-
-
 @contextmanager
 def _alone(relay: Relay, patience: float = BUSY_SECONDS) -> Iterator[None]:
     with ExitStack() as stack:
@@ -131,25 +99,34 @@ def _alone(relay: Relay, patience: float = BUSY_SECONDS) -> Iterator[None]:
         yield
 
 
+def _import_all(relay: Relay, projects: list[Enrolment], workspace: Workspace | None) -> None:
+    """The CLIs keep transcripts by folder, so ask for each that a project is known to use."""
+    folders = {e.folder for e in projects} | workdirs(relay.store, (e.project for e in projects))
+    if workspace:
+        folders.add(str(workspace.workdir))
+    for folder in filter(os.path.isdir, sorted(folders)):
+        import_new(relay, Path(folder))
+
+
 def _exchange_all(
     relay: Relay, remote: Remote, key: Key, projects: list[Enrolment], tally: Tally, *, repair: bool
 ) -> None:
-    for folder in {enrolment.folder for enrolment in projects}:
-        import_new(relay, Path(folder))
     enrolled: dict[str, list[Enrolment]] = defaultdict(list)
     for enrolment in projects:
         enrolled[key.disguise("project", enrolment.name)].append(enrolment)
     writer = writer_name(relay.home)
 
-    def exchange(name: str) -> None:
+    def exchange(name: str, key: Key) -> None:
         channel = Channel(relay.store, remote, key, name, writer)
         if repair:
             channel.repair()
         Exchange(relay, channel, enrolled[name], tally).run()
 
     for name in list(enrolled):
-        exchange(name)
-    # A forgotten session may also lie in a channel that we have left, or have just been through.
-    subjects = (key.disguise("session", session) for session in forgotten(relay.store))
-    for name in channels_holding(relay.store, subjects):
-        exchange(name)
+        exchange(name, key)
+    # A forgotten session may also lie in a channel that we have just been through, in one that
+    # we have left, or in one of a former key.
+    for used in (key, *former_keys(relay.home, key)):
+        subjects = (used.disguise("session", session) for session in forgotten(relay.store))
+        for name in channels_holding(relay.store, subjects):
+            exchange(name, used)

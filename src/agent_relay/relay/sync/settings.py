@@ -2,6 +2,7 @@
 
 import os
 import socket
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -77,7 +78,20 @@ def load_key(home: Path) -> Key | None:
     if text := os.environ.get(KEY_VARIABLE, "").strip():
         return Key.parse(text, KEY_VARIABLE)
     path = home / KEY_FILE
-    return Key.parse(path.read_text("utf-8", "replace"), str(path)) if path.exists() else None
+    return _key_in(path) if path.exists() else None
+
+
+def former_keys(home: Path, present: Key) -> list[Key]:
+    """Those that `present` has replaced, or that the environment overrides."""
+    keys = []
+    for path in home.glob("sync*.key"):
+        with suppress(RelayError):  # it may have been replaced for being damaged
+            keys.append(_key_in(path))
+    return [key for key in keys if key.id != present.id]
+
+
+def _key_in(path: Path) -> Key:
+    return Key.parse(path.read_text("utf-8", "replace"), str(path))
 
 
 def save_key(home: Path, key: Key) -> Path | None:

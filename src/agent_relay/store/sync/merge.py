@@ -23,6 +23,7 @@ def merge(store: Store, session: str, entries: Sequence[Entry]) -> list[Message]
     )
     known = {key: (position, rewinds) for key, position, rewinds in rows}
     new = [(e.position, decode_message(0, bytes(e.message))) for e in entries if e.key not in known]
+    new.sort(key=lambda placed: placed[0])
     end = _last_position(store, session)
     messages.insert(session, new)
 
@@ -44,12 +45,25 @@ def merge(store: Store, session: str, entries: Sequence[Entry]) -> list[Message]
         db.execute(query, (messages.count(session), session))
     if differing or any(position < end for position, _ in new):
         db.execute("DELETE FROM state WHERE session = ? AND derived", (session,))
+        _order_clis(store, session)
     return [message for _, message in new]
 
 
 def _last_position(store: Store, session: str) -> str:
     query = "SELECT max(position) FROM messages WHERE session = ?"
     return store.db.execute(query, (session,)).fetchone()[0] or ""
+
+
+def _order_clis(store: Store, session: str) -> None:
+    """By their first turns, since they arrive in another order on each machine."""
+    rows = store.db.execute(
+        "SELECT json_extract(CAST(body AS TEXT), '$.cli') AS cli FROM messages"
+        " WHERE session = ? AND kind IN ('typed', 'spoken') AND cli != ''"
+        " GROUP BY cli ORDER BY min(position), cli",
+        (session,),
+    )
+    query = "UPDATE sessions SET clis = ? WHERE id = ?"
+    store.db.execute(query, (json_list(cli for (cli,) in rows), session))
 
 
 def _reunite(store: Store, session: str, *positions: str) -> None:

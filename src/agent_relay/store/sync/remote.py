@@ -26,7 +26,8 @@ def address_of(text: str) -> str:
     scheme, is_url, rest = text.partition("://")
     if not text.strip():
         raise RelayError("The remote is empty. Name a folder, or s3://BUCKET/PREFIX.")
-    if not is_url or scheme.lower() == "file":
+    looks_remote = re.match(r"[\w.@-]{2,}:", text)  # `host:folder` and `s3:/bucket` are no folders
+    if not looks_remote or (is_url and scheme.lower() == "file"):
         return os.path.abspath(os.path.expanduser(unquote(rest) if is_url else text))
     address = f"{scheme.lower()}://{rest.rstrip('/')}"
     if not re.fullmatch(r"(s3://|https?://[\w.:\[\]-]+/)[\w.-]+(/[^?#]*)?", address):
@@ -71,7 +72,6 @@ class Remote:
         return None
 
     def put(self, path: str, data: bytes) -> None:
-        self._require_folder()
         with self._request():
             self._store.put(path, data, use_multipart=False)
         self.bytes_sent += len(data)
@@ -80,10 +80,15 @@ class Remote:
         with self._request(), suppress(FileNotFoundError):
             self._store.delete(path)
 
+    def sweep(self, folder: str) -> None:
+        """Delete what killed uploads left in a folder of ours. The library will not list it."""
+        if self._is_folder:
+            for leftover in Path(self.address, folder).glob("*.age#*"):
+                leftover.unlink(missing_ok=True)
+
     @cached_property
     def _store(self) -> LocalStore | S3Store:
         if self._is_folder:
-            self._require_folder()
             return LocalStore(self.address)
         url = urlsplit(self.address)
         in_path = url.scheme != "s3"
@@ -109,11 +114,14 @@ class Remote:
 
     @contextmanager
     def _request(self) -> Iterator[None]:
+        """To the library, a folder that has gone is empty, and is made anew by a write."""
         self.requests += 1
+        self._require_folder()
         try:
             yield
         except (BaseError, OSError, ValueError) as error:
             raise self.unreachable(_cause(error)) from error
+        self._require_folder()
 
 
 def _cause(error: Exception) -> str:

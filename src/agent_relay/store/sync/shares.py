@@ -38,6 +38,14 @@ def channels_holding(store: Store, subjects: Iterable[str]) -> set[str]:
     return {channel for (channel,) in store.db.execute(query, (json_list(subjects),))}
 
 
+def workdirs(store: Store, projects: Iterable[str]) -> set[str]:
+    query = (
+        "SELECT workdir FROM places JOIN sessions ON id = session"
+        f" WHERE places.project {_AMONG} AND kind != 'subagent'"
+    )
+    return {workdir for (workdir,) in store.db.execute(query, (json_list(projects),))}
+
+
 class Objects:
     """The objects of one channel that need no reading, because we have read or written them."""
 
