@@ -65,6 +65,16 @@ def test_a_retry_stores_nothing_twice(server):
     assert len(server.get("/session/s/history")["messages"]) == 3
 
 
+def test_a_reader_gets_past_a_call_too_big_to_shorten(server):
+    server.post("/session/get_or_create", session_id="s")
+    call = {"id": "c", "name": "plot", "arguments": {"points": list(range(20_000))}}
+    ids = [
+        server.append("s", None, "assistant", tool_calls=[call]),
+        server.append("s", "Drawn.", "tool", tool_call_id="c"),
+    ]
+    assert [m["id"] for m in server.get("/session/s/history", after=0)["messages"]] == ids
+
+
 def test_usage_is_written_back(server, relay):
     reply = assistant("Hello.")
     stored(relay, [user("Hi."), reply])
@@ -100,6 +110,7 @@ def test_bad_requests_name_the_field_or_limit(server):
         (b"\xff{}", 400, "UTF-8"),
         ('{"session_id": "s"}', 422, "`message`"),
         (wrap('{"role": "robot", "text": ""}'), 422, "$.message.role"),
+        (wrap('{"role": "user", "text": "", "created_at": 5e12}'), 422, "$.message.created_at"),
         (wrap('{"role": "user", "content": "lost?"}'), 422, "`text`"),
         (wrap('{"role": "user", "text": "\\ud83d"}'), 422, "$.message.text"),
         (wrap(call.format('{"\\udc00": 1}')), 422, "arguments"),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agent_relay.export.records import MessageRecord, from_record, to_record
+from agent_relay.export.records import CallRecord, MessageRecord, from_record, to_record
 from agent_relay.memory.shrink import squeeze
 from agent_relay.model.messages import Message, Usage
 from agent_relay.relay import Relay
@@ -66,8 +66,15 @@ def _within(
 
 
 def _shortened(records: list[MessageRecord], budget: int) -> list[MessageRecord]:
-    plain = [replace(from_record(record, ""), id=record.id) for record in records]
-    return list(map(to_record, squeeze(plain, budget) or ()))
+    """Arguments that cannot be cut to fit are left out, or a reader could never get past them."""
+    bare = [
+        replace(r, tool_calls=[CallRecord(c.id, c.name) for c in r.tool_calls]) for r in records
+    ]
+    for version in (records, bare):
+        plain = [replace(from_record(record, ""), id=record.id) for record in version]
+        if squeezed := squeeze(plain, budget):
+            return list(map(to_record, squeezed))
+    return []
 
 
 def _history(groups: list[list[MessageRecord]], read: list[Message]) -> History:

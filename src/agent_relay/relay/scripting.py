@@ -1,5 +1,7 @@
 """What a script does to a session: open it, append to it and report usage."""
 
+from msgspec.json import encode
+
 from agent_relay import clock
 from agent_relay.errors import RelayError
 from agent_relay.model.ids import digest, random_uuid
@@ -7,6 +9,7 @@ from agent_relay.model.messages import Message, Usage
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import catch_up
 from agent_relay.relay.workspace import Workspace
+from agent_relay.store import outline
 from agent_relay.store.sessions import Session
 
 
@@ -39,20 +42,20 @@ def append(
     relay: Relay, session_id: str, messages: list[Message], idempotency_key: str | None
 ) -> list[int]:
     """Store all of the messages or none, and return their ids. A retry gets the same ids."""
-    stored = relay.store.messages
     session = caught_up(relay, session_id)
-    stem = digest(f"{session.id}\n{idempotency_key or random_uuid()}")
-    keys = [f"script:{stem}:{number}" for number in range(len(messages) + 1)]
-    for message, key in zip(messages, keys, strict=False):
-        message.key, message.created_at = key, message.created_at or clock.now()
+    stem = "script:" + digest(f"{session.id}\n{idempotency_key or random_uuid()}")
+    # Another machine may use this idempotency key for other words, and sync must keep both.
+    said = digest(encode([(message.role, message.parts) for message in messages], order="sorted"))
+    for number, message in enumerate(messages):
+        message.key = f"{stem}:{said}:{number}"
+        message.created_at = message.created_at or clock.now()
     with relay.store.transaction():
-        earlier = filter(None, map(stored.get, sorted(stored.ids(session.id, keys).values())))
-        said = [(message.role, message.parts) for _, message in earlier]
-        if said and said != [(message.role, message.parts) for message in messages]:
+        earlier = outline.keys_starting(relay.store, session.id, stem)
+        if earlier and f"{stem}:{said}:0" not in earlier:
             raise RelayError(
                 "`idempotency_key` was used for other messages in this session. Use a new key."
             )
-        stored.append(session.id, messages)
+        relay.store.messages.append(session.id, messages)
     return [message.id for message in messages]
 
 

@@ -15,10 +15,11 @@ from agent_relay.relay.search import MAX_HITS, Filters, scan_folders, search
 from agent_relay.relay.workspace import Workspace, project_of
 from agent_relay.server import shapes
 from agent_relay.server.pool import Borrowed
-from agent_relay.server.shapes import MAX_ID, MAX_TIME
+from agent_relay.server.shapes import MAX_ID
 from agent_relay.server.wire import Schemas, answer, body_of
 
 MAX_QUERY = 4000
+MAX_TIME = 1 << 46
 
 router, schemas = APIRouter(), Schemas()
 

@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from agent_relay import clis
 from agent_relay.export.records import CallRecord, MessageRecord, from_record
+from agent_relay.model.limits import LATEST_TIME, MAX_TOKENS
 from agent_relay.model.messages import Message, Role, Usage
 from agent_relay.relay.listing import SessionEntry
 from agent_relay.relay.search import Hit
@@ -13,13 +14,12 @@ from agent_relay.store.sessions import ID_PATTERN
 
 MAX_BATCH = 1000
 MAX_ID = 1 << 40
-MAX_TIME = 1 << 46
 DEFAULT_CLI = "api"
 
 Name = Annotated[str, Meta(max_length=64)]
 Key = Annotated[str, Meta(max_length=256)]
 Count = Annotated[  # JSON does not tell 5.0 from 5
-    float, Meta(ge=0, le=MAX_ID, multiple_of=1, extra_json_schema={"type": "integer"})
+    float, Meta(ge=0, lt=MAX_TOKENS, multiple_of=1, extra_json_schema={"type": "integer"})
 ]
 
 
@@ -41,7 +41,7 @@ class NewMessage(Struct):
     tool_calls: list[CallRecord] | UnsetType | None = UNSET
     tool_call_id: str | None = None
     source_cli: Name | None = None
-    created_at: Annotated[float, Meta(ge=0, lt=MAX_TIME)] | None = None
+    created_at: Annotated[float, Meta(ge=0, lt=LATEST_TIME)] | None = None
     usage: ReportedUsage | None = None
 
     def __post_init__(self) -> None:

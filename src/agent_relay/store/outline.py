@@ -41,6 +41,11 @@ def place_of(store: Store, session: str, message_id: int) -> tuple[str, bool] | 
     return (row[0], bool(row[1])) if row else None
 
 
+def keys_starting(store: Store, session: str, prefix: str) -> set[str]:
+    query = "SELECT key FROM messages WHERE key BETWEEN ?1 AND ?1 || '~' AND +session = ?2"
+    return {key for (key,) in store.db.execute(query, (prefix, session))}
+
+
 def before(store: Store, session: str, position: str, count: int) -> list[Message]:
     """Spoken messages and compactions, oldest first."""
     clauses = f"session = ? AND position < ? AND {_SHOWN} {NEWEST_FIRST} LIMIT ?"

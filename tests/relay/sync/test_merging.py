@@ -7,7 +7,7 @@ from unittest import mock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent_relay.relay import care
+from agent_relay.relay import care, scripting
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.sync.machine import sync
 from agent_relay.relay.workspace import Workspace
@@ -74,6 +74,25 @@ def test_two_lines_of_work_survive_as_whole_turns_whatever_the_clocks_say(a, b):
 
     ours, theirs = ["a?", "", "a-out", "a!"], ["b?", "b!"]
     assert b.texts()[2:] in (ours + theirs, theirs + ours)
+
+
+def test_clis_are_listed_in_one_order_everywhere(a, b):
+    a.turn("one", cli="codex")
+    b.turn("two", cli="gemini")
+    settle(a, b)
+    assert sorted(a.store.sessions.get("chat").clis) == ["codex", "gemini"]
+
+
+def test_one_idempotency_key_on_two_machines_loses_neither_message(a, b):
+    a.turn("start")
+    settle(a, b)
+    scripting.append(a, "chat", [user("from a")], "step-1")
+    scripting.append(b, "chat", [user("from b")], "step-1")
+
+    settle(a, b)
+
+    scripting.append(b, "chat", [user("from b")], "step-1")
+    assert sorted(b.texts()[2:]) == ["from a", "from b"]
 
 
 def turn_of(machine, text):
