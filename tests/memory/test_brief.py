@@ -129,18 +129,34 @@ def test_coverage_at_real_compactions(relay, corpus):
     assert share(found[TYPED, "brief"]) >= 0.95
 
 
-def test_the_names_leave_out_what_a_command_printed_once():
+def test_the_names_leave_out_a_list_that_a_command_printed():
+    listing = "".join(f"Compiling crate_{number}\n" for number in range(120))
     brief = brief_of(
         user("Make the build pass."),
-        *run("cargo build", "Compiling serde_derive\nwarning: unused parse_header"),
+        *run("cargo build", f"{listing}warning: unused parse_header"),
         *run("cargo test", "test parse_header ... ok"),
     )
 
     assert "parse_header" in brief
-    assert "serde_derive" not in brief
+    assert "crate_" not in brief
 
 
 def test_lines_that_have_nothing_in_common_are_not_shown_as_a_pair():
     brief = brief_of(*edit("a.py", "import os\nlimit = 1", "def f():\nlimit = 2"))
 
     assert "`limit = 1` → `limit = 2` and more" in brief
+
+
+def test_a_long_request_comes_whole_while_there_is_room():
+    request = " ".join(f"Point {number} is of some weight." for number in range(50))
+
+    assert request in brief_of(user("Make the build pass."), user(request))
+
+
+@pytest.mark.parametrize(
+    "rule", ["Tabs only, in every file.", "On no account edit go.mod.", "The API is frozen."]
+)
+def test_a_rule_is_found_in_the_middle_of_a_paste(rule):
+    prose = "Here is some background. " * 200
+
+    assert rule in brief_of(user("Make the build pass."), user(f"{prose}{rule} {prose}"))

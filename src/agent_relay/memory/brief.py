@@ -15,8 +15,8 @@ from agent_relay.memory.wording import ends, excerpt
 from agent_relay.memory.words import (
     DEMANDING,
     FORBIDDING,
-    GOAL_WIDTH,
     LASTING,
+    LONGEST,
     WHOLE,
     Grant,
     Pins,
@@ -116,7 +116,7 @@ class _Draft(Page):
             (self.read, _files(others, short=True), 0.08),
             (self.typed, quoter.requests(160), 0.06),
             (self.notes, _notes(ledger), 0.2),
-            (self.goal, quoter.goal(GOAL_WIDTH), 0.12),
+            (self.goal, quoter.goal(LONGEST), 0.12),
             (self.log, reasoned, 0.12),
             (self.read, _files(others), 0.06),
             (self.archive, _index(ledger), 0.03),
@@ -129,6 +129,7 @@ class _Draft(Page):
             (self.typed, quoter.requests(WHOLE), 0.15),
             (self.reports, _reports(ledger), 0.1),
             (self.log, [entry for _, entry in causes], 0.15),
+            (self.typed, quoter.requests(LONGEST), 1),
         ):
             self.fill(section, entries, share)
 

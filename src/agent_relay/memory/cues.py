@@ -27,7 +27,8 @@ class Cues:
 LASTING = Cues(
     "^ never, ^ always, and never, and always, but never, must never, must always, should never,"
     " should always, from now on, going forward, ^ remember, ^ rule, rule ^, ^ important,"
-    " constraint ^, no circumstances, at all times, ever, forbidden, off limits, off-limits",
+    " constraint ^, no circumstances, no condition, no account, at all times,"
+    " ever, forbidden, off limits, off-limits",
     "永远 永遠 始终 始終 一律 务必 務必 禁止 严禁 嚴禁 绝不 絕不 绝对不 絕對不 千万 千萬"
     " 以后 以後 今后 从现在 從現在 记住 記住 请记录 請記錄 规则： 規則：",
     "必ず 絶対 常に 決して 今後 厳禁 ルール 覚えて",
@@ -35,7 +36,8 @@ LASTING = Cues(
 FORBIDDING = Cues(
     "^ do not, ^ dont, and do not, and dont, but do not, but dont, ^ never, must not, mustnt,"
     " may not, should not, shouldnt, not allowed, no longer, no more, ^ stop, ^ avoid, anymore,"
-    " revoke, revoked, withdraw, you cannot, you cant, dont want",
+    " revoke, revoked, withdraw, you cannot, you cant, dont want, refrain from,"
+    " hands off, frozen ^",
     "不要 不许 不許 不准 不得 不能 不可 不允许 不允許 别再 別再"
     " 别动 別動 别改 別改 别用 別用 别碰 別碰 别删 別刪 别加 别把 请勿 請勿 禁止 撤销 撤銷 收回",
     "ないで てはいけ てはなら ないこと ないよう だめ ダメ 取り消 やめて",
@@ -43,7 +45,7 @@ FORBIDDING = Cues(
 DEMANDING = Cues(
     "must, always, never, has to, make sure, ^ ensure, ^ keep, ^ only, only use, use only, ^ use,"
     " ^ prefer, i prefer, ^ leave, ^ stick, instead of, at most, no more than, we use, required,"
-    " whenever, every time, ^ no new, ^ ask",
+    " whenever, every time, ^ no new, ^ ask, only ^, you should, needs to stay, should stay",
     "必须 必須 只能 只用 只许 一定要 保持 确保 確保 不超过 不超過 统一 統一"
     " 每次 改用 请用 請用 记得 記得",
     "こと。 なければ ようにして のみ 以内 守って 使って 統一",

@@ -18,6 +18,8 @@ READ_WEIGHT, OUTPUT_WEIGHT = 0.3, 0.2
 """A name that the agent only saw, in a file or elsewhere, counts for less than one it used."""
 LIST_LENGTH = 20
 """The more names a message has beyond this, the less each tells."""
+DUMP_LENGTH = 100
+"""Output with more names than this, such as a build's log, adds none of its own."""
 _LONGEST_TEXT = 12_000
 _LETTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 _WORDS_ONLY = bytes(byte if byte in _LETTERS else 32 for byte in range(256))
@@ -31,9 +33,8 @@ Name = tuple[str, str, int]
 
 
 def glossary(recent: Sequence[Message], mask: Callable[[str], str]) -> Iterator[Name]:
-    """The most used of late come first. One that a command printed just once is left out."""
+    """The most used of late come first."""
     scores: dict[str, float] = defaultdict(float)
-    passing: set[str] = set()
     seen: dict[str, tuple[str, Message]] = {}
     files: dict[str, str] = {}
     spoken = [message for message in recent if message.spoken][-REACH:]
@@ -45,14 +46,14 @@ def glossary(recent: Sequence[Message], mask: Callable[[str], str]) -> Iterator[
         names, printed = _candidates(_text(message)), bool(result) and not file
         weight = OUTPUT_WEIGHT if printed else READ_WEIGHT if result else 1
         weight *= 2 ** (position / HALF_LIFE) * sqrt(LIST_LENGTH / max(LIST_LENGTH, len(names)))
-        passing.difference_update(names)
-        passing.update(name for name in names if printed and name not in scores)
+        if printed and len(names) > DUMP_LENGTH:
+            names = [name for name in names if name in scores]
         for name in names:
             scores[name] += weight
             if file or not seen.get(name, ("",))[0]:
                 seen[name] = (file, message)
     masked: dict[str, str] = {}
-    for name in sorted(scores.keys() - passing, key=lambda n: (-scores[n] / (len(n) + 10), n)):
+    for name in sorted(scores, key=lambda name: (-scores[name] / (len(name) + 10), name)):
         if "." in name or re.fullmatch(_IDENTIFIER, name):
             file, message = seen[name]
             if message.key not in masked:

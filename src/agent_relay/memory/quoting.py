@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from agent_relay.memory.layout import Entry, Section
 from agent_relay.memory.wording import cut, ends
-from agent_relay.memory.words import Quote, Rule, Words, ranked
+from agent_relay.memory.words import WHOLE, Quote, Rule, Words, ranked
 
 GAP = " […] "
 
@@ -52,9 +52,10 @@ class Quoter:
 
     def requests(self, width: int, *, whole: bool = False) -> Iterator[Entry]:
         """Newest first. With `whole`, only those that need no cutting."""
+        shorten = cut if width < WHOLE else ends
         for message_id, text in self._texts.items():
             if not (whole and len(text) > width):
-                yield self._entry(message_id, cut(text, width), "")
+                yield self._entry(message_id, shorten(text, width), "")
 
     def _current(self, quote: Quote) -> str:
         """The text without the rules that the user has retired."""

@@ -8,8 +8,9 @@ from agent_relay.memory import cues
 from agent_relay.memory.wording import cut, ends, sentences, terms
 
 WHOLE = 700
-"""A message of up to this many characters is kept whole."""
-GOAL_WIDTH = 1800
+"""A longer message was probably pasted, and is quoted whole only if there is room."""
+LONGEST = 1800
+"""Of one that is longer still, the ledger keeps the start, the end and the rules."""
 RULE_WIDTH = 400
 DEMANDING, FORBIDDING, LASTING = 1, 2, 4
 """A rule's weight by its wording. It gains one if its message is short, and so not pasted."""
@@ -58,13 +59,13 @@ class Words(Struct):
         return next((r for r in reversed(self.requests) if not is_slight(r.text)), self.goal)
 
     def add(self, message_id: int, text: str) -> None:
-        request = Quote(message_id, ends(text, WHOLE))
+        request = Quote(message_id, ends(text, LONGEST))
         self.requests.append(request)
         if len(self.requests) > MAX_REQUESTS:
             del self.requests[FIRST]
         # "Hello" and "/model" set no goal, but stand in for one until something does.
         if self.goal is None or (is_slight(self.goal.text) and not is_slight(text)):
-            self.goal = Quote(message_id, ends(text, GOAL_WIDTH))
+            self.goal = request
         for sentence in sentences(text):
             if not sentence.endswith(("?", "？")):
                 self._weigh(message_id, sentence, typed_by_hand=len(text) <= WHOLE)
