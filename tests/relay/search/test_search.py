@@ -168,6 +168,7 @@ def test_what_we_injected_images_and_reasoning_are_not_indexed(relay):
     parts = [Reasoning("needle"), Image("image/png", "needle"), Text("hay")]
     ours, _ = tool("mcp__agent-relay__search", {"query": "needle"})
     stored(relay, [added("user", "brief", "needle"), message("assistant", "model", parts), ours])
+    stored(relay, tool("search_archive", {"query": "needle"}))
 
     assert not search(relay, "needle")
     assert search(relay, "hay")

@@ -33,10 +33,15 @@ def searchable(message: Message) -> str:
             texts.append(part.text)
         elif isinstance(part, Compaction):
             texts.append(part.summary)
-        elif isinstance(part, ToolCall) and TAG not in part.name.replace("_", "-"):
+        elif isinstance(part, ToolCall) and not _is_ours(part):
             texts += _strings(part.arguments)
     text = "\n".join(texts)
     return printable(text) if "\x1b" in text else text  # a colour code would join the next word
+
+
+def _is_ours(call: ToolCall) -> bool:
+    """The MCP server's tools and the library's. A search would otherwise find its own query."""
+    return TAG in call.name.replace("_", "-") or call.name == "search_archive"
 
 
 def role_of(message: Message) -> Role:
