@@ -6,6 +6,7 @@ import resource
 import pytest
 
 from agent_relay.clis.codex.javascript import plain_calls
+from tests.clis.claude.samples import Log
 from tests.faults.child import forked
 from tests.faults.parsers import PARSERS
 from tests.faults.samples import claude_records, encoded
@@ -65,6 +66,15 @@ def test_a_crafted_line_is_named_and_the_rest_is_kept(capped, home, project, lin
 
     assert f"{file.path}:3: " in result.stderr
     assert "4 new messages" in result.stdout
+
+
+def test_countless_tags_or_blank_lines_are_read(capped, home, project):
+    log = Log(ClaudeFile(home, project).path.parent)
+    log.compact("\n" * MB)
+    log.turn("<system-reminder></system-reminder>" * 200_000)
+    log.save()
+
+    assert "2 new messages" in capped("import").stdout
 
 
 @pytest.mark.parametrize(

@@ -91,3 +91,18 @@ def test_arguments_are_masked_at_any_depth():
     assert mask_message(call).calls[0].arguments == {
         "env": [{"value": "[masked secret: Anthropic key]"}]
     }
+
+
+def test_an_argument_is_known_by_its_name():
+    value = make_key("openrouter")[-32:]
+    arguments = {"env": [{"API_KEY": value}], "commit": value, "token": "word"}
+
+    masked = mask_message(tool("deploy", arguments)[0]).calls[0].arguments
+
+    assert masked == arguments | {"env": [{"API_KEY": "[masked secret: key]"}]}
+
+
+def test_a_key_is_masked_also_as_an_arguments_name():
+    masked = mask_message(tool("map", {make_key("github"): "admin"})[0]).calls[0].arguments
+
+    assert masked == {"[masked secret: GitHub token]": "admin"}

@@ -6,9 +6,10 @@ A pattern is compiled and run only on text that holds its literal, and none of t
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from agent_relay.memory.shrink import map_text
-from agent_relay.model.messages import Message
+from agent_relay.model.messages import Message, ToolCall
 
 _PLACEHOLDER = "[masked secret: "
 
@@ -77,7 +78,12 @@ def mask(text: str) -> str:
 
 
 def mask_message(message: Message) -> Message:
-    return map_text(message, mask)
+    masked = map_text(message, mask)
+    masked.parts = [
+        ToolCall(p.id, p.name, _mask_named(p.arguments, "")) if isinstance(p, ToolCall) else p
+        for p in masked.parts
+    ]
+    return masked
 
 
 def surroundings(text: str, start: int, end: int) -> str:
@@ -90,6 +96,17 @@ def surroundings(text: str, start: int, end: int) -> str:
 
 def has_placeholder(text: str) -> bool:
     return _PLACEHOLDER in text
+
+
+def _mask_named(value: Any, name: str) -> Any:
+    """In a call's arguments, a name may be a secret, or tell that the value beside it is one."""
+    if isinstance(value, dict):
+        return {mask(key): _mask_named(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mask_named(item, name) for item in value]
+    if isinstance(value, str) and name.lower().endswith(("key", "secret", "token", "password")):
+        return mask(f"{name[-_SHORTEST:].replace('=', '')}={value}").partition("=")[2]
+    return value
 
 
 def _long_words(text: str) -> str:

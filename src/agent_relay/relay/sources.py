@@ -11,7 +11,7 @@ from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import catch_up
 from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
-from agent_relay.relay.workspace import SESSION_FILE, Workspace
+from agent_relay.relay.workspace import SESSION_FILE, Workspace, project_of
 from agent_relay.store.sessions import Session, is_session_id
 
 SESSION_VARIABLE = "AGENT_SESSION_ID"
@@ -87,9 +87,11 @@ def newest_session(relay: Relay, workspace: Workspace, remark: Remark) -> Sessio
     for newest in import_new(relay, workspace.workdir)[-1:]:
         for problem in newest.problems:
             remark(skip_notice(problem))
-    recent = relay.store.sessions.recent(workspace.project)
-    ours = (s for s in recent if s.kind != "agent" and workspace.contains(s.workdir))
-    return next(ours, None)
+    recent = [s for s in relay.store.sessions.recent(workspace.project) if s.kind != "agent"]
+    ours = (s for s in recent if workspace.contains(s.workdir))
+    # Sync brings sessions along from the repository's former path.
+    brought = (s for s in recent if workspace.project not in (s.project, project_of(s.workdir)))
+    return next(ours, None) or next(brought, None)
 
 
 def skip_notice(problem: str) -> str:

@@ -5,6 +5,8 @@ import re
 from agent_relay.clis.claude.records import Block, Source
 from agent_relay.model.messages import TAG, Image, Origin, Part, Text, is_tagged
 
+MAX_CONTEXTS = 100  # each costs a copy of the text
+
 _CONTEXT_TAGS = (
     "system-reminder",
     "ide_opened_file",
@@ -41,7 +43,7 @@ _SETTING_COMMANDS = frozenset({
 })  # fmt: skip
 _PLAN_TRAILER = "\n\nIf you need specific details from before exiting plan mode"
 _SUMMARY_TRAILERS = (
-    r"\n+(If you need specific details from before compaction|(Please c|C)ontinue the conversation"
+    r"\n(If you need specific details from before compaction|(Please c|C)ontinue the conversation"
     r" from where (we|it) left off)"
 )
 
@@ -67,15 +69,15 @@ def without_context(text: str) -> tuple[str, list[Part]]:
 
     A tag in the middle stays: it is part of a file that was read, or of a question about it.
     """
-    contexts = []
-    while text.lstrip().startswith(_CONTEXT_STARTS):
+    contexts: list[str] = []
+    while len(contexts) < MAX_CONTEXTS and text.lstrip().startswith(_CONTEXT_STARTS):
         tag, _, rest = text.lstrip()[1:].partition(">")
         context, closed, rest = rest.partition(f"</{tag}>")
         if not closed:
             break
         contexts.append(context)
         text = rest.lstrip("\n")
-    while text.rstrip().endswith(_CONTEXT_ENDS):
+    while len(contexts) < MAX_CONTEXTS and text.rstrip().endswith(_CONTEXT_ENDS):
         rest, _, tag = text.rstrip().rpartition("</")
         rest, opened, context = rest.rpartition(f"\n<{tag}")
         if not opened:
