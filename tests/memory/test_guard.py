@@ -91,7 +91,7 @@ def test_a_rewrite_of_a_file_that_was_read_whole_is_a_change_to_keep(look, refus
 
 
 def test_a_rewrite_may_not_drop_a_line_that_was_added_for_a_reason():
-    ledger = ledger_of(*edit("config.py", "a = 1", "a = 1\nimport shim", saying=REASON))
+    ledger = ledger_of(*edit("config.py", "a = 1", "a = 1\nimport shim", saying="Dates drift."))
 
     assert objection(ledger, call_of(write("a = 2\n")), ALL_GONE).text
     assert not objection(ledger, call_of(write("import shim  # dates\na = 2\n")), ALL_GONE).text

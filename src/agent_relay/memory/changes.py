@@ -154,7 +154,7 @@ def reverses(edit: Edit, change: Change) -> bool:
     change = replace(change, removed=_tight(change.removed), added=_tight(change.added))
     if edit.kind == "write" and not edit.old and not change.removed:
         is_dropped = not any(holds(line, own) for own in change.added for line in added)
-        return bool(change.added) and is_dropped and change.is_explained
+        return is_dropped and bool(change.added and (change.reason or change.failure))
     # A change that only lengthened a line leaves that line's old text in its new one.
     back = [line for line in change.removed if line in added or _among(line, added, removed)]
     if edit.kind == "write" and not edit.old:
