@@ -109,11 +109,11 @@ def test_the_users_own_resume_selects_that_session(real_cli, sandbox, name):
     cli = real_cli(name)
     cli.relayed("About apples.")
     (apples,) = cli.thread_ids()
-    cli.relayed("About pears.", ours=["--new"])
+    cli.relayed("About quinces.", ours=["--new"])
 
     cli.relayed("More of those.", resume=apples, input="Piped words." if name == "claude" else None)
 
-    assert "pears" not in cli.model.last.text
+    assert "quinces" not in cli.model.last.text
     assert "About apples." in sandbox.agent_relay("show").stdout
     assert len(sessions(sandbox)) == 2
 

@@ -1,4 +1,4 @@
-"""The two entry points. A command's module is imported only when it is used."""
+"""The table of commands. A command's module is imported only when it is used."""
 
 import sqlite3
 from collections.abc import Iterator

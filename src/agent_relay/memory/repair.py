@@ -1,7 +1,9 @@
 """The one pass that turns any list of messages into the shape that every model API accepts."""
 
 import re
+from collections import deque
 from collections.abc import Iterable
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -49,7 +51,7 @@ class _Shaper:
         self.turns: list[Turn] = []
         self._admitted_images = admitted_images
         self._used_ids: set[str] = set()
-        self._open_calls: dict[str, list[tuple[Exchange, int]]] = {}
+        self._open_calls: dict[str, deque[tuple[Exchange, int, str]]] = {}
         self._answered = False
 
     def add(self, message: Message) -> None:
@@ -85,8 +87,10 @@ class _Shaper:
         if call_id in self._used_ids or not _KEEPABLE_ID.fullmatch(call_id):
             call_id = f"call_{digest(f'{key}:{len(exchange.results)}')}"
         self._used_ids.add(call_id)
-        waiting = [entry for entry in self._open_calls.get(call.id, []) if entry[0] is exchange]
-        self._open_calls[call.id] = [*waiting, (exchange, len(exchange.results))]
+        waiting = self._open_calls.setdefault(call.id, deque())
+        if waiting and waiting[0][0] is not exchange:  # an id that is used again means the new call
+            waiting.clear()
+        waiting.append((exchange, len(exchange.results), call_id))
         exchange.reply.parts.append(ToolCall(call_id, _legal_name(call.name), call.arguments))
         placeholder = added("tool", f"{call_id}:result", "")
         placeholder.parts = [ToolResult(call_id, INTERRUPTED, failed=True)]
@@ -95,12 +99,12 @@ class _Shaper:
     def _add_result(self, message: Message, result: ToolResult) -> None:
         notes = [part.text for part in self._content(message) if isinstance(part, Text)]
         text = "\n".join(filter(str.strip, [result.text, *notes])) or NO_OUTPUT
-        if not self._open_calls.get(result.call_id):
+        if not (waiting := self._open_calls.get(result.call_id)):
             stray = Text(tagged(f"Output of a tool call that is not shown:\n{text}"))
             self._add_reply(message, [stray], [])
             return
-        exchange, index = self._open_calls[result.call_id].pop(0)
-        paired = replace(result, call_id=exchange.reply.calls[index].id, text=text)
+        exchange, index, call_id = waiting.popleft()
+        paired = replace(result, call_id=call_id, text=text)
         exchange.results[index] = _copy(message, [paired], "tool")
         self._answered = True
 
@@ -120,9 +124,11 @@ def _copy(message: Message, parts: list[Part], role: str) -> Message:
 
 def _merge(into: Message, message: Message, parts: list[Part]) -> None:
     into.parts += parts
-    into.echo_of = [*(into.echo_of or []), message.key]
+    into.echo_of = into.echo_of or []
+    into.echo_of.append(message.key)
 
 
+@lru_cache
 def _legal_name(name: str) -> str:
     legal = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if legal == name and re.fullmatch(r"[A-Za-z_].{0,63}", name):
