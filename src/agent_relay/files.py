@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk never leaves one half done."""
+"""Finding a worktree, and writing files so that a crash never leaves one half done."""
 
 import os
 import time
@@ -8,6 +8,13 @@ from pathlib import Path
 
 DRAFT_PREFIX = ".agent-relay-draft-"
 ABANDONED_SECONDS = 600
+
+
+def worktree_root(folder: Path) -> Path | None:
+    """The top of the git worktree that holds a folder. Asking git would take ten times as long."""
+    markers = (above / ".git" for above in (folder, *folder.parents))
+    found = (git for git in markers if os.path.isfile(git) or os.path.exists(git / "HEAD"))
+    return next((git.parent for git in found), None)
 
 
 def replace_file(path: Path, chunks: Iterable[bytes], mode: int = 0o600) -> None:

@@ -46,3 +46,13 @@ def test_eval(agent_relay):
     assert [step["reversal"] for step in steps] == [False, False, False, True]
     assert json.loads(agent_relay("eval", "--json").stdout)["after_compaction"]["breaks"] == 1
     assert "100.0%" in agent_relay("eval", "session").stdout
+
+
+def test_the_action_log_comes_as_fields(agent_relay, relay, project):
+    stored(relay, timeout_case(), session="raised", project=project)
+
+    (change,) = json.loads(agent_relay("brief", "raised", "--json").stdout)["action_log"]
+
+    assert (change["action"], change["target"][-9:]) == ("replace", "config.py")
+    assert REASON in change["reason"]
+    assert max(change["depends_on"]) < change["step"]

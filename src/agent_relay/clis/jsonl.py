@@ -17,6 +17,7 @@ from agent_relay.model.threads import Batch, Transcript
 
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 64 << 20
+MAX_DOCUMENT_BYTES = 256 << 20
 MAX_PROBLEMS = 5
 SAMPLE_BYTES = 4096
 
@@ -79,6 +80,16 @@ def open_transcript(path: Path) -> IO[bytes]:
 
         return cast(IO[bytes], gzip.open(path))
     return zstandard.open(path, "rb") if path.suffix == ".zst" else path.open("rb")
+
+
+def read_whole(path: Path, advice: str) -> bytes:
+    """A transcript that is one JSON document, and so cannot be streamed."""
+    with open_transcript(path) as file:
+        data = file.read(MAX_DOCUMENT_BYTES + 1)
+    if len(data) > MAX_DOCUMENT_BYTES:
+        limit = f"the limit of {MAX_DOCUMENT_BYTES >> 20} MB for one JSON document"
+        raise RelayError(f"{path} is over {limit}. {advice}")
+    return data
 
 
 def encode_lines(records: Iterable[object]) -> bytes:

@@ -23,9 +23,12 @@ def brief_command(source: str | None, max_tokens: int | None, no_mask: bool, as_
     """Print the brief that an agent gets after a compaction."""
     relay = common.open_relay(no_mask=no_mask)
     session = common.session_of(relay, source)
-    brief = Briefing(relay, session.id).brief(Cap.of_tokens(max_tokens) if max_tokens else None)
+    briefing = Briefing(relay, session.id)
+    brief = briefing.brief(Cap.of_tokens(max_tokens) if max_tokens else None)
     if as_json:
-        common.say_json({"session_id": session.id, "brief": brief})
+        common.say_json(
+            {"session_id": session.id, "brief": brief, "action_log": briefing.action_log()}
+        )
     elif brief:
         common.say(brief)
     elif relay.config.context.strategy == "truncate":

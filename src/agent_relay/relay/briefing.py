@@ -32,6 +32,15 @@ class StandingRule(Struct, frozen=True):
     """None for a pinned rule."""
 
 
+class LoggedAction(Struct, frozen=True):
+    step: int
+    action: str
+    target: str
+    change: str
+    reason: str | None
+    depends_on: list[int]
+
+
 class Briefing:
     """A session's memory. Kept alive, it pays only for the messages that are new."""
 
@@ -74,6 +83,22 @@ class Briefing:
             resume_check=resume_check,
             tools=tools,
         )
+
+    def action_log(self) -> list[LoggedAction]:
+        """The changes that stand, oldest first, masked."""
+        mask = self._relay.mask
+        return [
+            LoggedAction(
+                change.step,
+                change.action,
+                mask(change.target),
+                mask(change.what),
+                mask(cause.text) if (cause := change.reason or change.failure) else None,
+                change.depends_on,
+            )
+            for change in self.ledger().work.changes
+            if not change.undone_by
+        ]
 
     def write_status(self, workspace: Workspace) -> None:
         if brief := self.brief(glossary=False):

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from agent_relay.clis.jsonl import open_transcript
+from agent_relay.clis.jsonl import read_whole
 from agent_relay.errors import RelayError
 from agent_relay.export.records import MessageRecord, from_record
 from agent_relay.model.ids import derived_uuid, digest
@@ -18,7 +18,6 @@ from agent_relay.store.sessions import Session
 
 Format = Literal["markdown", "json", "html"]
 
-MAX_EXPORT_BYTES = 256 << 20
 _WRITERS = {"markdown": "markdown", "json": "records", "html": "html"}
 
 
@@ -51,10 +50,7 @@ def import_export(relay: Relay, path: Path) -> tuple[str, int]:
 
 
 def _records(path: Path) -> list[MessageRecord]:
-    with open_transcript(path) as file:
-        data = file.read(MAX_EXPORT_BYTES + 1)
-    if len(data) > MAX_EXPORT_BYTES:
-        raise RelayError(f"{path} is over the limit of {MAX_EXPORT_BYTES >> 20} MB for an export.")
+    data = read_whole(path, "Import the original transcript, or use `sync`.")
     try:
         return msgspec.json.decode(data.decode("utf-8-sig"), type=list[MessageRecord])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from agent_relay.errors import RelayError
-from agent_relay.files import append_lines, replace_file
+from agent_relay.files import append_lines, replace_file, worktree_root
 from agent_relay.store.sessions import is_session_id
 
 SESSION_FILE = ".agent-session"
@@ -29,10 +29,8 @@ class Workspace(Struct, frozen=True):
             workdir = Path(os.path.realpath(folder))
         except FileNotFoundError as error:
             raise RelayError("The current folder was deleted. Change to another one.") from error
-        for root in (workdir, *workdir.parents):
-            if os.path.isfile(root / ".git") or os.path.exists(root / ".git" / "HEAD"):
-                return cls(workdir, root, _common_git_dir(root / ".git"))
-        return cls(workdir, workdir)
+        root = worktree_root(workdir)
+        return cls(workdir, root, _common_git_dir(root / ".git")) if root else cls(workdir, workdir)
 
     @property
     def project(self) -> str:

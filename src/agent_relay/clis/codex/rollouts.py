@@ -9,6 +9,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from agent_relay.files import worktree_root
+
 ORIGINATOR = "agent-relay"
 """What the threads that we create name as their maker."""
 
@@ -52,7 +54,7 @@ def files_of(thread_id: str) -> Iterator[Path]:
 
 def rollouts_near(workdir: Path) -> Iterator[str]:
     """All but those whose first bytes show them to be from outside this worktree."""
-    root = os.path.join(git_root(workdir), "")
+    root = os.path.join(worktree_root(workdir) or workdir, "")
     resolve = cache(os.path.realpath)
     for path in rollouts():
         with suppress(OSError), open(path, "rb") as file:
@@ -74,10 +76,6 @@ def is_locked(thread_id: str) -> bool:
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
-
-
-def git_root(workdir: Path) -> Path:
-    return next((f for f in (workdir, *workdir.parents) if (f / ".git").exists()), workdir)
 
 
 def _walk(folder: str) -> Iterator[str]:

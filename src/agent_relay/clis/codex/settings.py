@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from agent_relay.clis.arguments import Scan
 from agent_relay.clis.codex.flags import scan_flags
-from agent_relay.clis.codex.rollouts import codex_home, git_root
+from agent_relay.clis.codex.rollouts import codex_home
 from agent_relay.config import read_toml
 from agent_relay.errors import RelayError
+from agent_relay.files import worktree_root
 
 SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 
@@ -71,7 +72,7 @@ def _overrides(flags: Scan) -> Table:
 
 
 def _project_folders(workdir: Path) -> list[Path]:
-    root = git_root(workdir)
+    root = worktree_root(workdir) or workdir
     return [folder for folder in (workdir, *workdir.parents) if folder.is_relative_to(root)]
 
 

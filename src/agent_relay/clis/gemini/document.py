@@ -14,12 +14,12 @@ from agent_relay.clis.jsonl import (
     digest_block,
     encode_lines,
     open_transcript,
+    read_whole,
     salvage,
 )
 from agent_relay.errors import RelayError
 from agent_relay.model.threads import Batch
 
-MAX_BYTES = 256 << 20
 _END_OF_MESSAGE = "\n    }"
 
 
@@ -67,11 +67,4 @@ def _as_log(path: Path, data: bytes) -> tuple[bytes, list[str]]:
 
 
 def _contents(path: Path) -> bytes:
-    with open_transcript(path) as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise RelayError(
-            f"{path} is over the limit of {MAX_BYTES >> 20} MB for Gemini CLI's older format."
-            " Resume it once in Gemini CLI, which converts it, and import it then."
-        )
-    return data
+    return read_whole(path, "Resume it once in Gemini CLI, which converts it, and import it then.")

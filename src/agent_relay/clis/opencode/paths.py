@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from agent_relay.files import worktree_root
+
 
 def database_path() -> Path:
     data = _folder("XDG_DATA_HOME", ".local/share")
@@ -23,15 +25,12 @@ def catalogue_path() -> Path:
 
 def folders_to_root(workdir: Path) -> list[Path]:
     """`workdir` and its parents, up to the top of its git worktree if it is in one."""
-    folders = [workdir, *workdir.parents]
-    tops = (n for n, folder in enumerate(folders, 1) if os.path.exists(folder / ".git"))
-    return folders[: next(tops, None)]
+    root = worktree_root(workdir) or Path(workdir.anchor)
+    return [folder for folder in (workdir, *workdir.parents) if folder.is_relative_to(root)]
 
 
 def worktree_of(workdir: Path) -> Path:
-    """The top of the git worktree or, outside git, the folder itself."""
-    top = folders_to_root(workdir)[-1]
-    return top if os.path.exists(top / ".git") else workdir
+    return worktree_root(workdir) or workdir
 
 
 def _folder(variable: str, default: str) -> Path:

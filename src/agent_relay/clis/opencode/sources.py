@@ -8,12 +8,10 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
-from agent_relay.clis.jsonl import open_transcript
+from agent_relay.clis.jsonl import read_whole
 from agent_relay.clis.opencode.database import Database
 from agent_relay.clis.opencode.records import DAMAGE, Info, Position, Row, Session, decode
 from agent_relay.errors import RelayError
-
-MAX_EXPORT_BYTES = 256 << 20
 
 
 class Source(Protocol):
@@ -79,13 +77,7 @@ class Exported:
 
 
 def _load(path: Path) -> _Document:
-    with open_transcript(path) as file:
-        data = file.read(MAX_EXPORT_BYTES + 1)
-    if len(data) > MAX_EXPORT_BYTES:
-        raise RelayError(
-            f"{path} is larger than the limit of {MAX_EXPORT_BYTES >> 20} MB for an export."
-            " Import OpenCode's database instead."
-        )
+    data = read_whole(path, "Import OpenCode's database instead.")
     try:
         return decode(data, _Document)
     except DAMAGE as error:
