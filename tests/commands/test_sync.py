@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -60,6 +61,18 @@ def test_conversations_in_subfolders_are_caught_up_with(sandbox):
     assert "Sent 2" in sandbox.agent_relay("sync", sandbox.root / "remote", cwd=inner).stdout
     thread.turn("Two")
     assert "Sent 2" in sandbox.agent_relay("sync").stdout
+
+
+def test_a_copied_home_goes_on_with_its_session_at_another_path(sandbox, new_sandbox):
+    ClaudeFile(sandbox.home, sandbox.project).turn("Shared")
+    sandbox.agent_relay("sync", sandbox.root / "remote")
+    copy = new_sandbox()
+    shutil.copytree(sandbox.home / ".agent-relay", copy.home / ".agent-relay")
+    copy.run("git", "clone", sandbox.project, clone := copy.root / "clone")
+
+    copy.agent_relay("sync", cwd=clone)
+
+    assert "Shared" in copy.agent_relay("show", cwd=clone).stdout
 
 
 def test_a_shallow_clone_needs_the_name(sandbox, server):

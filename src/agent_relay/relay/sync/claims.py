@@ -7,7 +7,7 @@ from agent_relay.errors import RelayError
 from agent_relay.relay.sync.exchange import Tally
 from agent_relay.relay.sync.settings import KEY_VARIABLE, former_keys, load_key, save_key
 from agent_relay.store.sync.key import Key
-from agent_relay.store.sync.remote import Remote
+from agent_relay.store.sync.remote import MOUNT_OR_REPAIR, Remote
 
 _DIGEST = "[0-9a-f]{24}"
 _GET_THE_KEY = (
@@ -23,10 +23,7 @@ def key_for(home: Path, remote: Remote, tally: Tally, *, may_start: bool) -> Key
     names, key = remote.children(), load_key(home)
     claims = {name for name in names if re.fullmatch(rf"key-{_DIGEST}\.age", name)}
     if not claims and not may_start:
-        raise remote.unreachable(
-            "it no longer holds what was synced. Mount it, or have"
-            " `agent-relay sync --repair` fill it again"
-        )
+        raise remote.unreachable(f"it no longer holds what was synced. {MOUNT_OR_REPAIR}")
     if key is None:
         # A folder that is still filling may have a project before it has the claim.
         if claims or any(re.fullmatch(_DIGEST, name) for name in names):

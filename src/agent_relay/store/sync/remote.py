@@ -7,13 +7,16 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import Any, cast
 from urllib.parse import unquote, urlsplit
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
 from agent_relay.errors import RelayError
+from agent_relay.store.sync.aws import profile_settings
 
+MOUNT_OR_REPAIR = "Mount it, or have `agent-relay sync --repair` fill it again"
 _PAGE = 1000
 
 
@@ -93,10 +96,13 @@ class Remote:
         url = urlsplit(self.address)
         in_path = url.scheme != "s3"
         bucket, _, prefix = (url.path[1:] if in_path else url.netloc + url.path).partition("/")
+        settings = profile_settings()
+        if in_path:  # of the endpoint's several settings, this one comes first
+            settings["aws_endpoint_url_s3"] = f"{url.scheme}://{url.netloc}"
         return S3Store(
             bucket,
             prefix=prefix or None,
-            config={"endpoint": f"{url.scheme}://{url.netloc}"} if in_path else None,
+            config=cast(Any, settings),
             # Plain HTTP takes an endpoint that says so, and carries only what is encrypted.
             client_options={"allow_http": True, "timeout": "10m", "read_timeout": "60s"},
             retry_config={"max_retries": self._retries, "retry_timeout": timedelta(seconds=30)},
@@ -104,7 +110,7 @@ class Remote:
 
     def _require_folder(self) -> None:
         if self._is_folder and not os.path.isdir(self.address):
-            raise self.unreachable("the folder is not there")
+            raise self.unreachable(f"the folder is not there. {MOUNT_OR_REPAIR}")
 
     def unreachable(self, cause: str) -> UnreachableError:
         return UnreachableError(
@@ -128,7 +134,7 @@ def _cause(error: Exception) -> str:
     """The gist of the library's message, which goes on with a dump of its own structures."""
     text = str(error)
     if answer := re.search(r"<Code>(.*?)</Code>", text):
-        return f"the server answers {answer[1]}. Check the bucket and the AWS_* variables"
+        return f"the server answers {answer[1]}. Check the bucket and your AWS credentials"
     if "error sending request" in text:
-        return "there is no connection to it. Check the network and the AWS_* variables"
+        return "there is no connection to it. Check the network and your AWS credentials"
     return " ".join(text.partition("\n\nDebug source")[0].split())
