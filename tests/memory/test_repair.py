@@ -74,7 +74,9 @@ def test_a_repeated_illegal_id_keeps_each_call_with_its_own_result():
 def test_only_the_newest_twenty_images_of_a_legal_size_are_sent():
     images = [png(n, 100) for n in range(1, 26)]
 
-    (turn,) = repair([message("user", "user", [*images, png(2162, 322), Image("image/png", "?")])])
+    (turn,) = repair(
+        [message("user", "user", [*images, png(2162, 322), Image("image/jpeg", images[0].data)])]
+    )
 
     assert [part for part in turn.prompt.parts if isinstance(part, Image)] == images[5:]
     assert turn.prompt.text.count("An image") == 7

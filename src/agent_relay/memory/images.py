@@ -1,11 +1,13 @@
 """Which images every model API accepts."""
 
+import struct
 from binascii import a2b_base64
 from io import BytesIO
 
 from agent_relay.model.messages import Image, Text, tagged
 
-MEDIA_TYPES = ("image/png", "image/jpeg", "image/webp")
+SIGNATURES = {"image/png": "iVBORw0K", "image/jpeg": "/9j/", "image/webp": "UklGR"}
+"""How each starts, in Base64. An API refuses an image that is not what it claims to be."""
 MAX_COUNT = 20
 MAX_SIDE = 2000
 MAX_BASE64_BYTES = 4_700_000
@@ -30,10 +32,11 @@ def image_note(image: Image) -> Text:
 def _is_acceptable(image: Image) -> bool:
     import imagesize
 
-    if image.media_type not in MEDIA_TYPES or len(image.data) > MAX_BASE64_BYTES:
+    signature = SIGNATURES.get(image.media_type)
+    if not (signature and image.data.startswith(signature)) or len(image.data) > MAX_BASE64_BYTES:
         return False
     try:
         sides = imagesize.get(BytesIO(a2b_base64(image.data, strict_mode=True)))
-    except ValueError:
+    except (ValueError, struct.error):
         return False
     return all(0 < side <= MAX_SIDE for side in sides)
