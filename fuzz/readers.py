@@ -17,7 +17,7 @@ import msgspec
 
 with atheris.instrument_imports(include=["agent_relay"]):
     from agent_relay import clis
-    from agent_relay.clis.jsonl import file_transcript
+    from agent_relay.clis.common.jsonl import file_transcript
     from agent_relay.clis.tools import ToolNames
     from agent_relay.errors import RelayError
     from agent_relay.model.threads import Batch

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from agent_relay.memory.fitting.shrink import map_text
 from agent_relay.memory.secrets import mask
-from agent_relay.memory.shrink import map_text
 from agent_relay.relay import Relay
 from agent_relay.relay.importing import import_transcripts, transcripts_at
 from benchmarks.bench import Table

@@ -4,8 +4,8 @@ from msgspec.json import encode
 
 from agent_relay.clis.codex.javascript import plain_calls
 from agent_relay.export.markdown import to_markdown
+from agent_relay.memory.ledger.shell import effects_of
 from agent_relay.memory.secrets import mask
-from agent_relay.memory.shell import effects_of
 from agent_relay.model.patches import format_patch, parse_patch
 from agent_relay.model.text import printable
 from tests.support.builders import user

@@ -1,6 +1,6 @@
 import pytest
 
-from agent_relay.memory.ledger import Ledger
+from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.relay import briefing
 from agent_relay.relay.briefing import CHECKPOINT_EVERY, STATUS_FILE, Briefing
 from agent_relay.relay.workspace import Workspace

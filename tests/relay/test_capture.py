@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agent_relay.clis import jsonl
+from agent_relay.clis.common import jsonl
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
 from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at

@@ -5,10 +5,10 @@ import re
 from collections import defaultdict
 
 from agent_relay.config import ContextConfig
-from agent_relay.memory.brief import render
-from agent_relay.memory.layout import Cap
-from agent_relay.memory.ledger import Ledger
-from agent_relay.memory.worklog import Worklog
+from agent_relay.memory.brief.layout import Cap
+from agent_relay.memory.brief.render import render
+from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.worklog import Worklog
 from agent_relay.relay.importing import import_transcripts, transcripts_at
 
 EDITED = "files edited"

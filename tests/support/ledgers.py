@@ -1,11 +1,11 @@
 """Ledgers and briefs of messages that no store holds."""
 
 from agent_relay.config import ContextConfig
-from agent_relay.memory.brief import render
-from agent_relay.memory.layout import Cap
-from agent_relay.memory.ledger import Ledger
+from agent_relay.memory.brief.layout import Cap
+from agent_relay.memory.brief.render import render
+from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.worklog import Worklog
 from agent_relay.memory.recall import View
-from agent_relay.memory.worklog import Worklog
 from tests.support.builders import edit, run, user
 
 REASON = "The upload test takes 45 seconds, so the limit has to go up."

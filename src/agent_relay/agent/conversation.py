@@ -15,7 +15,7 @@ from agent_relay.agent.window import Window
 from agent_relay.config import Strategy
 from agent_relay.errors import RelayError
 from agent_relay.memory import breakpoints
-from agent_relay.memory.layout import Cap
+from agent_relay.memory.brief.layout import Cap
 from agent_relay.model.messages import Compaction, Message, ToolCall
 from agent_relay.model.tokens import clip
 from agent_relay.relay import Relay

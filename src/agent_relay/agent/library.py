@@ -11,9 +11,9 @@ from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.exports import Format, conversation, export
 from agent_relay.relay.handoff import Handoff, hand_off
 from agent_relay.relay.importing import import_new
-from agent_relay.relay.listing import SessionEntry, list_sessions
 from agent_relay.relay.search import Filters, Hit, search
 from agent_relay.relay.sources import resolve
+from agent_relay.relay.views.listing import SessionEntry, list_sessions
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from agent_relay.agent.window import Window, as_sent
 from agent_relay.errors import RelayError
-from agent_relay.memory.fit import MIN_BUDGET, fit
-from agent_relay.memory.shrink import squeeze, tokens_of
+from agent_relay.memory.fitting.fit import MIN_BUDGET, fit
+from agent_relay.memory.fitting.shrink import squeeze, tokens_of
 from agent_relay.model.messages import Message
 from agent_relay.model.tokens import text_tokens
 

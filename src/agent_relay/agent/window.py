@@ -6,7 +6,7 @@ from itertools import zip_longest
 from msgspec.structs import replace
 
 from agent_relay.agent.formats import Entry, Style, new_note, to_sdk
-from agent_relay.memory.repair import repair
+from agent_relay.memory.fitting.repair import repair
 from agent_relay.model.messages import Message, Text
 from agent_relay.model.tokens import message_tokens, text_tokens
 

@@ -3,7 +3,7 @@
 import click
 
 from agent_relay.commands import common
-from agent_relay.memory.layout import Cap
+from agent_relay.memory.brief.layout import Cap
 from agent_relay.relay.briefing import Briefing, StandingRule
 
 session_option = click.option(

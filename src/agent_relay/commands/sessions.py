@@ -6,7 +6,7 @@ from agent_relay import clock
 from agent_relay.commands import common
 from agent_relay.model.text import plural
 from agent_relay.relay.importing import import_new
-from agent_relay.relay.listing import list_sessions
+from agent_relay.relay.views.listing import list_sessions
 from agent_relay.relay.workspace import Workspace
 
 

@@ -14,8 +14,8 @@ from pydantic import Field
 from agent_relay.clis.protocols.hooks import HOOK_TOOL, SERVER
 from agent_relay.errors import RelayError
 from agent_relay.model.messages import tagged
-from agent_relay.relay.archive import MAX_FETCHED, Archives
 from agent_relay.relay.hooks.responder import DEADLINE_SECONDS, Responder
+from agent_relay.relay.views.project import MAX_FETCHED, Archives
 
 INSTRUCTIONS = (
     "The archive of this conversation and of this project's earlier ones, including all that has"

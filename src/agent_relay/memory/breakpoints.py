@@ -1,6 +1,6 @@
 """When a compaction does least harm."""
 
-from agent_relay.memory.ledger import Ledger
+from agent_relay.memory.ledger.fold import Ledger
 
 
 def reached(ledger: Ledger) -> str:

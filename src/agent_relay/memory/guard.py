@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from agent_relay.memory.changes import Change, describe, reverses
-from agent_relay.memory.ledger import Ledger
+from agent_relay.memory.ledger.changes import Change, describe, reverses
+from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.shell import effects_of_call
+from agent_relay.memory.ledger.worklog import File
 from agent_relay.memory.recall import Recall, View
-from agent_relay.memory.shell import effects_of_call
 from agent_relay.memory.wording import excerpt
-from agent_relay.memory.worklog import File
 from agent_relay.model.messages import ToolCall, tagged
 
 MAX_SHOWN = 3

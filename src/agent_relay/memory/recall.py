@@ -6,12 +6,12 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
-from agent_relay.memory.changes import Change, describe
-from agent_relay.memory.ledger import Ledger
-from agent_relay.memory.runs import error_line, has_failed, signature
-from agent_relay.memory.shell import effects_of_call
+from agent_relay.memory.ledger.changes import Change, describe
+from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.runs import error_line, has_failed, signature
+from agent_relay.memory.ledger.shell import effects_of_call
+from agent_relay.memory.ledger.worklog import File
 from agent_relay.memory.wording import around, excerpt, holds, names
-from agent_relay.memory.worklog import File
 from agent_relay.model.messages import Message, ToolCall, ToolResult, tagged
 
 MAX_LINES = 5

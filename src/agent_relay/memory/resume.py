@@ -1,7 +1,7 @@
 """Around a compaction: steering the CLI's summary, and checking what the agent took from it."""
 
-from agent_relay.memory.changes import describe
-from agent_relay.memory.ledger import Ledger
+from agent_relay.memory.ledger.changes import describe
+from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.recall import Recall
 from agent_relay.memory.wording import excerpt, sentences, terms
 from agent_relay.model.messages import tagged

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from agent_relay.memory.shrink import map_text
+from agent_relay.memory.fitting.shrink import map_text
 from agent_relay.model.messages import Message, ToolCall
 
 _PLACEHOLDER = "[masked secret: "

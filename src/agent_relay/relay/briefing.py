@@ -7,12 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agent_relay.errors import RelayError
-from agent_relay.memory.brief import TOOLS, render
-from agent_relay.memory.glossary import REACH
-from agent_relay.memory.layout import Cap
-from agent_relay.memory.ledger import FORMAT, Ledger
-from agent_relay.memory.quoting import in_force
-from agent_relay.memory.words import Pins
+from agent_relay.memory.brief.glossary import REACH
+from agent_relay.memory.brief.layout import Cap
+from agent_relay.memory.brief.quoting import in_force
+from agent_relay.memory.brief.render import TOOLS, render
+from agent_relay.memory.ledger.fold import FORMAT, Ledger
+from agent_relay.memory.ledger.words import Pins
 from agent_relay.model.messages import Message
 from agent_relay.model.text import printable, well_formed
 from agent_relay.relay import Relay
@@ -71,7 +71,7 @@ class Briefing:
         resume_check: bool = False,
         tools: str = TOOLS,
     ) -> str:
-        """Masked, and marked as ours. See `memory.brief.render`."""
+        """Masked, and marked as ours. See `memory.brief.render.render`."""
         return render(
             self.ledger(),
             cap or Cap(),

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from agent_relay.clis.jsonl import read_whole
+from agent_relay.clis.common.jsonl import read_whole
 from agent_relay.errors import RelayError
 from agent_relay.export.records import MessageRecord, from_record
 from agent_relay.model.ids import derived_uuid, digest

@@ -8,8 +8,8 @@ from agent_relay import clis, clock
 from agent_relay.clis import versions
 from agent_relay.clis.protocols.transcripts import Destination
 from agent_relay.errors import RelayError
-from agent_relay.memory.fit import MIN_BUDGET, Fitted
-from agent_relay.memory.shrink import tokens_of
+from agent_relay.memory.fitting.fit import MIN_BUDGET, Fitted
+from agent_relay.memory.fitting.shrink import tokens_of
 from agent_relay.model.messages import Exchange, Message, Turn, added
 from agent_relay.model.text import plural
 from agent_relay.model.tokens import text_tokens

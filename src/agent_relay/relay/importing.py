@@ -10,7 +10,7 @@ from msgspec import Struct
 from zstandard import ZstdError
 
 from agent_relay import clis
-from agent_relay.clis.jsonl import file_transcript, open_transcript
+from agent_relay.clis.common.jsonl import file_transcript, open_transcript
 from agent_relay.errors import RelayError
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Transcript

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from agent_relay.memory.fit import Fitted, fit
+from agent_relay.memory.fitting.fit import Fitted, fit
 from agent_relay.model.messages import Message
 from agent_relay.model.tokens import clip, text_tokens
 from agent_relay.relay import Relay

@@ -7,11 +7,12 @@ from fastapi import APIRouter, Header, Query, Request, Response
 
 from agent_relay import clis
 from agent_relay.model.messages import Role
-from agent_relay.relay import history, scripting
+from agent_relay.relay import scripting
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.exports import Format, export
-from agent_relay.relay.listing import entry_of
 from agent_relay.relay.search import MAX_HITS, Filters, scan_folders, search
+from agent_relay.relay.views import history
+from agent_relay.relay.views.listing import entry_of
 from agent_relay.relay.workspace import Workspace, project_of
 from agent_relay.server import shapes
 from agent_relay.server.pool import Borrowed

@@ -9,13 +9,13 @@ from fastapi.responses import HTMLResponse
 
 from agent_relay.model.messages import Role
 from agent_relay.relay import Relay
-from agent_relay.relay.activity import activity_of
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.exports import Format, export
-from agent_relay.relay.listing import entry_of, list_sessions
-from agent_relay.relay.reading import page_around
 from agent_relay.relay.scripting import caught_up
 from agent_relay.relay.search import Filters, Hit, scan_folders, search
+from agent_relay.relay.views.activity import activity_of
+from agent_relay.relay.views.listing import entry_of, list_sessions
+from agent_relay.relay.views.page import page_around
 from agent_relay.server.api import MAX_QUERY
 from agent_relay.server.chart import chart_of
 from agent_relay.server.pages import render

@@ -8,8 +8,8 @@ from agent_relay import clis
 from agent_relay.export.records import CallRecord, MessageRecord, from_record
 from agent_relay.model.limits import LATEST_TIME, MAX_TOKENS
 from agent_relay.model.messages import Message, Role, Usage
-from agent_relay.relay.listing import SessionEntry
 from agent_relay.relay.search import Hit
+from agent_relay.relay.views.listing import SessionEntry
 from agent_relay.store.sessions import ID_PATTERN
 
 MAX_BATCH = 1000

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent_relay.clis import jsonl
 from agent_relay.clis.claude.transcripts import TRANSCRIPTS
+from agent_relay.clis.common import jsonl
 from tests.clis.claude.samples import TOOLS, Log
 
 
@@ -74,7 +74,7 @@ def test_reading_on_needs_neither_the_history_nor_a_long_cursor(log):
     cursor = log.read().cursor
     log.turn("Next")
 
-    with mock.patch("agent_relay.clis.jsonl.blocks", wraps=jsonl.blocks) as passes:
+    with mock.patch("agent_relay.clis.common.jsonl.blocks", wraps=jsonl.blocks) as passes:
         (batch,) = TRANSCRIPTS.read(log.save(), cursor, TOOLS)
 
     assert passes.call_count == 1

@@ -70,7 +70,7 @@ def test_a_half_written_record_is_not_lost(project):
 
 
 def test_a_huge_file_is_read_in_batches(monkeypatch, project):
-    monkeypatch.setattr("agent_relay.clis.jsonl.BLOCK_BYTES", 1000)
+    monkeypatch.setattr("agent_relay.clis.common.jsonl.BLOCK_BYTES", 1000)
     log = started(project)
     for _ in range(20):
         log.turn("More.")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from agent_relay.clis.claude.transcripts import TRANSCRIPTS
 from agent_relay.clis.claude.writer import records
-from agent_relay.clis.jsonl import encode_lines
-from agent_relay.memory.repair import repair
+from agent_relay.clis.common.jsonl import encode_lines
+from agent_relay.memory.fitting.repair import repair
 from agent_relay.model.messages import Reasoning
 from tests.clis.claude.samples import Log, destination, read_whole, rich_conversation
 from tests.support.builders import assistant, edit, message, run, tool, user

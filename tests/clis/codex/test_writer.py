@@ -8,7 +8,7 @@ from agent_relay.clis.codex.transcripts import TRANSCRIPTS
 from agent_relay.clis.codex.writer import new_rollout
 from agent_relay.clis.protocols.transcripts import Destination
 from agent_relay.clis.tools import ToolNames
-from agent_relay.memory.repair import repair
+from agent_relay.memory.fitting.repair import repair
 from agent_relay.model.messages import Image, Message, Reasoning, Text, ToolCall, ToolResult
 from tests.clis.codex.rollout import (
     THREAD,

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_relay.clis.common.jsonl import encode_lines
 from agent_relay.clis.gemini import folders
 from agent_relay.clis.gemini.transcripts import TRANSCRIPTS
 from agent_relay.clis.gemini.writer import header, records
-from agent_relay.clis.jsonl import encode_lines
 from agent_relay.clis.protocols.transcripts import Destination
 from agent_relay.clis.tools import ToolNames
-from agent_relay.memory.repair import repair
+from agent_relay.memory.fitting.repair import repair
 from agent_relay.model.messages import Image, Message, Reasoning, Text, ToolCall, ToolResult
 from agent_relay.relay.handoff import hand_off
 from agent_relay.relay.workspace import Workspace

@@ -13,7 +13,7 @@ from agent_relay.clis.opencode.transcripts import TRANSCRIPTS
 from agent_relay.clis.opencode.writer import Choice, write
 from agent_relay.clis.protocols.transcripts import Destination, Window
 from agent_relay.errors import RelayError
-from agent_relay.memory.repair import repair
+from agent_relay.memory.fitting.repair import repair
 from agent_relay.model.messages import Image, is_tagged
 from tests.clis.opencode.samples import TOOLS, Chat, insert, messages_of, read, sql
 from tests.support import builders as b

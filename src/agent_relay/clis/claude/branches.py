@@ -8,7 +8,7 @@ of turns, in which only a prompt can branch, and a link that leads nowhere chang
 from msgspec import Struct
 
 from agent_relay.clis.claude.records import Record
-from agent_relay.clis.jsonl import HistoryNeededError
+from agent_relay.clis.common.jsonl import HistoryNeededError
 
 REMEMBERED_RECORDS = 24
 

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from agent_relay.clis import hook_json
 from agent_relay.clis.claude import hooks_threshold as threshold
 from agent_relay.clis.claude.flags import scan_flags
 from agent_relay.clis.claude.paths import config_home
 from agent_relay.clis.claude.settings import read_object
-from agent_relay.clis.hook_json import Json
+from agent_relay.clis.common import hook_json
+from agent_relay.clis.common.hook_json import Json
+from agent_relay.clis.common.settings_file import SettingsFile, discard
 from agent_relay.clis.protocols.hooks import SERVER, EventKind, HookEvent, HookReply, Hooks, Wiring
 from agent_relay.clis.protocols.launcher import Additions, Invocation
-from agent_relay.clis.settings_file import SettingsFile, discard
 from agent_relay.clis.tools import ToolNames
 from agent_relay.files import replace_file
 from agent_relay.model.ids import digest

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from agent_relay.clis.arguments import Scan
 from agent_relay.clis.claude import settings as claude
 from agent_relay.clis.claude.flags import scan_flags
-from agent_relay.clis.settings_file import discard
+from agent_relay.clis.common.arguments import Scan
+from agent_relay.clis.common.settings_file import discard
 from agent_relay.config import DEFAULT_COMPRESS_THRESHOLD, ContextConfig
 
 MARK = "AGENT_RELAY_COMPACT_WINDOW"

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agent_relay.clis.arguments import Scan
 from agent_relay.clis.claude.paths import config_home
+from agent_relay.clis.common.arguments import Scan
 from agent_relay.clis.protocols.transcripts import Window
 
 STANDARD_WINDOW = 200_000

@@ -8,7 +8,13 @@ from pathlib import Path
 from agent_relay.clis.claude import live, settings
 from agent_relay.clis.claude.flags import scan_flags
 from agent_relay.clis.claude.paths import is_uuid, project_folder, projects_home
-from agent_relay.clis.jsonl import Position, encode_lines, file_transcript, read_jsonl, salvage
+from agent_relay.clis.common.jsonl import (
+    Position,
+    encode_lines,
+    file_transcript,
+    read_jsonl,
+    salvage,
+)
 from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.errors import RelayError

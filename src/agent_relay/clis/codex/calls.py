@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from agent_relay.clis.codex.records import Change, Stamp
-from agent_relay.clis.jsonl import salvage
+from agent_relay.clis.common.jsonl import salvage
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import ToolCall, ToolResult
 

@@ -6,16 +6,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agent_relay import clis
-from agent_relay.clis import hook_json, toml_text
 from agent_relay.clis.codex import hooks_trust as trust
 from agent_relay.clis.codex.calls import neutral_call, unwrap
 from agent_relay.clis.codex.flags import scan_flags
 from agent_relay.clis.codex.rollouts import codex_home
 from agent_relay.clis.codex.settings import load_settings
-from agent_relay.clis.hook_json import Json
+from agent_relay.clis.common import hook_json, toml_text
+from agent_relay.clis.common.hook_json import Json
+from agent_relay.clis.common.settings_file import SettingsFile, discard
 from agent_relay.clis.protocols.hooks import SERVER, EventKind, HookEvent, HookReply, Hooks, Wiring
 from agent_relay.clis.protocols.launcher import Additions, Invocation
-from agent_relay.clis.settings_file import SettingsFile, discard
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import ToolCall
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from hashlib import sha256
 
-from agent_relay.clis import hook_json
-from agent_relay.clis.hook_json import Json
-from agent_relay.clis.settings_file import discard
+from agent_relay.clis.common import hook_json
+from agent_relay.clis.common.hook_json import Json
+from agent_relay.clis.common.settings_file import discard
 
 FLAGS = "/<session-flags>/config.toml"
 """Where Codex says that a hook comes from if it was given by `-c`."""

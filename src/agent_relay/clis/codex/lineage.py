@@ -12,7 +12,7 @@ import msgspec
 from agent_relay.clis.codex.reader import RolloutReader
 from agent_relay.clis.codex.records import Payload, Record, header_of
 from agent_relay.clis.codex.rollouts import ids_of, rollouts
-from agent_relay.clis.jsonl import blocks, digest_block, open_transcript, read_jsonl
+from agent_relay.clis.common.jsonl import blocks, digest_block, open_transcript, read_jsonl
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import Message
 from agent_relay.model.threads import Batch

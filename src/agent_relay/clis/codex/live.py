@@ -11,7 +11,7 @@ from agent_relay import clock
 from agent_relay.clis.codex import rollouts
 from agent_relay.clis.codex.lineage import meta_of
 from agent_relay.clis.codex.reader import RolloutReader
-from agent_relay.clis.jsonl import blocks, digest_block
+from agent_relay.clis.common.jsonl import blocks, digest_block
 from agent_relay.clis.tools import ToolNames
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from agent_relay.clis.arguments import Scan
 from agent_relay.clis.codex import rollouts
 from agent_relay.clis.codex.lineage import meta_of
 from agent_relay.clis.codex.settings import load_settings
+from agent_relay.clis.common.arguments import Scan
 
 
 class _Naming(Struct):

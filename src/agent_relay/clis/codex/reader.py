@@ -13,7 +13,7 @@ from agent_relay import clock
 from agent_relay.clis.codex.items import Draft, Items, OpenCalls
 from agent_relay.clis.codex.meter import Meter
 from agent_relay.clis.codex.records import Payload, Record, Tokens, header_of, text_of
-from agent_relay.clis.jsonl import HistoryNeededError
+from agent_relay.clis.common.jsonl import HistoryNeededError
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import Compaction, Message

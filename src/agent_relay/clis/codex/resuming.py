@@ -1,7 +1,7 @@
 """The flags that make a thread resume well. Older versions accept and ignore these settings."""
 
 from agent_relay.clis.codex.rollouts import ORIGINATOR, codex_home, files_of
-from agent_relay.clis.jsonl import blocks, open_transcript
+from agent_relay.clis.common.jsonl import blocks, open_transcript
 
 
 def tools_first(thread_id: str) -> list[str]:

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from agent_relay.clis.arguments import Scan
 from agent_relay.clis.codex.flags import scan_flags
 from agent_relay.clis.codex.rollouts import codex_home
+from agent_relay.clis.common.arguments import Scan
 from agent_relay.config import read_toml
 from agent_relay.errors import RelayError
 from agent_relay.files import worktree_root

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agent_relay import clock
 from agent_relay.clis.codex import rollouts
-from agent_relay.clis.jsonl import Position, file_transcript
+from agent_relay.clis.common.jsonl import Position, file_transcript
 from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.files import append_lines, replace_file

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
-from agent_relay.clis.jsonl import (
+from agent_relay.clis.common.jsonl import (
     Position,
     Reader,
     digest_block,

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from agent_relay.clis import hook_json
+from agent_relay.clis.common import hook_json
 from agent_relay.clis.gemini.content import tool_result
 from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT, FunctionCall
 from agent_relay.clis.protocols.hooks import HookEvent, HookReply, Hooks, Wiring

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from agent_relay.clis import versions
-from agent_relay.clis.arguments import Scan, scan
+from agent_relay.clis.common.arguments import Scan, scan
 from agent_relay.clis.gemini import picking
 from agent_relay.clis.gemini.folders import project_folder
 from agent_relay.clis.gemini.limits import reported_limit

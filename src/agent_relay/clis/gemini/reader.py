@@ -11,10 +11,10 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
+from agent_relay.clis.common.jsonl import HistoryNeededError
 from agent_relay.clis.gemini.branch import Branch, Entry, keys_of
 from agent_relay.clis.gemini.messages import bare_calls, message, reply_messages, user_messages
 from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT, FunctionCall, Record, texts
-from agent_relay.clis.jsonl import HistoryNeededError
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import Compaction, Message

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agent_relay.clis import json_text
+from agent_relay.clis.common import json_text
 from agent_relay.clis.gemini.folders import gemini_folder
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_relay import clock
+from agent_relay.clis.common.jsonl import Position, encode_lines, file_transcript, read_jsonl
 from agent_relay.clis.gemini import folders
-from agent_relay.clis.jsonl import Position, encode_lines, file_transcript, read_jsonl
 from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.files import append_lines, replace_file

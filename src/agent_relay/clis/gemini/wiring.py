@@ -15,14 +15,14 @@ from pathlib import Path
 import psutil
 
 from agent_relay import clock
-from agent_relay.clis import hook_json
+from agent_relay.clis.common import hook_json
+from agent_relay.clis.common.settings_file import Settings, SettingsFile, discard
 from agent_relay.clis.gemini.folders import gemini_folder
 from agent_relay.clis.gemini.launcher import scanned
 from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT
 from agent_relay.clis.gemini.settings import user_settings_path
 from agent_relay.clis.protocols.hooks import SERVER, Wiring
 from agent_relay.clis.protocols.launcher import Additions, Invocation
-from agent_relay.clis.settings_file import Settings, SettingsFile, discard
 from agent_relay.errors import RelayError
 from agent_relay.files import replace_file
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from agent_relay import clock
-from agent_relay.clis.edits import single_edits
+from agent_relay.clis.common.edits import single_edits
 from agent_relay.clis.gemini.content import SHELL
 from agent_relay.clis.gemini.folders import project_hash
 from agent_relay.clis.gemini.records import Blob, Call, FunctionResponse, Piece, Record, guarded

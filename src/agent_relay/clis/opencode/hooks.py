@@ -134,7 +134,7 @@ def _write(path: Path, source: bytes) -> bool:
 
 
 def _config_with(plugin: Path) -> str:
-    from agent_relay.clis import json_text
+    from agent_relay.clis.common import json_text
 
     try:
         config = json_text.loads(os.environ.get(CONFIG_VARIABLE, "").strip() or "{}", "jsonc")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from agent_relay.clis.arguments import Scan
+from agent_relay.clis.common.arguments import Scan
 from agent_relay.clis.opencode import paths
 from agent_relay.clis.opencode.database import snapshot
 from agent_relay.clis.opencode.flags import REQUEST_VARIABLE, RUN_VARIABLE, scan_flags

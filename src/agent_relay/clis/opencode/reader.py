@@ -7,7 +7,7 @@ from itertools import takewhile
 import msgspec
 from msgspec import Struct
 
-from agent_relay.clis.jsonl import BLOCK_BYTES, MAX_PROBLEMS, encode_lines
+from agent_relay.clis.common.jsonl import BLOCK_BYTES, MAX_PROBLEMS, encode_lines
 from agent_relay.clis.opencode.limits import limit_in_failure
 from agent_relay.clis.opencode.messages import BOOKKEEPING, CONTENT, Entry
 from agent_relay.clis.opencode.records import (

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from agent_relay.clis.jsonl import salvage
+from agent_relay.clis.common.jsonl import salvage
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from agent_relay.clis import json_text
+from agent_relay.clis.common import json_text
 from agent_relay.clis.opencode import paths
 from agent_relay.clis.opencode.flags import CONFIG_VARIABLE
 from agent_relay.clis.opencode.records import Model

@@ -8,7 +8,7 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
-from agent_relay.clis.jsonl import read_whole
+from agent_relay.clis.common.jsonl import read_whole
 from agent_relay.clis.opencode.database import Database
 from agent_relay.clis.opencode.records import DAMAGE, Info, Position, Row, Session, decode
 from agent_relay.errors import RelayError

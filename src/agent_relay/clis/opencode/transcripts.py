@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from agent_relay import clock
-from agent_relay.clis.jsonl import file_transcript
+from agent_relay.clis.common.jsonl import file_transcript
 from agent_relay.clis.opencode import paths
 from agent_relay.clis.opencode.database import snapshot
 from agent_relay.clis.opencode.ids import TICKS_PER_MILLISECOND, make_id

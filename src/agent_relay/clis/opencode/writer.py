@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agent_relay.clis.edits import single_edits
+from agent_relay.clis.common.edits import single_edits
 from agent_relay.clis.opencode.ids import TICKS_PER_MILLISECOND, make_id
 from agent_relay.clis.opencode.records import MARK, Model
 from agent_relay.clis.protocols.transcripts import Destination

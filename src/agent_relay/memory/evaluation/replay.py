@@ -6,11 +6,11 @@ from msgspec import Struct
 
 from agent_relay.config import ContextConfig
 from agent_relay.memory import recall
-from agent_relay.memory.brief import render
+from agent_relay.memory.brief.layout import Cap
+from agent_relay.memory.brief.render import render
 from agent_relay.memory.evaluation.needs import Need, needs, text_of
-from agent_relay.memory.layout import Cap
-from agent_relay.memory.ledger import Ledger
-from agent_relay.memory.worklog import Worklog
+from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.worklog import Worklog
 from agent_relay.model.messages import Message
 from agent_relay.model.tokens import BYTES_PER_TOKEN, clip, message_tokens, text_tokens
 

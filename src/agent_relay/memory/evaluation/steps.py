@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from agent_relay.memory.changes import change_of
 from agent_relay.memory.guard import reversed_by
-from agent_relay.memory.ledger import Ledger
-from agent_relay.memory.shell import effects_of_call
-from agent_relay.memory.worklog import Worklog
+from agent_relay.memory.ledger.changes import change_of
+from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.shell import effects_of_call
+from agent_relay.memory.ledger.worklog import Worklog
 from agent_relay.model.actions import ActionKind, action_of
 from agent_relay.model.messages import Message, ToolCall
 from agent_relay.model.patches import Edit

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from agent_relay import clis, clock
 from agent_relay.clis.protocols.hooks import HookEvent, HookReply
-from agent_relay.memory.shell import effects_of_call
+from agent_relay.memory.ledger.shell import effects_of_call
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.capture import capture

@@ -3,8 +3,8 @@
 from agent_relay import clis
 from agent_relay.clis.protocols.hooks import HookEvent, HookReply
 from agent_relay.memory import breakpoints, guard, recall, resume
-from agent_relay.memory.layout import Cap
-from agent_relay.memory.ledger import Ledger
+from agent_relay.memory.brief.layout import Cap
+from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.model.messages import ToolResult, is_tagged, tagged
 from agent_relay.model.tokens import text_tokens
 from agent_relay.relay import Relay

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from agent_relay.clis.protocols.hooks import HookEvent
+from agent_relay.memory.ledger.shell import Effects
 from agent_relay.memory.secrets import has_placeholder
-from agent_relay.memory.shell import Effects
 from agent_relay.model.messages import tagged
 from agent_relay.model.patches import Edit
 

@@ -6,7 +6,7 @@ from threading import Lock
 from typing import Any
 
 from agent_relay import clis
-from agent_relay.clis.jsonl import salvage
+from agent_relay.clis.common.jsonl import salvage
 from agent_relay.config import default_home
 from agent_relay.relay import Relay
 from agent_relay.relay.hooks.engine import Engine

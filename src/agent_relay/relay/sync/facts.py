@@ -3,7 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
-from agent_relay.memory.words import Pins, Rule
+from agent_relay.memory.ledger.words import Pins, Rule
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
 from agent_relay.store.sync.segments import Facts

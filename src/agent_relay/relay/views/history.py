@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agent_relay.export.records import CallRecord, MessageRecord, from_record, to_record
-from agent_relay.memory.shrink import squeeze
+from agent_relay.memory.fitting.shrink import squeeze
 from agent_relay.model.messages import Message, Usage
 from agent_relay.relay import Relay
 from agent_relay.store import outline

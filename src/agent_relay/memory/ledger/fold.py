@@ -10,12 +10,12 @@ from typing import Literal, Self, TypeVar
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from agent_relay.memory.changes import explanation, is_causal
-from agent_relay.memory.runs import COMMAND_WIDTH, Runs
-from agent_relay.memory.shell import Effects, effects_of_call
+from agent_relay.memory.ledger.changes import explanation, is_causal
+from agent_relay.memory.ledger.runs import COMMAND_WIDTH, Runs
+from agent_relay.memory.ledger.shell import Effects, effects_of_call
+from agent_relay.memory.ledger.words import Quote, Words
+from agent_relay.memory.ledger.worklog import File, Worklog
 from agent_relay.memory.wording import cut, ends, excerpt
-from agent_relay.memory.words import Quote, Words
-from agent_relay.memory.worklog import File, Worklog
 from agent_relay.model.actions import PlanStep, action_of
 from agent_relay.model.messages import Message, Text, ToolCall, ToolResult
 from agent_relay.model.patches import Edit

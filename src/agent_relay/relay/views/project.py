@@ -26,7 +26,7 @@ class Archives:
         self._lock = Lock()
 
     @contextmanager
-    def open(self, cli: str, native_id: str) -> Iterator["Archive"]:
+    def open(self, cli: str, native_id: str) -> Iterator["ProjectArchive"]:
         """For the agent in the current folder, whose thread may be unknown and so empty."""
         with self._lock:
             relay = self._relay = self._relay or Relay.open(patience=PATIENCE_SECONDS)
@@ -34,10 +34,10 @@ class Archives:
             session = _session_at_work(relay, workspace, cli, native_id)
             if session:
                 catch_up(relay, session)
-            yield Archive(relay, workspace.project, session)
+            yield ProjectArchive(relay, workspace.project, session)
 
 
-class Archive:
+class ProjectArchive:
     def __init__(self, relay: Relay, project: str, session: str) -> None:
         self._relay, self._project, self._session = relay, project, session
 

@@ -1,5 +1,5 @@
-from agent_relay.clis.edits import single_edits
-from agent_relay.memory.repair import repair
+from agent_relay.clis.common.edits import single_edits
+from agent_relay.memory.fitting.repair import repair
 from tests.support.builders import tool, user
 
 PATCH = "*** Begin Patch\n*** Update File: a b\n*** Move to: c\n@@\n-1\n+2\n*** End Patch"

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from agent_relay.memory.shell import Effects
+from agent_relay.memory.ledger.shell import Effects
 from agent_relay.memory.wording import excerpt
 from agent_relay.model.messages import ToolResult
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from agent_relay.memory.images import admitted, image_note
+from agent_relay.memory.fitting.images import admitted, image_note
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import (
     Exchange,

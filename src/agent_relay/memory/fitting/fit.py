@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agent_relay.errors import RelayError
-from agent_relay.memory.repair import repair
-from agent_relay.memory.shrink import shorten, squeeze, squeeze_exchange, tokens_of
+from agent_relay.memory.fitting.repair import repair
+from agent_relay.memory.fitting.shrink import shorten, squeeze, squeeze_exchange, tokens_of
 from agent_relay.model.messages import Exchange, Message, Text, Turn, added, tagged
 from agent_relay.model.tokens import clip, message_tokens, text_tokens
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from agent_relay.memory import cues
+from agent_relay.memory.ledger import cues
 from agent_relay.memory.wording import cut, ends, sentences, terms
 
 WHOLE = 700

@@ -6,8 +6,8 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agent_relay.memory.changes import Change, change_of
-from agent_relay.memory.words import Quote
+from agent_relay.memory.ledger.changes import Change, change_of
+from agent_relay.memory.ledger.words import Quote
 from agent_relay.model.patches import Edit
 
 MAX_FILES = 600

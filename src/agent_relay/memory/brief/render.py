@@ -6,13 +6,12 @@ from itertools import groupby, islice
 from math import inf
 
 from agent_relay.config import ContextConfig
-from agent_relay.memory.changes import Change, describe
-from agent_relay.memory.glossary import Name, glossary
-from agent_relay.memory.layout import Cap, Entry, Page
-from agent_relay.memory.ledger import Ledger
-from agent_relay.memory.quoting import Quoter
-from agent_relay.memory.wording import ends, excerpt
-from agent_relay.memory.words import (
+from agent_relay.memory.brief.glossary import Name, glossary
+from agent_relay.memory.brief.layout import Cap, Entry, Page
+from agent_relay.memory.brief.quoting import Quoter
+from agent_relay.memory.ledger.changes import Change, describe
+from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.words import (
     DEMANDING,
     FORBIDDING,
     LASTING,
@@ -22,7 +21,8 @@ from agent_relay.memory.words import (
     Pins,
     is_slight,
 )
-from agent_relay.memory.worklog import File
+from agent_relay.memory.ledger.worklog import File
+from agent_relay.memory.wording import ends, excerpt
 from agent_relay.model.messages import Message, tagged
 
 TOOLS = "Reach it with the agent-relay tools: fetch (by #id), search, file_history."

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_relay.memory.shell import effects_of
+from agent_relay.memory.ledger.shell import effects_of
 from agent_relay.model.patches import Edit
 
 

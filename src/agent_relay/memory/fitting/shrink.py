@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agent_relay.memory.images import image_note
+from agent_relay.memory.fitting.images import image_note
 from agent_relay.model.messages import (
     TAG,
     Compaction,

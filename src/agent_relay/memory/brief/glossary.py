@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from math import sqrt
 
-from agent_relay.memory.shell import effects_of_call
+from agent_relay.memory.ledger.shell import effects_of_call
 from agent_relay.model.messages import Message, ToolCall
 
 REACH = 250

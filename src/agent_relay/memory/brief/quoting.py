@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from agent_relay.memory.layout import Entry, Section
+from agent_relay.memory.brief.layout import Entry, Section
+from agent_relay.memory.ledger.words import WHOLE, Quote, Rule, Words, ranked
 from agent_relay.memory.wording import cut, ends
-from agent_relay.memory.words import WHOLE, Quote, Rule, Words, ranked
 
 GAP = " […] "
 

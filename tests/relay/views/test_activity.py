@@ -1,5 +1,5 @@
 from agent_relay.model.messages import Usage
-from agent_relay.relay.activity import Switch, activity_of
+from agent_relay.relay.views.activity import Switch, activity_of
 from tests.support.builders import assistant, compaction, stored, user
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agent_relay.memory import cues
+from agent_relay.memory.ledger import cues
+from agent_relay.memory.ledger.words import Quote
 from agent_relay.memory.wording import cut, excerpt, holds, sentences
-from agent_relay.memory.words import Quote
 from agent_relay.model.patches import Edit
 
 MAX_LINES = 8

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_relay.memory import breakpoints
-from agent_relay.memory.ledger import Ledger
+from agent_relay.memory.ledger.fold import Ledger
 from tests.support.builders import assistant, compaction, edit, read, run, tool, user
 from tests.support.ledgers import REASON, ledger_of, numbered, timeout_case
 

@@ -3,7 +3,7 @@ import struct
 
 from hypothesis import given
 
-from agent_relay.memory.repair import INTERRUPTED, repair
+from agent_relay.memory.fitting.repair import INTERRUPTED, repair
 from agent_relay.model.messages import Image, Reasoning, Text, ToolCall, ToolResult, is_tagged
 from tests.support.builders import assistant, message, run, user
 from tests.support.histories import assert_safe_shape, histories

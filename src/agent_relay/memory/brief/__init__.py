@@ -1,0 +1,1 @@
+"""The ledger as text for a model, within a cap."""

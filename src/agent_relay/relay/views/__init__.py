@@ -1,0 +1,1 @@
+"""What the front ends show of the store, masked."""
