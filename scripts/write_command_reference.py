@@ -17,7 +17,7 @@ Data goes to standard output, and remarks to standard error.
 
 
 def reference() -> str:
-    root = click.Context(agent_relay, info_name="agent-relay", terminal_width=100)
+    root = agent_relay.make_context("agent-relay", [], resilient_parsing=True, terminal_width=100)
     return "\n".join([OPENING, *_sections(root)])
 
 
@@ -25,7 +25,8 @@ def _sections(context: click.Context) -> Iterator[str]:
     yield f"## {context.command_path}\n\n```text\n{context.get_help()}\n```\n"
     if isinstance(group := context.command, click.Group):
         for name in group.list_commands(context):
-            yield from _sections(click.Context(group.get_command(context, name), context, name))
+            command = group.get_command(context, name)
+            yield from _sections(command.make_context(name, [], context, resilient_parsing=True))
 
 
 if __name__ == "__main__":

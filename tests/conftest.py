@@ -25,6 +25,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Tests that fork go first: a child hangs if its parent has started the storage library."""
+    items.sort(key=lambda item: item.path.parent.name != "faults")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("corpus") and not CORPUS.is_dir():
         pytest.skip(f"no corpus at {CORPUS}")

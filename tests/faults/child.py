@@ -1,6 +1,7 @@
 """Running a command in a forked process, which is cheap, and under some mishap."""
 
 import ctypes
+import faulthandler
 import io
 import os
 import resource
@@ -30,6 +31,7 @@ def forked(*arguments, mishap=lambda: None):
         try:
             sys.stdout = sys.stderr = open(writer, "w", 1, "utf-8", "backslashreplace")  # noqa: SIM115
             sys.stdin = io.StringIO()
+            faulthandler.dump_traceback_later(120, exit=True, file=writer)
             mishap()
             agent_relay(list(map(str, arguments)))
         except SystemExit as exit:

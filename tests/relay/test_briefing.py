@@ -1,5 +1,3 @@
-import pytest
-
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.relay import briefing
 from agent_relay.relay.briefing import CHECKPOINT_EVERY, STATUS_FILE, Briefing
@@ -94,17 +92,6 @@ def test_mentions_are_the_same_in_the_index_and_past_it(relay):
     found = Briefing(relay, "session").mentions("max_size")
 
     assert [message.text for message in found] == [t for t in texts[::-1] if "max_size" in t]
-
-
-@pytest.mark.parametrize("pinned_in", ["captured", "named"])
-def test_pins_outlast_a_rename(relay, pinned_in):
-    stored(relay, [user("Go.")], "captured")
-    stored(relay, [], "named")
-    Briefing(relay, pinned_in).pin("Ask first.")
-
-    relay.store.sessions.rename("captured", "named")
-
-    assert "Ask first." in Briefing(relay, "named").brief()
 
 
 def test_an_import_leaves_a_long_session_folded(relay, agent_relay, home, project, monkeypatch):

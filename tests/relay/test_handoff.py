@@ -71,18 +71,23 @@ def test_a_crash_after_appending_doubles_nothing(relay, session, to, monkeypatch
     assert written(relay, to("claude")).count("Second request") == 1
 
 
-def test_a_thread_that_holds_rewound_turns_is_replaced(relay, file, to):
+@pytest.mark.parametrize("read_first", [False, True])
+def test_a_thread_that_holds_rewound_turns_is_replaced(relay, file, to, read_first):
     fork_point = file.leaf
     file.turn("Regretted request")
     first = to("codex")
     file.leaf = fork_point
     file.turn("Better request")
+    capture(
+        relay, file.transcript if read_first else clis.transcripts("codex").find(first.native_id)
+    )
 
     second = to("codex")
 
     assert second.native_id != first.native_id
     assert "rewound" in second.reason
     assert "Regretted" not in written(relay, second)
+    assert to("claude").native_id == file.id
 
 
 def test_a_full_thread_is_replaced(relay, file, session, to):

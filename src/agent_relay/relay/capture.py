@@ -217,7 +217,6 @@ def _store_children(store: Store, thread: Thread, children: dict[str, list[Messa
 
 def _rewind(store: Store, reading: Reading, rewound: list[str]) -> None:
     session, before = reading.thread.session, set(reading.progress.rewound)
-    changed = store.messages.set_live(session, set(rewound) - before, live=False)
+    store.messages.set_live(session, set(rewound) - before, live=False)
     store.messages.set_live(session, before - set(rewound), live=True)
-    store.threads.retire_holders(changed, but=reading.thread)
     reading.progress.rewound = rewound

@@ -164,6 +164,8 @@ class _Handover:
         thread, workdir = reading.thread, reading.progress.header.workdir
         if thread.stale:
             return thread.stale
+        if self._store.threads.holds_rewound(reading):
+            return "holds turns that were since rewound"
         if workdir and not self._workspace.contains(workdir):
             return "belongs to another folder"
         if _is_open(thread):

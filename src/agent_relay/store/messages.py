@@ -92,19 +92,18 @@ class Messages:
         body = _encode(msgspec.structs.replace(message, usage=usage))
         self._db.execute("UPDATE messages SET body = ? WHERE id = ?", (body, message.id))
 
-    def set_live(self, session: str, keys: Iterable[str], *, live: bool) -> list[int]:
-        """Take messages off the live branch, or put them back. Returns the ids that changed."""
+    def set_live(self, session: str, keys: Iterable[str], *, live: bool) -> None:
+        """Take messages off the live branch, or put them back."""
         with self._db.transaction():
             changed = self._db.execute(
                 "UPDATE messages SET rewinds = rewinds + 1 WHERE +session = ? AND rewinds % 2 = ?"
-                " AND key IN (SELECT value FROM json_each(?)) RETURNING id",
+                " AND key IN (SELECT value FROM json_each(?))",
                 (session, live, json_list(keys)),
-            ).fetchall()
+            ).rowcount
             if changed:
                 self._db.execute("DELETE FROM state WHERE session = ? AND derived", (session,))
                 query = "UPDATE sessions SET messages = ? WHERE id = ?"
                 self._db.execute(query, (self.count(session), session))
-        return [message_id for (message_id,) in changed]
 
     def ids(self, session: str, keys: Iterable[str]) -> dict[str, int]:
         rows = self._db.execute(

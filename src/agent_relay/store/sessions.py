@@ -94,24 +94,6 @@ class Sessions:
         query = "SELECT 1 FROM places WHERE session = ? AND project = ?"
         return self._db.execute(query, (session_id, project)).fetchone() is not None
 
-    def rename(self, session_id: str, vacant: str) -> None:
-        """Give a session the id of one that has no messages. It takes over that one's state."""
-        execute, ids = self._db.execute, (session_id, vacant)
-        with self._db.transaction():
-            query = "SELECT 1 FROM messages WHERE session = ?"
-            if not self.get(vacant) or execute(query, (vacant,)).fetchone():
-                return
-            execute("DELETE FROM state WHERE session IN (?, ?) AND derived", ids)
-            execute("UPDATE state SET session = ?1 WHERE session = ?2", ids)
-            execute(
-                "UPDATE OR IGNORE state SET name = replace(name, ?1, ?2)"
-                " WHERE session = ?1 AND substr(name, instr(name, ':') + 1) = ?1",
-                ids,
-            )
-            execute("DELETE FROM sessions WHERE id = ?", (vacant,))
-            execute("UPDATE sessions SET id = ?2 WHERE id = ?1", ids)
-            execute("UPDATE sessions SET parent = ?2 WHERE parent = ?1 AND parent != ''", ids)
-
     def touch(self, session_id: str, at: int) -> None:
         query = "UPDATE sessions SET last_active = max(last_active, ?) WHERE id = ?"
         self._db.execute(query, (at, session_id))

@@ -10,7 +10,9 @@ from agent_relay.model.messages import Message
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Header, Transcript, UsageLimit
 from agent_relay.store.database import Database, json_list
-from agent_relay.store.messages import IN_ORDER, SPOKEN, decode_message
+from agent_relay.store.messages import IN_ORDER, LIVE, SPOKEN, decode_message
+
+_HELD = "EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
 
 
 class Thread(Struct, frozen=True):
@@ -84,16 +86,6 @@ class Threads:
         query = "UPDATE threads SET stale = ? WHERE native_id = ? AND cli = ?"
         self._db.execute(query, (reason, thread.native_id, thread.cli))
 
-    def retire_holders(self, message_ids: Iterable[int], but: Thread | None = None) -> None:
-        """Threads that still hold rewound messages cannot be brought up to date by appending."""
-        self._db.execute(
-            "UPDATE threads SET stale = 'holds turns that were since rewound'"
-            " WHERE native_id IS NOT ? AND (native_id, cli) IN ("
-            "  SELECT native_id, cli FROM holdings JOIN transcripts ON id = transcript"
-            "  WHERE message IN (SELECT value FROM json_each(?)))",
-            (but.native_id if but else None, json_list(message_ids)),
-        )
-
     def reading(self, location: str) -> Reading | None:
         return next(iter(self._readings("location = ?", location)), None)
 
@@ -157,19 +149,22 @@ class Threads:
         return self._db.execute(query, (message_id, reading.id)).fetchone() is not None
 
     def held_keys(self, reading: Reading) -> set[str]:
-        query = (
-            "SELECT key FROM messages WHERE session = ?"
-            " AND EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
-        )
+        query = f"SELECT key FROM messages WHERE session = ? AND {_HELD}"
         return {key for (key,) in self._db.execute(query, (reading.thread.session, reading.id))}
+
+    def holds_rewound(self, reading: Reading) -> bool:
+        """Whether the transcript still goes on from messages that were rewound elsewhere."""
+        rows = self._db.execute(
+            f"SELECT key FROM messages WHERE session = ? AND NOT {LIVE} AND {_HELD}",
+            (reading.thread.session, reading.id),
+        )
+        return not {key for (key,) in rows}.issubset(reading.progress.rewound)
 
     def lacking(self, reading: Reading) -> list[tuple[str, Message]]:
         """The spoken messages that the transcript has yet to be given, each with its position."""
         rows = self._db.execute(
             "SELECT position, id, body FROM messages INDEXED BY messages_by_arrival"
-            " WHERE session = ? AND id > ?"
-            " AND NOT EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
-            f" AND {SPOKEN} {IN_ORDER}",
+            f" WHERE session = ? AND id > ? AND NOT {_HELD} AND {SPOKEN} {IN_ORDER}",
             (reading.thread.session, reading.thread.given, reading.id),
         )
         return [(position, decode_message(*row)) for position, *row in rows]

@@ -124,7 +124,7 @@ def test_a_rewind_travels_and_retires_the_threads_that_hold_it(a, b):
     settle(a, b)
 
     assert b.texts() == ["kept?", "kept!"]
-    assert "rewound" in b.store.threads.get("codex", "t").stale
+    assert b.store.threads.holds_rewound(reading)
     assert "mistake" not in Briefing(b, "chat").brief()
 
 
@@ -153,15 +153,6 @@ def test_subagents_travel_wherever_they_worked(a, b):
     a.turn("side", session="helper")
     settle(a, b)
     assert [(s.id, s.kind) for s in b.store.sessions.children("chat")] == [("helper", "subagent")]
-
-
-def test_a_renamed_session_leaves_no_double(a, b):
-    a.turn("first", session="early")
-    settle(a, b)
-    a.store.sessions.ensure("chat", a.workspace.project, a.workspace.project)
-    a.store.sessions.rename("early", "chat")
-    settle(a, b)
-    assert [session.id for session in b.store.sessions.recent()] == ["chat"]
 
 
 def test_a_project_travels_only_once_it_is_enrolled_on_each_side(a, b):

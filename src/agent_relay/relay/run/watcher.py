@@ -8,6 +8,7 @@ from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture, own_session_id
 from agent_relay.relay.run.choice import Seat
 from agent_relay.relay.run.limits import limit_of_run
+from agent_relay.store.care.removal import remove
 from agent_relay.store.threads import Reading
 
 POLL_SECONDS = 0.3
@@ -80,4 +81,6 @@ class Watcher(threading.Thread):
             first = next(relay.store.messages.history(thread.session), None)
             began_now = first is None or first.created_at >= self._started_at
             if began_now and thread.session == own_session_id(thread.cli, thread.native_id):
-                relay.store.sessions.rename(thread.session, ours)  # a hook captured it first
+                with relay.store.transaction():  # a hook or a search captured it first
+                    remove(relay.store, thread.session, 0, forever=False)
+                    capture(relay, transcript, ours, revive=True)

@@ -14,7 +14,7 @@ CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent != '';
 
 -- The projects that may see a session: its own, and those that the user has taken it to.
 CREATE TABLE places (
-    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE ON UPDATE CASCADE,
+    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     project TEXT NOT NULL,
     PRIMARY KEY (session, project)
 ) WITHOUT ROWID;
@@ -22,7 +22,7 @@ CREATE INDEX places_by_project ON places (project);
 
 CREATE TABLE messages (
     id       INTEGER PRIMARY KEY AUTOINCREMENT, -- local, in order of arrival, never reused
-    session  TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE ON UPDATE CASCADE,
+    session  TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     key      TEXT NOT NULL,
     position TEXT NOT NULL,                     -- rank.turn.step, see `store.messages`
     kind     TEXT NOT NULL,                     -- typed | spoken | compaction | unspoken
@@ -40,7 +40,7 @@ CREATE INDEX messages_compactions ON messages (session, position) WHERE kind = '
 CREATE TABLE threads (
     cli       TEXT NOT NULL,
     native_id TEXT NOT NULL,
-    session   TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE ON UPDATE CASCADE,
+    session   TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     given     INTEGER NOT NULL DEFAULT 0, -- handoffs have dealt with all messages up to this id
     stale     TEXT NOT NULL DEFAULT '',   -- why no turn may be appended
     used_at   INTEGER NOT NULL DEFAULT 0,
@@ -78,7 +78,7 @@ CREATE INDEX raw_chunks_by_transcript ON raw_chunks (transcript, generation);
 -- What we did, as opposed to what was said: handoffs, recalls, response times.
 CREATE TABLE events (
     id      INTEGER PRIMARY KEY,
-    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE ON UPDATE CASCADE,
+    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     kind    TEXT NOT NULL,
     at      INTEGER NOT NULL,
     after   INTEGER NOT NULL, -- the id of the session's newest message then
@@ -88,7 +88,7 @@ CREATE INDEX events_by_session ON events (session, kind);
 
 CREATE TABLE state (
     name    TEXT PRIMARY KEY,
-    session TEXT REFERENCES sessions ON DELETE CASCADE ON UPDATE CASCADE,
+    session TEXT REFERENCES sessions ON DELETE CASCADE,
     derived INTEGER NOT NULL, -- computed from the session's live messages, so a rewind drops it
     value   BLOB NOT NULL
 );

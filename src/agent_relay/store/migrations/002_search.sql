@@ -9,7 +9,7 @@ INSERT INTO search_words (search_words, rank) VALUES ('hashsize', 16777216);
 
 CREATE TABLE search_sessions (
     number  INTEGER PRIMARY KEY AUTOINCREMENT,
-    session TEXT NOT NULL UNIQUE REFERENCES sessions ON DELETE CASCADE ON UPDATE CASCADE
+    session TEXT NOT NULL UNIQUE REFERENCES sessions ON DELETE CASCADE
 );
 
 -- What filters and ranking need of each message. Every message up to the highest id here is indexed.

@@ -14,7 +14,7 @@ CREATE INDEX sync_objects_by_subject ON sync_objects (subject);
 -- A session in a channel.
 CREATE TABLE sync_shares (
     id      INTEGER PRIMARY KEY AUTOINCREMENT,
-    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE ON UPDATE CASCADE,
+    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     channel TEXT NOT NULL,
     subject TEXT NOT NULL,
     facts   BLOB NOT NULL DEFAULT '{}',
@@ -42,11 +42,4 @@ END;
 
 CREATE TRIGGER sync_pins_edited AFTER INSERT ON state WHEN new.name = 'pins:' || new.session BEGIN
     UPDATE sync_shares SET settled = 0, edits = edits + 1 WHERE session = new.session;
-END;
-
--- What has left under a session's former id is withdrawn, and sent again under the new one.
-CREATE TRIGGER sync_session_renamed BEFORE UPDATE OF id ON sessions
-WHEN EXISTS (SELECT 1 FROM sync_shares WHERE session = old.id) BEGIN
-    DELETE FROM sync_shares WHERE session = old.id;
-    INSERT OR REPLACE INTO tombstones VALUES (old.id, 0, TRUE);
 END;

@@ -37,10 +37,6 @@ def merge(store: Store, session: str, entries: Sequence[Entry]) -> list[Message]
         if entry.key in known:
             _reunite(store, session, entry.position, known[entry.key][0])
     if differing:
-        rewound = (
-            e.key for e in differing if e.rewinds % 2 and e.rewinds > known.get(e.key, ("", 0))[1]
-        )
-        store.threads.retire_holders(messages.ids(session, rewound).values())
         query = "UPDATE sessions SET messages = ? WHERE id = ?"
         db.execute(query, (messages.count(session), session))
     if differing or any(position < end for position, _ in new):
