@@ -129,3 +129,11 @@ def test_the_shell_completes_commands_and_clis(agent_relay):
 
     assert completions("agent-relay hand") == "plain,handoff\n"
     assert completions("agent-relay handoff --to co") == "plain,codex\n"
+
+
+def test_a_call_is_shown_under_the_name_of_whoever_made_it(agent_relay, relay, project):
+    stored(relay, [user("Test it"), *run("make test")], project=project)
+
+    shown = agent_relay("show").stdout
+
+    assert shown.index("You") < shown.index("Claude Code") < shown.index("make test")

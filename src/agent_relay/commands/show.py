@@ -1,7 +1,7 @@
 """`agent-relay show`."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, pairwise
 
 import click
 
@@ -34,17 +34,21 @@ def show_command(source: str | None, full: bool, no_mask: bool, as_json: bool) -
     if skipped := sum(r.progress.skipped for r in relay.store.threads.readings(session.id)):
         facts += f" · {plural(skipped, 'record')} not understood"
     head = [click.style(relay.title(session), bold=True), click.style(printable(facts), dim=True)]
-    body = ("\n".join(_lines(message, full)) for message in messages)
+    body = (
+        "\n".join(_lines(m, before, full)) for before, m in pairwise(chain([None], messages)) if m
+    )
     click.echo_via_pager(f"{text}\n" for text in chain(head, body))
 
 
-def _lines(message: Message, full: bool) -> Iterator[str]:
+def _lines(message: Message, before: Message | None, full: bool) -> Iterator[str]:
     text = printable(readable_text(message))
     if result := message.result:
         colour = "red" if result.failed else None
         yield from (click.style(f"  │ {line}", colour, dim=True) for line in _fold(text, full))
     elif text.strip():
         yield f"\n{_speaker(message)}\n{text}"
+    elif before is None or before.role == "user":  # or its calls would pass for the user's
+        yield f"\n{_speaker(message)}"
     for view in map(view_of, message.calls):
         yield click.style(f"  ▸ {printable(view.heading)}", "yellow")
         for line in _fold(printable(view.body), full):
