@@ -3,6 +3,7 @@
 import re
 import sys
 import time
+from itertools import product
 from statistics import mean, median
 from types import SimpleNamespace
 
@@ -26,20 +27,27 @@ def run(bench):
 def memory(bench):
     table = Table(
         f"{TURNS:,} turns against a stand-in that enforces a window of {WINDOW:,} tokens",
-        ["Loop", "Switches", "Refused", "Rules in the last request", "Facts there when asked for"],
+        [
+            "Loop",
+            "Turns from fact to question",
+            "Switches",
+            "Refused",
+            "Rules in the last request",
+            "Facts there when asked for",
+        ],
     )
     loops = {"agent-relay": _ours, "Summary only": _summarising, "Truncation": _truncating}
-    for name, loop in loops.items():
+    for distance, (name, loop) in product((150, 1000), loops.items()):
         with bench.sandbox() as box, StandIn(ChatCompletions, window=WINDOW) as model:
             chat, found = loop(_client(model), box.home / "store"), []
-            for line in long_chat(TURNS):
+            for line in long_chat(TURNS, distance=distance):
                 chat(line.text)
                 found += [line.expects in model.last.text] if line.expects else []
             pairs = zip(model.turns, model.turns[1:], strict=False)
             switches = sum(not later.extends(earlier) for earlier, later in pairs)
             rules = f"{sum(rule in model.last.text for rule in RULES)} of {len(RULES)}"
             facts = f"{sum(found)} of {len(found)} ({mean(found):.0%})"
-            table.add(name, switches, len(model.refusals), rules, facts)
+            table.add(name, f"{distance:,} or more", switches, len(model.refusals), rules, facts)
     return table
 
 
