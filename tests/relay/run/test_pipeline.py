@@ -20,6 +20,7 @@ def start(sandbox, program, project):
     def start(*options):
         process = sandbox.spawn("agent-run", *options, "--pipeline", "p.toml", "The task.")
         wait_until((project / "started").exists)
+        wait_until(lambda: len(psutil.Process(process.pid).children(recursive=True)) == 2)
         return process
 
     return start

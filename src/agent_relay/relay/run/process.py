@@ -48,6 +48,8 @@ class Input:
 class Child(ExitStack):
     """Until the `with` block is left, our signals go to it. It does not outlive the block."""
 
+    _hold = False  # stopping a full-screen program would look like Ctrl-Z
+
     def __init__(
         self,
         argv: list[str],
@@ -94,7 +96,7 @@ class Child(ExitStack):
         """End it and its children, from any thread."""
         with self._ending:
             if self._process.returncode is None:
-                end_process_tree(self.pid)
+                end_process_tree(self.pid, hold=self._hold)
 
     def restore_terminal(self) -> None:
         """Undo what a full-screen program that was cut short has left behind."""
@@ -127,21 +129,30 @@ class Child(ExitStack):
 class Command(Child):
     """One that cannot be trusted to pass a signal on to its children, as a shell does not."""
 
+    _hold = True
+
     def _forward(self, number: int, frame: object) -> None:
         self.interrupted = True
         threading.Thread(target=self.end).start()
 
 
-def end_process_tree(pid: int, started_before: float = float("inf")) -> None:
-    """Ask a process that we started to end, then kill whatever is left of it and its children."""
+def end_process_tree(pid: int, started_before: float = float("inf"), *, hold: bool = False) -> None:
+    """Ask a process that we started to end, then kill whatever is left of it and its children.
+
+    With `hold` it is stopped meanwhile, so that it starts no child after we have listed them.
+    """
     import psutil
 
     with suppress(psutil.Error):
         root = psutil.Process(pid)
         if root.create_time() > started_before:
             return  # the id has gone to a stranger
+        if hold:
+            root.suspend()
         family = [root, *root.children(recursive=True)]
         root.terminate()
+        with suppress(psutil.NoSuchProcess):
+            root.resume()
         deadline = time.monotonic() + GRACE_SECONDS
         # Not `root.wait`, which would take the exit code from whoever waits for it.
         with suppress(psutil.NoSuchProcess):
