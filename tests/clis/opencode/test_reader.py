@@ -8,14 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_relay import clock
-from agent_relay.clis.opencode import paths
+from agent_relay.clis.opencode import paths, reader
+from agent_relay.clis.opencode.database import snapshot
+from agent_relay.clis.opencode.sources import Stored
 from agent_relay.clis.opencode.transcripts import TRANSCRIPTS
 from agent_relay.errors import RelayError
 from agent_relay.model.actions import PlanStep, action_of
 from agent_relay.model.messages import Usage, tagged
 from agent_relay.relay.capture import capture
 from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
-from tests.clis.opencode.samples import Chat, messages_of, read, sql, text, tool
+from tests.clis.opencode.samples import TOOLS, Chat, insert, messages_of, read, sql, text, tool
 from tests.support.corpus import corpus_files
 
 
@@ -118,6 +120,19 @@ def test_a_step_in_progress_waits_for_its_end_or_that_of_its_process(relay, chat
     process.communicate("\n")
     assert history(relay, chat) == ["Start.", "Half a", "Queued."]
     assert not TRANSCRIPTS.is_open(chat.id)
+
+
+def test_a_step_is_whole_if_its_process_writes_the_rest_and_ends_while_we_look(chat):
+    sql("PRAGMA journal_mode = WAL")
+    chat.prompt("Count the figs.")
+    step = chat.step(lasts=0)
+
+    with snapshot(paths.database_path()) as database:
+        session = database.session(chat.id)
+        insert("part", id="prt_last", message_id=step, session_id=chat.id, data=text("Four."))
+        batches = reader.read(Stored(database, session), "", b"", TOOLS)
+
+        assert [message.text for message in messages_of(batches)] == ["Count the figs.", "Four."]
 
 
 def test_undo_redo_and_the_deletion_that_follows_an_undo(relay, chat):

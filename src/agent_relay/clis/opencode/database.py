@@ -149,8 +149,16 @@ class Database:
         """
         step = self._db.execute(_LAST_STEP, [native_id]).fetchone() or (*START, True)
         last = self.last(native_id)
-        if (step[2] and step[:2] == last) or not self._is_running(native_id, last[0]):
+        if step[2] and step[:2] == last:
             return None
+        if "OPENCODE_PID" not in os.environ:  # or OpenCode started us, and its hooks are waiting
+            stamps = self._db.execute(_LAST_STAMP, {"id": native_id, "field": "pid"})
+            pid = next((pid for (pid,) in stamps), None)
+            if pid not in self._starts:
+                self._look_for_process(pid)
+                return self.in_progress(native_id)
+            if self._starts[pid] > last[0]:
+                return None
         return just_after(step[:2]) if step[2] else step[:2]
 
     def rows(self, native_id: str, after: Position) -> Iterator[Row]:
@@ -172,13 +180,10 @@ class Database:
         query = "SELECT count(*) FROM message WHERE session_id = ? AND (time_created, id) <= (?, ?)"
         return int(self._db.execute(query, [native_id, *until]).fetchone()[0])
 
-    def _is_running(self, native_id: str, since: int) -> bool:
-        if "OPENCODE_PID" in os.environ:  # OpenCode started us, so spare its hooks the search
-            return True
+    def _look_for_process(self, pid: int | None) -> None:
+        """And then take a new view: one that has ended may have written since the old one."""
         from agent_relay.clis.opencode.processes import running_since
 
-        stamps = self._db.execute(_LAST_STAMP, {"id": native_id, "field": "pid"})
-        pid = next((pid for (pid,) in stamps), None)
-        if pid not in self._starts:
-            self._starts[pid] = running_since(self.path, pid)
-        return self._starts[pid] <= since
+        self._starts[pid] = running_since(self.path, pid)
+        self._db.execute("COMMIT")
+        self._db.execute("BEGIN")
