@@ -4,7 +4,7 @@ import pytest
 
 from agent_relay import clis
 from agent_relay.relay.capture import capture
-from agent_relay.relay.handoff import hand_off
+from agent_relay.relay.handoff import describe, hand_off
 from agent_relay.relay.sources import resolve
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.threads import Threads
@@ -107,6 +107,27 @@ def test_an_open_thread_is_left_alone_and_its_running_turn_waits(relay, file, to
     file.record("assistant", [{"type": "text", "text": "Finished"}])
     assert to("codex").messages == 2
     assert to("claude").reason == "is open elsewhere"
+
+
+def test_a_new_thread_gets_a_running_turn_later_and_whole(relay, session, file, to, monkeypatch):
+    monkeypatch.setattr(clis.transcripts("claude"), "is_open", lambda id: id == file.id)
+    file.record("user", "Running request")
+
+    first = to("codex")
+    assert written(relay, first).split("\n")[-2:] == ["First request", "First answer"]
+    assert first.omitted == 0
+    assert "unfinished turn follows" in describe(relay, relay.store.sessions.get(session), first)
+
+    file.record("assistant", [{"type": "text", "text": "Finished"}])
+    assert written(relay, to("codex")).endswith("First answer\nRunning request\nFinished")
+
+
+def test_a_running_turn_goes_at_once_if_it_is_the_only_one(relay, home, project, monkeypatch):
+    monkeypatch.setattr(clis.transcripts("claude"), "is_open", lambda id: True)
+    file = ClaudeFile(home, project).record("user", "Running request")
+    session = resolve(relay, str(file.path), Workspace.at(), print)
+
+    assert "Running request" in written(relay, hand_off(relay, session, "codex", Workspace.at()))
 
 
 def test_after_a_compaction_come_the_users_words_the_summary_and_the_window(relay, session, to):

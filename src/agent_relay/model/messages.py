@@ -3,7 +3,7 @@
 These structs are also the stored format: a new field needs a default, and a rename a migration.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -57,6 +57,7 @@ class Compaction(_Part, frozen=True, tag="compaction"):
 
 
 Part = Text | Reasoning | Image | ToolCall | ToolResult | Compaction
+P = TypeVar("P", bound=Part)
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -94,7 +95,7 @@ class Message(Struct, omit_defaults=True, kw_only=True):
     @property
     def text(self) -> str:
         """What was said or returned: no reasoning and no calls."""
-        return "\n\n".join(p.text for p in self.parts if isinstance(p, Text | ToolResult))
+        return "\n\n".join([p.text for p in self.parts if isinstance(p, (Text, ToolResult))])
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -102,11 +103,11 @@ class Message(Struct, omit_defaults=True, kw_only=True):
 
     @property
     def result(self) -> ToolResult | None:
-        return next((part for part in self.parts if isinstance(part, ToolResult)), None)
+        return self._first(ToolResult)
 
     @property
     def compaction(self) -> Compaction | None:
-        return next((part for part in self.parts if isinstance(part, Compaction)), None)
+        return self._first(Compaction)
 
     @property
     def typed(self) -> bool:
@@ -119,11 +120,17 @@ class Message(Struct, omit_defaults=True, kw_only=True):
     @property
     def spoken(self) -> bool:
         """Part of the conversation proper, which is what we relay, export and count."""
-        return not self.injected and not all(isinstance(part, Reasoning) for part in self.parts)
+        return not self.injected and not {Reasoning}.issuperset(map(type, self.parts))
 
     @property
     def opens_turn(self) -> bool:
         return self.typed and not self.aside
+
+    def _first(self, kind: type[P]) -> P | None:
+        for part in self.parts:
+            if isinstance(part, kind):
+                return part
+        return None
 
 
 class Exchange(Struct):

@@ -195,15 +195,19 @@ def _track_window(store: Store, reading: Reading, batch: Batch) -> None:
     progress = reading.progress
     if batch.usage and is_token_count(batch.usage.total):
         progress.tokens = batch.usage.total
+    uncounted: list[Message] = []
     for message in batch.messages:
         if compaction := message.compaction:
             kept = store.messages.ids(reading.thread.session, [compaction.kept_from])
             progress.compaction, progress.tokens = message.id, 0
+            uncounted.clear()
             progress.window_start = kept.get(compaction.kept_from, message.id)
         if message.usage:
             progress.tokens = message.usage.total
+            uncounted.clear()
         else:
-            progress.tokens += message_tokens(message)
+            uncounted.append(message)
+    progress.tokens += sum(map(message_tokens, uncounted))
 
 
 def _store_children(store: Store, thread: Thread, children: dict[str, list[Message]]) -> None:

@@ -15,6 +15,7 @@ from agent_relay.model.text import plural
 from agent_relay.model.tokens import text_tokens
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
+from agent_relay.relay.horizon import Horizon, horizon_of, is_open
 from agent_relay.relay.moves import move_note
 from agent_relay.relay.window import Selection, missing_turns, whole_session
 from agent_relay.relay.workspace import Workspace
@@ -26,6 +27,7 @@ MAX_DEFAULT_BUDGET = 100_000
 HEADROOM = 20_000
 """Left below a thread's compaction point, for the next prompt and its answer."""
 LEAST_USEFUL_ROOM = 20_000
+_WAITING = "An unfinished turn follows at a later handoff, once it ends or its CLI quits."
 
 
 class Handoff(Struct, frozen=True):
@@ -35,6 +37,8 @@ class Handoff(Struct, frozen=True):
     messages: int = 0
     omitted: int = 0
     shortened: int = 0
+    waiting: int = 0
+    """Messages of turns that a CLI is still working on."""
     tokens: int = 0
     new_thread: bool = False
     reason: str = ""
@@ -70,9 +74,10 @@ def describe(relay: Relay, session: Session, handoff: Handoff) -> str:
     """One line: which conversation goes where, how old it is, and how much of it."""
     age = clock.ago(session.last_active)
     line = f'"{relay.title(session)}" ({age}) → {clis.title(handoff.cli)}'
+    waiting = f" {_WAITING}" if handoff.waiting else ""
     if not handoff.tokens:
-        why = f"its thread {handoff.reason}" if handoff.reason else "it has every turn"
-        return f"{line}: {why}, so 0 tokens are relayed."
+        why = f"its thread {handoff.reason}" if handoff.reason else "it has every finished turn"
+        return f"{line}: {why}, so 0 tokens are relayed.{waiting}"
     line += f": {plural(handoff.messages, 'message')}, about {plural(handoff.tokens, 'token')}"
     if not handoff.new_thread:
         line += ", added to its own thread"
@@ -82,7 +87,7 @@ def describe(relay: Relay, session: Session, handoff: Handoff) -> str:
         line += f"; {plural(handoff.shortened, 'tool output')} shortened"
     if handoff.omitted:
         line += f"; {plural(handoff.omitted, 'older message')} left in the archive"
-    return f"{line}."
+    return f"{line}.{waiting}"
 
 
 class _Handover:
@@ -107,16 +112,16 @@ class _Handover:
         threads = self._store.threads.of_session(self._session.id)
         own = [t for t in threads if t.cli == self._cli and native_id in ("", t.native_id)]
         reading = next(filter(None, map(self._read, own)), None)
+        horizon = horizon_of(self._store, self._session)
         if reading is None:
-            return self._declined(native_id, "is gone") if native_id else self._create("")
-        newest = self._store.messages.newest_id(self._session.id)
-        missing, given = self._missing(reading, newest)
+            return self._declined(native_id, "is gone") if native_id else self._create(horizon)
+        missing = horizon.within(self._store.threads.lacking(reading))
         window = self._transcripts.window(
             self._workspace.workdir, reading.progress.header, self._arguments
         )
         room = window.compacts_at - reading.progress.tokens - min(HEADROOM, window.size // 10)
         if reason := self._obstacle(reading, missing, room):
-            return self._declined(native_id, reason) if native_id else self._create(reason)
+            return self._declined(native_id, reason) if native_id else self._create(horizon, reason)
         selection = Selection(Fitted([]), 0)
         if missing:
             budget = self._after_note(min(self._budget, room))
@@ -126,7 +131,7 @@ class _Handover:
             self._transcripts.append(
                 destination, reading.transcript, reading.progress.cursor, turns
             )
-        return self._finish(reading.thread, selection, given, new_thread=False)
+        return self._finish(reading.thread, selection, horizon, new_thread=False)
 
     def _declined(self, native_id: str, reason: str) -> Handoff:
         return Handoff(self._session.id, self._cli, native_id, reason=reason)
@@ -144,22 +149,6 @@ class _Handover:
         capture(self._relay, transcript)
         return self._store.threads.reading(transcript.location)
 
-    def _missing(self, reading: Reading, newest: int) -> tuple[list[Message], int]:
-        """What to append, and the id up to which that settles things.
-
-        A turn that another CLI is still working on waits for the next handoff, to stay whole.
-        """
-        lacking = self._store.threads.lacking(reading)
-        waiting: set[int] = set()
-        for other in self._store.threads.readings(self._session.id):
-            name, thread = other.progress.turn, other.thread
-            turn = [message for position, message in lacking if name and position.startswith(name)]
-            unfinished = turn and (turn[-1].role != "assistant" or turn[-1].calls)
-            if unfinished and not other.progress.limit and _is_open(thread):
-                waiting.update(message.id for message in turn)
-        missing = [message for _, message in lacking if message.id not in waiting]
-        return missing, min(waiting) - 1 if waiting else newest
-
     def _obstacle(self, reading: Reading, missing: list[Message], room: int) -> str:
         thread, workdir = reading.thread, reading.progress.header.workdir
         if thread.stale:
@@ -168,7 +157,7 @@ class _Handover:
             return "holds turns that were since rewound"
         if workdir and not self._workspace.contains(workdir):
             return "belongs to another folder"
-        if _is_open(thread):
+        if is_open(thread):
             return "is open elsewhere"
         wanted = min(tokens_of(missing) + MIN_BUDGET, LEAST_USEFUL_ROOM, self._budget)
         if missing and room < wanted:
@@ -176,10 +165,9 @@ class _Handover:
         destination = self._destination(thread.native_id)
         return self._transcripts.obstacle(destination, reading.transcript, reading.progress.cursor)
 
-    def _create(self, reason: str) -> Handoff:
-        given = self._store.messages.newest_id(self._session.id)
+    def _create(self, horizon: Horizon, reason: str = "") -> Handoff:
         budget = self._after_note(self._budget)
-        selection = self._noted(whole_session(self._relay, self._session, budget))
+        selection = self._noted(whole_session(self._relay, self._session, budget, horizon.within))
         # Bound first, so that no capture takes it for a new session; stale until it is complete.
         with self._store.transaction():
             thread = self._store.threads.bind(
@@ -187,7 +175,7 @@ class _Handover:
             )
             self._store.threads.set_stale(thread, "was not written to its end")
         self._transcripts.create(self._destination(thread.native_id), selection.fitted.turns)
-        return self._finish(thread, selection, given, new_thread=True, reason=reason)
+        return self._finish(thread, selection, horizon, new_thread=True, reason=reason)
 
     def _after_note(self, budget: int) -> int:
         if not self._note or budget < MIN_BUDGET:
@@ -215,18 +203,19 @@ class _Handover:
         self,
         thread: Thread,
         selection: Selection,
-        given: int,
+        horizon: Horizon,
         *,
         new_thread: bool,
         reason: str = "",
     ) -> Handoff:
         store, fitted, workspace = self._store, selection.fitted, self._workspace
+        tokens = fitted.tokens
         with store.transaction():
             store.threads.set_stale(thread, "")
-            store.threads.mark_used(thread, clock.now(), given)
+            store.threads.mark_used(thread, clock.now(), horizon.settled)
             store.sessions.place(thread.session, workspace.project, str(workspace.workdir))
             if fitted.turns:
-                store.events.add(thread.session, "handoff", to=thread.cli, tokens=fitted.tokens)
+                store.events.add(thread.session, "handoff", to=thread.cli, tokens=tokens)
         return Handoff(
             session_id=thread.session,
             cli=thread.cli,
@@ -234,11 +223,8 @@ class _Handover:
             messages=len(fitted.keys),
             omitted=selection.omitted,
             shortened=fitted.shortened,
-            tokens=fitted.tokens,
+            waiting=len(horizon.running),
+            tokens=tokens,
             new_thread=new_thread,
             reason=reason,
         )
-
-
-def _is_open(thread: Thread) -> bool:
-    return clis.transcripts(thread.cli).is_open(thread.native_id)

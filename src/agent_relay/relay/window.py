@@ -1,6 +1,6 @@
 """Drawing the next window from the store: fitted, prefaced by the brief, and masked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -20,17 +20,26 @@ class Selection(Struct, frozen=True):
     """How many spoken messages are left to the archive."""
 
 
-def whole_session(relay: Relay, session: Session, budget: int) -> Selection:
-    """For a new thread: the live window, after what the user typed before it."""
+def whole_session(
+    relay: Relay,
+    session: Session,
+    budget: int,
+    ready: Callable[[list[Message]], list[Message]] = list,
+) -> Selection:
+    """For a new thread: the live window, after what the user typed before it.
+
+    `ready` picks the messages that may go now.
+    """
     stored = relay.store.messages
     marker = stored.last_compaction(session.id)
     compaction = marker.compaction if marker else None
     since = (compaction.kept_from or marker.key) if marker and compaction else ""
-    recent = stored.tail(session.id, budget * REACH, since)
-    total = stored.count(session.id)
+    tail = stored.tail(session.id, budget * REACH, since)
+    recent = ready(tail) or tail
+    total = stored.count(session.id) - (len(tail) - len(recent))
     earlier = None
     if len(recent) < total or compaction:
-        shown = {message.key for message in recent}
+        shown = {message.key for message in tail}
         earlier = [message for message in stored.typed(session.id) if message.key not in shown]
     fitted = _fit(relay, session, recent, budget, earlier, compaction.summary if compaction else "")
     return Selection(fitted, total - len(fitted.keys))

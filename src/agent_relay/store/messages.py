@@ -138,6 +138,11 @@ class Messages:
     def typed(self, session: str) -> Iterator[Message]:
         return self.select(f"session = ? AND kind = 'typed' AND {LIVE} {IN_ORDER}", session)
 
+    def turn_backwards(self, session: str, turn: str) -> Iterator[Message]:
+        """The spoken messages of a turn that `append` has named."""
+        clauses = f"session = ? AND position BETWEEN ? AND ? AND {SPOKEN} {NEWEST_FIRST}"
+        return self.select(clauses, session, f"{turn}.", f"{turn}/")
+
     def last_compaction(self, session: str) -> Message | None:
         clauses = f"session = ? AND kind = 'compaction' AND {LIVE} {NEWEST_FIRST} LIMIT 1"
         return next(self.select(clauses, session), None)

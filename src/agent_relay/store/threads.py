@@ -160,14 +160,14 @@ class Threads:
         )
         return not {key for (key,) in rows}.issubset(reading.progress.rewound)
 
-    def lacking(self, reading: Reading) -> list[tuple[str, Message]]:
-        """The spoken messages that the transcript has yet to be given, each with its position."""
+    def lacking(self, reading: Reading) -> list[Message]:
+        """The spoken messages that the transcript has yet to be given."""
         rows = self._db.execute(
-            "SELECT position, id, body FROM messages INDEXED BY messages_by_arrival"
+            "SELECT id, body FROM messages INDEXED BY messages_by_arrival"
             f" WHERE session = ? AND id > ? AND NOT {_HELD} AND {SPOKEN} {IN_ORDER}",
             (reading.thread.session, reading.thread.given, reading.id),
         )
-        return [(position, decode_message(*row)) for position, *row in rows]
+        return [decode_message(*row) for row in rows]
 
     def _readings(self, clauses: str, *parameters: object) -> list[Reading]:
         rows = self._db.execute(

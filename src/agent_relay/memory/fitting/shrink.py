@@ -66,7 +66,7 @@ def _map_part(part: Part, change: Callable[[str], str]) -> Part:
         return replace(part, arguments=_map_value(part.arguments, change))
     if isinstance(part, Compaction):
         return replace(part, summary=change(part.summary))
-    if isinstance(part, Text | Reasoning | ToolResult):
+    if isinstance(part, (Text, Reasoning, ToolResult)):
         return replace(part, text=change(part.text))
     return part
 
