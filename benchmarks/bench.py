@@ -13,6 +13,12 @@ from benchmarks.peers import install, install_ours
 from tests.support.sandbox import Sandbox
 
 STOPWATCH = Path(__file__).with_name("stopwatch.py")
+LIBRARIES_ALONE = """
+import gc, os
+gc.disable()
+import click, hashlib, msgspec, pathlib, shutil, sqlite3, tomllib, zstandard
+os._exit(0)
+"""
 
 
 @dataclass(frozen=True)
@@ -61,13 +67,25 @@ class Bench:
 
     def repeat(self, attempt: Callable[[], Cost]) -> Cost:
         """Sum up several attempts, each of which prepares what it needs and calls `measure`."""
-        costs = [attempt() for _ in range(self.runs)]
-        return Cost(
-            wall_ms=min(cost.wall_ms for cost in costs),
-            cpu_ms=median(cost.cpu_ms for cost in costs),
-            peak_mb=max(cost.peak_mb for cost in costs),
-            stdout=costs[-1].stdout,
-        )
+        return self.race(attempt)[0]
+
+    def race(self, *attempts: Callable[[], Cost]) -> list[Cost]:
+        """The same for several that take turns, so that a slow spell falls on all alike."""
+        rounds = [[attempt() for attempt in attempts] for _ in range(self.runs)]
+        return [
+            Cost(
+                wall_ms=min(cost.wall_ms for cost in costs),
+                cpu_ms=median(cost.cpu_ms for cost in costs),
+                peak_mb=max(cost.peak_mb for cost in costs),
+                stdout=costs[-1].stdout,
+            )
+            for costs in zip(*rounds, strict=True)
+        ]
+
+    def floor(self) -> Cost:
+        """Starting Python and importing the libraries that a command needs, with no code of ours."""
+        with self.sandbox() as box:
+            return measure(box, install_ours() / "python", "-c", LIBRARIES_ALONE)
 
 
 def measure(box: Sandbox, *command, **options) -> Cost:

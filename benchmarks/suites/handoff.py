@@ -4,6 +4,7 @@ import gzip
 import json
 import shlex
 import sys
+from contextlib import contextmanager
 from functools import partial
 from itertools import count
 
@@ -15,6 +16,7 @@ from tests.support.clis import DRIVERS
 from tests.support.sandbox import CLI_BIN
 
 MB = 1_000_000
+FLOOR = "Our libraries alone"
 DIRECTIONS = [("claude", "codex"), ("codex", "claude")]
 
 # tandem adopts no session that it did not start, so its own code makes the pair.
@@ -37,20 +39,23 @@ def run(bench):
 def everyday_switch(bench):
     table = Table(
         f"The everyday switch: one new turn in a stored, synthetic session ({COST_UNITS})",
-        ["Direction", "Session", "agent-relay", "`tandem sync`", "Speed-up"],
+        ["Direction", "Session", "agent-relay", "`tandem sync`", "Speed-up", FLOOR],
     )
     for source, target in DIRECTIONS:
         for size in (4, 40):
-            ours, theirs = (
-                _switch(bench, command_for, source, target, size * MB)
-                for command_for in (_our_switch, _tandem_switch)
-            )
-            speed_up = ratio(theirs.wall_ms, ours.wall_ms)
-            table.add(f"{source} → {target}", f"{size} MB", ours, theirs, speed_up)
+            switch = partial(_switch, bench, source, target, size * MB)
+            with switch(_our_switch) as ours, switch(_tandem_switch) as theirs:
+                table.add(f"{source} → {target}", f"{size} MB", *_compare(bench, ours, theirs))
     return table
 
 
-def _switch(bench, command_for, source, target, size):
+def _compare(bench, *attempts):
+    ours, theirs, floor = bench.race(*attempts, bench.floor)
+    return ours, theirs, ratio(theirs.wall_ms, ours.wall_ms), f"{floor.wall_ms:,.0f}"
+
+
+@contextmanager
+def _switch(bench, source, target, size, command_for):
     with bench.sandbox("tandem-cli") as box:
         clis = {name: DRIVERS[name](box) for name in (source, target)}
         thread = FORMATS[source](box.home, box.project).grow_to(size)
@@ -64,7 +69,7 @@ def _switch(bench, command_for, source, target, size):
             assert reply.encode() in clis[target].transcripts()[-1].read_bytes()
             return cost
 
-        return bench.repeat(attempt)
+        yield attempt
 
 
 def _our_switch(box, thread, target):
@@ -80,17 +85,16 @@ def _tandem_switch(box, thread, target):
 def first_handoff(bench):
     table = Table(
         f"First handoff of a real transcript, into an empty store ({COST_UNITS})",
-        ["Direction", "Transcript", "agent-relay", "session-migrate", "Speed-up"],
+        ["Direction", "Transcript", "agent-relay", "session-migrate", "Speed-up", FLOOR],
     )
     for source, target in DIRECTIONS:
         for wanted in (MB // 10, 4 * MB):
             size, packed = _nearest(bench, source, wanted)
-            ours, theirs = (
-                bench.repeat(partial(_first, bench, command_for, packed, source, target))
+            attempts = (
+                partial(_first, bench, command_for, packed, source, target)
                 for command_for in (_our_first, _migrate_first)
             )
-            speed_up = ratio(theirs.wall_ms, ours.wall_ms)
-            table.add(f"{source} → {target}", f"{size / MB:.2f} MB", ours, theirs, speed_up)
+            table.add(f"{source} → {target}", f"{size / MB:.2f} MB", *_compare(bench, *attempts))
     return table
 
 
