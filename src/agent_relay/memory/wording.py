@@ -54,10 +54,12 @@ def _is_within_word(pair: str) -> bool:
 
 
 def cut(text: str, width: int) -> str:
-    """The start of a text. It is masked first, since half a secret could not be recognised."""
+    """The start of a text. Half a secret could not be recognised, so one at the cut is masked."""
     if len(text) <= width:
         return text
-    start = mask(text[: width + _LONGEST_SECRET])[: width - 1]
+    start = text[: width - 1]
+    if " " not in start[width - 12 :] or "PRIVATE KEY" in start:
+        start = mask(text[: width + _LONGEST_SECRET])[: width - 1]
     space = start.rfind(" ", width - 12)
     return (start[:space] if space > 0 else start).rstrip() + "…"
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby, islice
 from math import inf
 
@@ -49,6 +50,7 @@ def render(
     the rules that are not in it then come. `recent` is the end of the conversation, for the
     glossary. `tools` tells the reader how to reach the archive.
     """
+    mask = cache(mask)  # an entry may be offered several times
     draft, pins = _Draft(cap, mask), pins or Pins()
     draft.fill(draft.opening, [Entry(0, tagged(_OPENING))])
     if not draft.opening.chosen:

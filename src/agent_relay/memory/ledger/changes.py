@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+from os.path import commonprefix
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -64,7 +66,7 @@ class Change(Struct, array_like=True):
             return f"moved to {self.added[0]}"
         if pair := self._replacement():
             old, new = pair
-            start = max(0, _shared_start(old, new).rfind(" ", 0, -20) + 1)
+            start = max(0, commonprefix(pair).rfind(" ", 0, -20) + 1)
             more = " and more" if len(self.removed) + len(self.added) > 2 else ""
             return f"`{excerpt(old[start:], 60)}` → `{excerpt(new[start:], 60)}`{more}"
         if self.is_fresh_start:
@@ -78,7 +80,7 @@ class Change(Struct, array_like=True):
         if len(self.removed) == len(self.added) == 1:
             return self.removed[0], self.added[0]
         pairs = (_closest([line], self.added) for line in self.removed if self.added)
-        return next((pair for pair in pairs if len(_shared_start(*pair)) >= LIKE_START), None)
+        return next((pair for pair in pairs if len(commonprefix(pair)) >= LIKE_START), None)
 
     @property
     def why(self) -> str:
@@ -95,6 +97,7 @@ def describe(change: Change) -> str:
     return "; ".join(filter(None, [line, change.why]))
 
 
+@lru_cache(maxsize=1024)
 def is_causal(text: str) -> bool:
     return cues.CAUSAL(cues.plain(text))
 
@@ -104,11 +107,10 @@ def explanation(text: str, change: Change) -> str:
 
     They must give a cause and name the file or what was set, or else name the very value.
     """
-    names, values = _marks(change)
-    names_it = any(name in text.lower() for name in names)
-    if not (names_it or any(holds(text, value) for value in values)):
-        return ""
     if change.reason and is_causal(change.reason.text):
+        return ""
+    names, values = _marks(change)
+    if not any(map(text.lower().__contains__, [*names, *values])):
         return ""
     for sentence in sentences(text):
         has_value = any(holds(sentence, value) for value in values)
@@ -170,7 +172,7 @@ def reverses(edit: Edit, change: Change) -> bool:
     if not (back and gone):
         return False
     whole = back == change.removed or len(back) >= len(added)
-    return whole or len(_shared_start(*_closest(back, gone))) * 2 > len(back[0])
+    return whole or len(commonprefix(_closest(back, gone))) * 2 > len(back[0])
 
 
 def gist(text: str) -> str:
@@ -201,9 +203,4 @@ def _among(line: str, side: list[str], other_side: list[str]) -> bool:
 
 
 def _closest(old: list[str], new: list[str]) -> tuple[str, str]:
-    return old[0], max(new, key=lambda line: len(_shared_start(old[0], line)))
-
-
-def _shared_start(first: str, second: str) -> str:
-    unlike = (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return first[: next(unlike, len(second))]
+    return old[0], max(new, key=lambda line: len(commonprefix((old[0], line))))

@@ -110,7 +110,8 @@ class Ledger(Struct):
             elif message.compaction:
                 self.restated = ""
                 _push(self.stretches, Stretch(message.id, message.id))
-            self.seen = self.stretches[-1].last = max(self.seen, message.id)
+            if message.id > self.seen:
+                self.seen = self.stretches[-1].last = message.id
         return self
 
     def _add_request(self, message: Message) -> None:

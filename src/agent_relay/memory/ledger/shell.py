@@ -28,7 +28,6 @@ _CHECKS = {
     *("vet", "tsc", "typecheck", "check", "build", "compile", "make", "mvn", "gradle", "gradlew"),
 }
 _GIT_QUERIES = {"status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse", "add"}
-_SEPARATORS = str.maketrans("/:._-", "     ")
 _NEVER_CHECKS = {"git", "gh", "mkdir", "cp", "mv", "touch", "chmod", "test", "curl", "open"}
 
 
@@ -68,14 +67,15 @@ def effects_of(command: str, workdir: str = "") -> Effects:
         bodies = [found[3] for found in re.finditer(_HEREDOC, command[:_LONGEST], re.M)]
         command = re.sub(_HEREDOC, r"<<\1\2", command[:_LONGEST], flags=re.M)
     for words, piped, target, has_body in _commands(command[:_LONGEST]):
+        first = words[0]
         body = bodies.pop(0) if has_body and bodies else body if piped else ""
-        effects.is_filtered = piped and words[0] in _SEARCHERS
-        if words[0] == "cd" and len(words) > 1:
+        effects.is_filtered = piped and first in _SEARCHERS
+        if first == "cd" and len(words) > 1:
             workdir = _joined(workdir, words[1])
-        if words[0] == "tee" and body:  # or else it only keeps a log
+        if first == "tee" and body:  # or else it only keeps a log
             target = words[-1]
-        if words[0] in ("cat", "tee", "echo", "printf") and is_file(target.lstrip(">")):
-            text = body or " ".join(words[1:] if words[0] in ("echo", "printf") else ())
+        if target and first in ("cat", "tee", "echo", "printf") and is_file(target.lstrip(">")):
+            text = body or " ".join(words[1:] if first in ("echo", "printf") else ())
             appends = target.startswith(">") or "-a" in words
             path = _joined(workdir, target.lstrip(">"))
             effects.edits.append(Edit("replace" if appends else "write", path, new=text))
@@ -85,11 +85,11 @@ def effects_of(command: str, workdir: str = "") -> Effects:
 
 
 def _is_check(words: list[str]) -> bool:
-    operands = (word for word in words[1:4] if " " not in word and "/" not in word)
+    if words[0] in _NEVER_CHECKS:
+        return False
+    operands = [word for word in words[1:4] if " " not in word and "/" not in word]
     lead = " ".join([words[0].rpartition("/")[2], *operands]).lower()
-    return words[0] not in _NEVER_CHECKS and not _CHECKS.isdisjoint(
-        lead.translate(_SEPARATORS).split()
-    )
+    return not _CHECKS.isdisjoint(re.findall(r"[^ :._-]+", lead))
 
 
 def is_file(word: str) -> bool:
@@ -115,7 +115,7 @@ def _commands(command: str) -> list[tuple[list[str], bool, str, bool]]:
             target = operator[1:] + _unquoted(token) if operator in (">", ">>") else target
             operator = ""
         elif words or not (token in _WRAPPERS or "=" in token or token[0].isdigit()):
-            words.append(_unquoted(token))
+            words.append(_unquoted(token) if token[0] in "'\"" else token)
     return found
 
 
