@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import uuid
+from datetime import datetime
 from pathlib import Path
 
 from benchmarks.synthetic import FORMATS
@@ -23,7 +24,7 @@ def place(packed: Path, home: Path, project: Path, copy: int = 0) -> tuple[str, 
     data = _CWD.sub(lambda _: cwd, gzip.decompress(packed.read_bytes()))
     if found := re.search(_OWN_ID[cli], data):
         data = data.replace(found[1], native_id.encode())
-    path = FORMATS[cli].path_of(home, project, native_id)
+    path = FORMATS[cli].path_of(home, project, native_id, datetime(2026, 1, 1))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     return native_id, path

@@ -9,7 +9,7 @@ class ClaudeThread(Thread):
     _reply_id = None
 
     @staticmethod
-    def path_of(home, project, native_id):
+    def path_of(home, project, native_id, start):
         folder = re.sub(r"[^A-Za-z0-9]", "-", str(project))
         return home / ".claude" / "projects" / folder / f"{native_id}.jsonl"
 

@@ -9,8 +9,10 @@ class CodexThread(Thread):
     _turn_id = ""
 
     @staticmethod
-    def path_of(home, project, native_id):
-        return home / f".codex/sessions/2026/01/01/rollout-2026-01-01T00-00-00-{native_id}.jsonl"
+    def path_of(home, project, native_id, start):
+        return (
+            home / f".codex/sessions/{start:%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S}-{native_id}.jsonl"
+        )
 
     def prompt(self, words):
         if not self._ordinal:

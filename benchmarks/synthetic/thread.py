@@ -24,9 +24,9 @@ class Thread(ABC):
     ):
         self.rng = random.Random(f"{self.cli}/{seed}")
         self.project = project
-        self.native_id = self.new_id()
-        self.path = self.path_of(home, project, self.native_id)
         self.clock = start or datetime.now(UTC) - timedelta(hours=1)
+        self.native_id = self.new_id()
+        self.path = self.path_of(home, project, self.native_id, self.clock)
         self.tokens = EMPTY_WINDOW
         self.size = 0
         self._language = self.rng.choice(text.LANGUAGES)
@@ -91,7 +91,7 @@ class Thread(ABC):
 
     @staticmethod
     @abstractmethod
-    def path_of(home: Path, project: Path, native_id: str) -> Path: ...
+    def path_of(home: Path, project: Path, native_id: str, start: datetime) -> Path: ...
 
     @abstractmethod
     def prompt(self, words: str): ...

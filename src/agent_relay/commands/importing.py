@@ -34,7 +34,8 @@ def import_command(paths: tuple[Path, ...], as_json: bool) -> None:
             transcripts += transcripts_at(path)
         except RelayError as error:
             errors.append(str(error))
-    results = list(import_transcripts(relay, _with_progress(transcripts), revive=bool(paths)))
+    attempts = import_transcripts(relay, transcripts, revive=bool(paths))
+    results = list(_with_progress(attempts, transcripts))
     for problem in (problem for result in results for problem in result.problems):
         common.remark(skip_notice(problem))
     errors += [result.error for result in results if result.error]
@@ -62,10 +63,12 @@ def _prepare_briefs(relay: Relay, results: list[Imported]) -> None:
             Briefing(relay, result.session_id).ledger()
 
 
-def _with_progress(transcripts: list[Transcript]) -> Iterator[Transcript]:
+def _with_progress(
+    results: Iterator[Imported], transcripts: list[Transcript]
+) -> Iterator[Imported]:
     total = sum(transcript.size for transcript in transcripts)
     quick = total < 20_000_000 or not sys.stderr.isatty()
     with click.progressbar(length=total, label="Importing", file=sys.stderr, hidden=quick) as bar:
-        for transcript in transcripts:
-            yield transcript
+        for result, transcript in zip(results, transcripts, strict=True):
+            yield result
             bar.update(transcript.size)

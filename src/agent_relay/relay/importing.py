@@ -1,9 +1,11 @@
 """Finding transcripts, in the CLIs' folders or at given paths, and capturing them all."""
 
 import os
+import time
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,16 +13,26 @@ from zstandard import ZstdError
 
 from agent_relay import clis
 from agent_relay.clis.common.jsonl import file_transcript, open_transcript
+from agent_relay.clis.protocols.transcripts import Area
 from agent_relay.errors import RelayError
+from agent_relay.model.ids import digest
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
+from agent_relay.relay.workspace import Workspace, project_of
+from agent_relay.store.database import json_list
 
 HEAD_BYTES = 1 << 20
 EXPORT = "export"
 """Stands for the CLI of a file that is our own JSON export."""
 UNREADABLE = (OSError, EOFError, zlib.error, ZstdError)
+NOTICEABLE_BYTES = 100_000_000
+CACHE_FOLDER = "cache"
+
+Remark = Callable[[str], None]
+
+_next_scan: dict[tuple[Path, str | None], float] = {}
 
 
 class Imported(Struct):
@@ -34,10 +46,9 @@ class Imported(Struct):
     """Why reading stopped early. What came before is kept."""
 
 
-def discover(workdir: Path | None = None) -> list[Transcript]:
-    """Every CLI's transcripts, oldest first, so that a fork follows its parent."""
-    found = (t for name in clis.REGISTRY for t in clis.transcripts(name).discover(workdir))
-    return sorted(found, key=lambda transcript: transcript.modified_at)
+def discover(area: Area | None = None) -> list[Transcript]:
+    """Every CLI's transcripts, or at least those that began in the area."""
+    return _in_order(t for name in clis.REGISTRY for t in clis.transcripts(name).discover(area))
 
 
 def transcripts_at(path: Path) -> list[Transcript]:
@@ -47,7 +58,7 @@ def transcripts_at(path: Path) -> list[Transcript]:
         found = [t for file in sorted(path.rglob("*")) if file.is_file() for t in _try(file)]
         if not found:
             raise RelayError(f"{path} holds no transcript of {_cli_titles()}.")
-        return sorted(found, key=lambda transcript: transcript.modified_at)
+        return _in_order(found)
     try:
         found = _recognise(path)
     except UNREADABLE as error:
@@ -63,29 +74,88 @@ def transcripts_at(path: Path) -> list[Transcript]:
 
 
 def import_transcripts(
-    relay: Relay, transcripts: Iterable[Transcript], *, revive: bool = False
+    relay: Relay, transcripts: list[Transcript], *, revive: bool = False
 ) -> Iterator[Imported]:
     """Capture each in turn. One bad file stops nothing else."""
+    read = _sessions_of(relay, transcripts)
     for transcript in transcripts:
-        result = Imported("", transcript.cli, well_formed(transcript.location))
-        if result.path != transcript.location:
-            result.error = f"The name {result.path} is not UTF-8 text. Rename it and try again."
-            yield result
-            continue
-        try:
-            _import(relay, transcript, result, revive)
-        except RelayError as error:
-            result.error = str(error)
-        except UNREADABLE as error:
-            result.error = _unreadable(transcript.location, error)
-        if reading := relay.store.threads.reading(transcript.location):
-            result.session_id = reading.thread.session
-        yield result
+        if session := read.get(transcript):
+            yield Imported(session, transcript.cli, transcript.location)
+        else:
+            yield _attempt(relay, transcript, revive)
 
 
-def import_new(relay: Relay, workdir: Path | None = None) -> list[Imported]:
-    """Catch up with the CLIs' folders: all of them, or at least what `workdir` has there."""
-    return list(import_transcripts(relay, relay.store.threads.unread(discover(workdir))))
+def import_new(
+    relay: Relay, workdir: Path | None = None, remark: Remark | None = None
+) -> list[Imported]:
+    """Catch up with the CLIs' folders: all of them, or what the project of `workdir` has there."""
+    found = _of_project(relay, Workspace.at(workdir)) if workdir else discover()
+    unread = relay.store.threads.unread(found)
+    if remark and (size := sum(transcript.size for transcript in unread)) > NOTICEABLE_BYTES:
+        remark(f"Catching up with {size // 10**6:,} MB of transcripts first.")
+    return list(import_transcripts(relay, unread))
+
+
+def scan_folders(relay: Relay, remark: Remark | None = None, project: str | None = None) -> None:
+    """Like `import_new`, but spends little of a long-lived caller's time on it."""
+    started, key = time.monotonic(), (relay.home, project)
+    if started >= _next_scan.get(key, 0):
+        import_new(relay, _folder_of(project) if project else None, remark)
+        pause = 50 * (time.monotonic() - started)
+        _next_scan[key] = time.monotonic() + min(max(pause, 1), 10)
+
+
+def _folder_of(project: str) -> Path | None:
+    """None where a project goes by its git directory, as a submodule does, or by a former path."""
+    is_git_dir = os.path.exists(os.path.join(project, "HEAD"))
+    is_here = os.path.isdir(project) and project_of(project) == project
+    return Path(project) if is_here and not is_git_dir else None
+
+
+def _of_project(relay: Relay, workspace: Workspace) -> list[Transcript]:
+    """Those that began in its folders, and those of sessions that were taken there."""
+    cache = relay.home / CACHE_FOLDER / digest(os.fsencode(workspace.project))
+    found = discover(Area(_worktrees(workspace), workspace.git_dir is not None, cache))
+    seen = {transcript.location for transcript in found}
+    known = _locations(relay, workspace.project)
+    others = (_located(cli, location) for cli, location in known if location not in seen)
+    return _in_order([*found, *filter(None, others)])
+
+
+def _worktrees(workspace: Workspace) -> list[str]:
+    roots = {str(workspace.root), workspace.project}
+    for link in workspace.git_dir.glob("worktrees/*/gitdir") if workspace.git_dir else ():
+        with suppress(OSError, ValueError):
+            marker = link.parent / os.fsdecode(link.read_bytes()).strip()
+            roots.add(os.path.realpath(marker.parent))
+    return sorted(roots)
+
+
+def _located(cli: str, location: str) -> Transcript | None:
+    with suppress(OSError, RelayError):
+        return clis.transcripts(cli).locate(location)
+    return None
+
+
+def _in_order(transcripts: Iterable[Transcript]) -> list[Transcript]:
+    """Oldest first, so that a fork follows its parent."""
+    return sorted(transcripts, key=lambda transcript: transcript.modified_at)
+
+
+def _attempt(relay: Relay, transcript: Transcript, revive: bool) -> Imported:
+    result = Imported("", transcript.cli, well_formed(transcript.location))
+    if result.path != transcript.location:
+        result.error = f"The name {result.path} is not UTF-8 text. Rename it and try again."
+        return result
+    try:
+        _import(relay, transcript, result, revive)
+    except RelayError as error:
+        result.error = str(error)
+    except UNREADABLE as error:
+        result.error = _unreadable(transcript.location, error)
+    if reading := relay.store.threads.reading(transcript.location):
+        result.session_id = reading.thread.session
+    return result
 
 
 def _import(relay: Relay, transcript: Transcript, result: Imported, revive: bool) -> None:
@@ -122,3 +192,20 @@ def _unreadable(path: Path | str, error: Exception) -> str:
 def _cli_titles() -> str:
     *others, last = (cli.title for cli in clis.REGISTRY.values())
     return f"{', '.join(others)} or {last}"
+
+
+def _sessions_of(relay: Relay, transcripts: list[Transcript]) -> dict[Transcript, str]:
+    rows = relay.store.db.execute(
+        "SELECT cli, location, modified_at, size, session FROM transcripts JOIN threads"
+        " USING (native_id, cli) WHERE location IN (SELECT value FROM json_each(?))",
+        [json_list(well_formed(transcript.location) for transcript in transcripts)],
+    )
+    return {Transcript(*row[:4]): row[4] for row in rows}
+
+
+def _locations(relay: Relay, project: str) -> list[tuple[str, str]]:
+    return relay.store.db.execute(
+        "SELECT cli, location FROM places JOIN threads USING (session)"
+        " JOIN transcripts USING (native_id, cli) WHERE project = ?",
+        (project,),
+    ).fetchall()

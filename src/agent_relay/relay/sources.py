@@ -1,7 +1,6 @@
 """Which session the user means: the one they name, or the current one."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from agent_relay import clis
@@ -10,13 +9,12 @@ from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import catch_up
+from agent_relay.relay.importing import Remark as Remark
 from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
 from agent_relay.relay.workspace import SESSION_FILE, Workspace, project_of
 from agent_relay.store.sessions import Session, is_session_id
 
 SESSION_VARIABLE = "AGENT_SESSION_ID"
-
-Remark = Callable[[str], None]
 
 
 class UnknownSessionError(RelayError):
@@ -84,7 +82,7 @@ def current_session(relay: Relay, workspace: Workspace, remark: Remark) -> Sessi
 
 def newest_session(relay: Relay, workspace: Workspace, remark: Remark) -> Session | None:
     """The newest conversation of this worktree, from any CLI."""
-    for newest in import_new(relay, workspace.workdir)[-1:]:
+    for newest in import_new(relay, workspace.workdir, remark)[-1:]:
         for problem in newest.problems:
             remark(skip_notice(problem))
     recent = [s for s in relay.store.sessions.recent(workspace.project) if s.kind != "agent"]

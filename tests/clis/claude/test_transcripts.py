@@ -7,7 +7,7 @@ import pytest
 from agent_relay.clis.claude.paths import project_folder
 from agent_relay.clis.claude.settings import model_window
 from agent_relay.clis.claude.transcripts import TRANSCRIPTS
-from agent_relay.clis.protocols.transcripts import Window
+from agent_relay.clis.protocols.transcripts import Area, Window
 from agent_relay.model.ids import random_uuid
 from agent_relay.model.threads import Header
 from agent_relay.relay.capture import capture
@@ -40,11 +40,11 @@ def test_a_moved_home_is_found_with_its_subagents(monkeypatch, home, project):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / "moved"))
     log, child = started(project), Log()
     child.path = log.path.with_suffix("") / "subagents" / "agent-a1.jsonl"
-    saved = [log.save(), child.save()]
+    saved, area = [child.save(), log.save()], Area([str(project)], nested=True, cache=home)
 
     assert log.path.is_relative_to(home / "moved")
-    assert list(TRANSCRIPTS.discover()) == list(TRANSCRIPTS.discover(project)) == saved
-    assert (TRANSCRIPTS.find(THREAD), TRANSCRIPTS.find("*")) == (saved[0], None)
+    assert list(TRANSCRIPTS.discover()) == list(TRANSCRIPTS.discover(area)) == saved
+    assert (TRANSCRIPTS.find(THREAD), TRANSCRIPTS.find("*")) == (saved[1], None)
 
 
 def test_a_forks_copied_records_do_not_count_twice(relay, project):

@@ -5,7 +5,7 @@ import pytest
 import zstandard
 
 from agent_relay.clis.codex.transcripts import TRANSCRIPTS
-from agent_relay.clis.protocols.transcripts import Destination, Window
+from agent_relay.clis.protocols.transcripts import Area, Destination, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.errors import RelayError
 from agent_relay.model.threads import Header
@@ -50,12 +50,14 @@ def test_a_moved_home_is_honoured(home, monkeypatch):
     assert list(TRANSCRIPTS.discover()) == [TRANSCRIPTS.find(THREAD.upper())]
 
 
-def test_projects_are_told_apart_by_the_recorded_folder(sandbox):
-    ours, theirs = sandbox.new_project("my_project"), sandbox.new_project("my_project-2")
+def test_projects_are_told_apart_by_the_recorded_folder(sandbox, tmp_path):
+    ours, theirs = sandbox.new_project('my "project'), sandbox.new_project('my "project-2')
     inside = place([meta(cwd=str(ours / "sub"))])
     place([meta(OTHER, cwd=str(theirs))], OTHER)
 
-    assert [transcript.location for transcript in TRANSCRIPTS.discover(ours)] == [str(inside)]
+    found = TRANSCRIPTS.discover(Area([str(ours)], nested=True, cache=tmp_path))
+
+    assert [transcript.location for transcript in found] == [str(inside)]
 
 
 def test_archived_and_compressed_threads_are_read_but_not_added_to():

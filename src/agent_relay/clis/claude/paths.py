@@ -3,7 +3,11 @@
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
+
+from agent_relay.clis.common.folders import names_in
+from agent_relay.clis.protocols.transcripts import Area
 
 MAX_FOLDER_NAME = 200
 _BASE_36 = "0123456789abcdefghijklmnopqrstuvwxyz"
@@ -20,12 +24,35 @@ def projects_home() -> Path:
 
 def project_folder(workdir: Path) -> Path:
     """Different projects can share one, so only a record's `cwd` says where it belongs."""
-    return projects_home() / folder_name(unicodedata.normalize("NFC", os.path.realpath(workdir)))
+    return projects_home() / folder_name(os.path.realpath(workdir))
+
+
+def project_folders(area: Area | None = None) -> list[str]:
+    """All of them, or those whose names could stand for a folder of the area."""
+    home = projects_home()
+    names = names_in(home)
+    if area:
+        own = {_stem(folder_name(root)) for root in area.roots}
+        below = tuple(_stem(folder_name(os.path.join(r, ""))) for r in area.roots if area.nested)
+        names = [name for name in names if _stem(name) in own or _stem(name).startswith(below)]
+    return [os.path.join(home, name) for name in names]
+
+
+def transcripts_in(folder: str) -> Iterator[str]:
+    """A project folder's threads, and their subagents."""
+    for name in names_in(folder):
+        if name.endswith(".jsonl"):
+            yield folder + os.sep + name
+            continue
+        for below, _, files in os.walk(os.path.join(folder, name, "subagents")):
+            agents = (f for f in files if f.startswith("agent-") and f.endswith(".jsonl"))
+            yield from (below + os.sep + agent for agent in agents)
 
 
 def folder_name(workdir: str) -> str:
+    workdir = unicodedata.normalize("NFC", workdir)
     units = memoryview(workdir.encode("utf-16", "surrogatepass")).cast("H")[1:]
-    name = re.sub("[^A-Za-z0-9]", "-", "".join(map(chr, units)))
+    name = "".join(c if c.isascii() and c.isalnum() else "-" for c in map(chr, units))
     if len(name) <= MAX_FOLDER_NAME:
         return name
     checksum = 0
@@ -36,6 +63,11 @@ def folder_name(workdir: str) -> str:
 
 def is_uuid(text: str) -> bool:
     return re.fullmatch(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text) is not None
+
+
+def _stem(name: str) -> str:
+    """Without the checksum, and whatever the letter case."""
+    return name[:MAX_FOLDER_NAME].lower()
 
 
 def _in_base_36(number: int) -> str:

@@ -1,13 +1,21 @@
 """Claude Code's native history: one file of JSON lines for each thread."""
 
-import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from agent_relay.clis.claude import live, settings
 from agent_relay.clis.claude.flags import scan_flags
-from agent_relay.clis.claude.paths import is_uuid, project_folder, projects_home
+from agent_relay.clis.claude.paths import (
+    is_uuid,
+    project_folder,
+    project_folders,
+    projects_home,
+    transcripts_in,
+)
 from agent_relay.clis.common.jsonl import (
     Position,
     encode_lines,
@@ -15,7 +23,7 @@ from agent_relay.clis.common.jsonl import (
     read_jsonl,
     salvage,
 )
-from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
+from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.errors import RelayError
 from agent_relay.files import append_lines, replace_file
@@ -27,15 +35,14 @@ LINES_TO_RECOGNISE = 50
 
 
 class ClaudeTranscripts:
-    def discover(self, workdir: Path | None = None) -> Iterator[Transcript]:
-        folders = [project_folder(workdir)] if workdir else projects_home().glob("*")
-        for folder in folders:
-            yield from self._present(folder.glob("*.jsonl"))
-            yield from self._present(folder.glob("*/subagents/**/agent-*.jsonl"))
+    def discover(self, area: Area | None = None) -> Iterator[Transcript]:
+        for folder in project_folders(area):
+            yield from self._present(transcripts_in(folder))
 
     def find(self, native_id: str) -> Transcript | None:
-        paths = projects_home().glob(f"*/{native_id}.jsonl") if is_uuid(native_id) else ()
-        return max(self._present(paths), key=lambda found: found.modified_at, default=None)
+        folders = project_folders() if is_uuid(native_id) else []
+        found = self._present(os.path.join(folder, f"{native_id}.jsonl") for folder in folders)
+        return max(found, key=lambda transcript: transcript.modified_at, default=None)
 
     def locate(self, location: str) -> Transcript | None:
         return file_transcript("claude", location)
@@ -94,7 +101,7 @@ class ClaudeTranscripts:
     def resume_command(self, native_id: str) -> list[str]:
         return ["claude", "--resume", native_id]
 
-    def _present(self, paths: Iterable[Path]) -> Iterator[Transcript]:
+    def _present(self, paths: Iterable[Path | str]) -> Iterator[Transcript]:
         return filter(None, (self.locate(str(path)) for path in paths))
 
     def _write(self, path: Path, chunks: Iterable[bytes]) -> Transcript:
@@ -107,8 +114,8 @@ class ClaudeTranscripts:
 def _is_linked_record(line: bytes) -> bool:
     if line.startswith(b'{"parentUuid":'):  # with an image in it, it may not end within the head
         return True
-    with suppress(ValueError, RecursionError):
-        record = json.loads(next(salvage(line), b"null"))
+    with suppress(ValueError, RecursionError, msgspec.DecodeError):
+        record = msgspec.json.decode(next(salvage(line), b"null"))
         return isinstance(record, dict) and "parentUuid" in record
     return False
 

@@ -11,6 +11,7 @@ from agent_relay.clis.codex import rollouts
 from agent_relay.clis.codex.lineage import meta_of
 from agent_relay.clis.codex.settings import load_settings
 from agent_relay.clis.common.arguments import Scan
+from agent_relay.clis.common.jsonl import file_transcript
 
 
 class _Naming(Struct):
@@ -36,11 +37,12 @@ def last_thread(workdir: Path, given: Scan, *, headless: bool) -> str:
     sources = ["cli", "vscode"]
     if headless or given.has("--include-non-interactive"):
         sources.append("exec")
-    paths = map(Path, rollouts.rollouts() if anywhere else rollouts.rollouts_near(workdir))
-    for path in sorted(paths, key=os.path.getmtime, reverse=True):
-        meta = meta_of(path)
-        here = anywhere or os.path.realpath(meta.cwd or "/") == str(workdir)
-        offered = meta.source in sources and meta.model_provider == provider
-        if here and offered and not rollouts.is_archived(path):
-            return meta.id or ""
+    found = filter(None, (file_transcript("codex", path) for path in rollouts.rollouts()))
+    for transcript in sorted(found, key=lambda t: t.modified_at, reverse=True):
+        path = Path(transcript.location)
+        here = anywhere or os.path.realpath(rollouts.workdir_of(str(path)) or "/") == str(workdir)
+        if here and not rollouts.is_archived(path):
+            meta = meta_of(path)
+            if meta.source in sources and meta.model_provider == provider:
+                return meta.id or ""
     return ""

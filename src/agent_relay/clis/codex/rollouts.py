@@ -6,13 +6,17 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
-from agent_relay.files import worktree_root
+import msgspec
+from zstandard import ZstdError
+
+from agent_relay.clis.common.folders import names_in
+from agent_relay.clis.common.jsonl import open_transcript
 
 ORIGINATOR = "agent-relay"
 """What the threads that we create name as their maker."""
+HEAD_BYTES = 2048
 
 _NAME = r"rollout-[\dT-]{19}-([\da-f-]{36})(?:_([\da-f-]{36}))?\.jsonl(?:\.zst)?"
 
@@ -40,11 +44,24 @@ def ids_of(path: Path | str) -> tuple[str, str]:
     return (match[1], match[2] or match[1]) if match else ("", "")
 
 
-def rollouts() -> Iterator[str]:
-    """Every rollout, the newest first and the archived last."""
+def top_folders() -> list[str]:
     home = codex_home()
-    yield from _walk(str(home / "sessions"))
-    yield from _walk(str(home / "archived_sessions"))
+    return [str(home / "sessions"), str(home / "archived_sessions")]
+
+
+def contents(folder: str) -> tuple[list[str], list[str]]:
+    """The paths of a folder's dated subfolders and of its rollouts, the newest first."""
+    names = names_in(folder)[::-1]
+    files = (n for n in names if n.startswith("rollout-") and n.endswith((".jsonl", ".jsonl.zst")))
+    start = folder + os.sep
+    return [start + name for name in names if name.isdigit()], [start + name for name in files]
+
+
+def rollouts(folders: list[str] | None = None) -> Iterator[str]:
+    """Every rollout, the newest first and the archived last."""
+    for below, files in map(contents, top_folders() if folders is None else folders):
+        yield from files
+        yield from rollouts(below)
 
 
 def files_of(thread_id: str) -> Iterator[Path]:
@@ -52,15 +69,13 @@ def files_of(thread_id: str) -> Iterator[Path]:
     return (Path(path) for path in rollouts() if thread_id in path and ids_of(path)[0] == thread_id)
 
 
-def rollouts_near(workdir: Path) -> Iterator[str]:
-    """All but those whose first bytes show them to be from outside this worktree."""
-    root = os.path.join(worktree_root(workdir) or workdir, "")
-    resolve = cache(os.path.realpath)
-    for path in rollouts():
-        with suppress(OSError), open(path, "rb") as file:
-            folder = re.search(rb'"cwd":"([^"\\]+)"', file.read(2048))
-            if not folder or (resolve(os.fsdecode(folder[1])) + os.sep).startswith(root):
-                yield path
+def workdir_of(path: str) -> str:
+    """Where a thread began, if its first bytes say so. They never change."""
+    with suppress(OSError, ValueError, ZstdError, msgspec.DecodeError):
+        with open_transcript(Path(path)) as file:
+            found = re.search(rb'"cwd":\s*("(?:[^"\\]|\\.)*")', file.read(HEAD_BYTES))
+        return msgspec.json.decode(found[1], type=str) if found else ""
+    return ""
 
 
 def is_locked(thread_id: str) -> bool:
@@ -76,12 +91,3 @@ def is_locked(thread_id: str) -> bool:
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
-
-
-def _walk(folder: str) -> Iterator[str]:
-    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-        for name in sorted(os.listdir(folder), reverse=True):
-            if name.isdigit():
-                yield from _walk(folder + os.sep + name)
-            elif name.startswith("rollout-") and name.endswith((".jsonl", ".jsonl.zst")):
-                yield folder + os.sep + name

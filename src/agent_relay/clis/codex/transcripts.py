@@ -7,7 +7,7 @@ from pathlib import Path
 from agent_relay import clock
 from agent_relay.clis.codex import rollouts
 from agent_relay.clis.common.jsonl import Position, file_transcript
-from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
+from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.files import append_lines, replace_file
 from agent_relay.model.ids import random_uuid
@@ -27,8 +27,10 @@ _OPENING = (
 
 
 class CodexTranscripts:
-    def discover(self, workdir: Path | None = None) -> Iterable[Transcript]:
-        paths = rollouts.rollouts() if workdir is None else rollouts.rollouts_near(workdir)
+    def discover(self, area: Area | None = None) -> Iterable[Transcript]:
+        from agent_relay.clis.codex.survey import rollouts_in
+
+        paths = rollouts_in(area) if area else rollouts.rollouts()
         return filter(None, map(self.locate, paths))
 
     def find(self, native_id: str) -> Transcript | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from agent_relay.clis.protocols.transcripts import Area
 from agent_relay.files import replace_file
 
 MARKER = ".project_root"
@@ -31,6 +32,13 @@ def project_hash(workdir: Path | str) -> str:
 
 def all_projects() -> list[Path]:
     return sorted((gemini_folder() / "tmp").glob("*"))
+
+
+def projects_in(area: Area) -> list[Path]:
+    """The folders of every working directory in the area."""
+    known = filter(area.holds, [*area.roots, *_registry()])
+    named = {folder for workdir in known for folder in project_folders(Path(workdir))}
+    return [f for f in all_projects() if f in named or ((o := _owner(f)) and area.holds(o))]
 
 
 def project_folders(workdir: Path) -> list[Path]:

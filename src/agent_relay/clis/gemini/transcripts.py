@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from agent_relay import clock
 from agent_relay.clis.common.jsonl import Position, encode_lines, file_transcript, read_jsonl
 from agent_relay.clis.gemini import folders
-from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
+from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.files import append_lines, replace_file
 from agent_relay.model.ids import random_uuid
@@ -25,8 +25,8 @@ COMPRESSION_THRESHOLD = 0.5
 
 
 class GeminiTranscripts:
-    def discover(self, workdir: Path | None = None) -> Iterator[Transcript]:
-        for folder in folders.project_folders(workdir) if workdir else folders.all_projects():
+    def discover(self, area: Area | None = None) -> Iterator[Transcript]:
+        for folder in folders.projects_in(area) if area else folders.all_projects():
             yield from _present([*folders.chats_in(folder), *folders.chats_in(folder, "*/*")])
 
     def find(self, native_id: str) -> Transcript | None:

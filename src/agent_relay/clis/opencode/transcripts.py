@@ -11,7 +11,7 @@ from agent_relay.clis.opencode import paths
 from agent_relay.clis.opencode.database import snapshot
 from agent_relay.clis.opencode.ids import TICKS_PER_MILLISECOND, make_id
 from agent_relay.clis.opencode.records import CLI
-from agent_relay.clis.protocols.transcripts import Destination, Transcripts, Window
+from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.errors import RelayError
 from agent_relay.model.messages import Turn
@@ -22,12 +22,12 @@ _EXPORT = rb'(?s)(\xef\xbb\xbf)?\s*\{\s*"info"\s*:\s*\{.*?"id"\s*:\s*"'
 
 
 class OpenCodeTranscripts:
-    def discover(self, workdir: Path | None = None) -> Iterable[Transcript]:
+    def discover(self, area: Area | None = None) -> Iterable[Transcript]:
         path = paths.database_path()
         if not path.is_file():
             return []
         try:
-            return _transcripts_in(path, workdir)
+            return _transcripts_in(path, area)
         except RelayError:  # reading it will say so, and other CLIs' transcripts go on
             return [Transcript(CLI, f"{path}#ses_", 0, 0)]
 
@@ -119,10 +119,14 @@ class OpenCodeTranscripts:
         return [CLI, "--session", native_id]
 
 
-def _transcripts_in(path: Path, workdir: Path | None = None) -> list[Transcript]:
+def _transcripts_in(path: Path, area: Area | None = None) -> list[Transcript]:
     """Oldest first, after the subagents: a database stands for its newest conversation."""
     with snapshot(path) as database:
-        sessions = database.sessions(workdir and paths.worktree_of(workdir))
+        sessions = (
+            [s for root in area.roots for s in database.sessions(Path(root))]
+            if area
+            else database.sessions()
+        )
         ordered = sorted(sessions, key=lambda session: session[1])[::-1]
         return list(filter(None, (database.transcript(native_id) for native_id, _ in ordered)))
 

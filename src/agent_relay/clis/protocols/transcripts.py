@@ -1,5 +1,6 @@
 """Reading and writing a CLI's native history."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -9,6 +10,29 @@ from msgspec import Struct
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import Turn
 from agent_relay.model.threads import Batch, Header, Transcript
+
+
+class Area(Struct, frozen=True):
+    """The folders in which a project's conversations begin."""
+
+    roots: list[str]
+    """Real paths: every worktree or, outside git, the folder itself."""
+    nested: bool
+    """Whether subfolders belong to it."""
+    cache: Path
+    """A folder of its own, for what saves an adapter work. It may vanish at any time."""
+
+    def holds(self, workdir: str) -> bool:
+        """Whether a recorded folder is in the area."""
+        if "\0" in workdir:
+            return False
+        folder = _comparable(os.path.realpath(workdir.removeprefix("\\\\?\\")))
+        roots = tuple(map(_comparable, self.roots))
+        return folder.startswith(roots) if self.nested else folder in roots
+
+
+def _comparable(folder: str) -> str:
+    return os.path.join(os.path.normcase(folder), "")
 
 
 class Destination(Struct, frozen=True, kw_only=True):
@@ -31,8 +55,11 @@ class Window(Struct, frozen=True):
 
 
 class Transcripts(Protocol):
-    def discover(self, workdir: Path | None = None) -> Iterable[Transcript]:
-        """The CLI's transcripts. `workdir` only saves work: some may be from elsewhere."""
+    def discover(self, area: Area | None = None) -> Iterable[Transcript]:
+        """The CLI's transcripts, or at least all that began in `area`.
+
+        With an area, the work must not grow with the number of other projects' transcripts.
+        """
 
     def find(self, native_id: str) -> Transcript | None:
         """The transcript that the CLI would resume for this id."""
