@@ -111,7 +111,7 @@ class Briefing:
         return mentions(self._store, self._session, name)
 
     def pins(self) -> Pins:
-        return self._store.state.get(self._name("pins"), Pins) or Pins()
+        return self._store.sessions.pins(self._session, Pins) or Pins()
 
     def rules(self) -> list[StandingRule]:
         """The pinned rules and then the typed ones, masked."""
@@ -134,7 +134,7 @@ class Briefing:
                     f"Pinned rules may take {MAX_PINNED_BYTES:,} bytes in all, so that every brief"
                     " holds them. Shorten this one, or unpin another."
                 )
-            self._store.state.set(self._name("pins"), Pins(added, pins.retired), self._session)
+            self._store.sessions.set_pins(self._session, Pins(added, pins.retired))
 
     def unpin(self, which: str) -> list[StandingRule]:
         """Retire the rules of a message (`#12`), or the one rule that has this text or part."""
@@ -152,9 +152,7 @@ class Briefing:
         with self._store.transaction():
             pins = self.pins()
             added = [text for text in pins.added if mask(text) not in texts]
-            self._store.state.set(
-                self._name("pins"), Pins(added, pins.retired + typed), self._session
-            )
+            self._store.sessions.set_pins(self._session, Pins(added, pins.retired + typed))
         return chosen
 
     def _current_epoch(self) -> str:

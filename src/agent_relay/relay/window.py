@@ -75,7 +75,7 @@ def _fit(
 
 def _pinned_rules(relay: Relay, session: Session) -> str:
     """They are in no message, so they must travel even when every message does."""
-    if not relay.store.state.get(f"pins:{session.id}", object):
+    if not relay.store.sessions.pins(session.id, object):
         return ""  # without loading the code of the brief, which would slow every handoff
     from agent_relay.relay.briefing import Briefing
 

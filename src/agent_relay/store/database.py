@@ -13,6 +13,25 @@ from agent_relay.errors import RelayError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 BUSY_SECONDS = 60.0
+TURN_SECONDS = 0.3
+PAUSE_SECONDS = 0.11
+"""A writer that waits tries again every tenth of a second, and SQLite keeps no queue."""
+
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""Takes a `json_list`, which has no length limit."""
+
+_NEW_FILE = """
+    PRAGMA synchronous = OFF;           -- until it has its tables, there is nothing to lose
+    PRAGMA page_size = 8192;            -- most messages then fit one page
+    PRAGMA auto_vacuum = INCREMENTAL;   -- so the file can shrink without being rewritten
+"""
+_SETTINGS = """
+    PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;          -- `forget` relies on all freed space being blank
+    PRAGMA cache_size = -8000;          -- kB: a batch of messages is written once, at its commit
+    PRAGMA wal_autocheckpoint = 4000;   -- pages: batches share many, which are then copied once
+    PRAGMA journal_size_limit = 67108864;  -- or the log stays at its peak
+"""
 
 
 class Database(sqlite3.Connection):
@@ -26,6 +45,18 @@ class Database(sqlite3.Connection):
         with self:
             yield
 
+    def take_turns(self, steps: Iterator[object]) -> None:
+        """Do a long job's steps in short transactions, and let other writers in between them."""
+        while True:
+            with self.transaction():
+                end = time.monotonic() + TURN_SECONDS
+                if all(time.monotonic() < end for _ in steps):
+                    return
+            time.sleep(PAUSE_SECONDS)
+
+    def pragma(self, name: str) -> int:
+        return int(self.execute(f"PRAGMA {name}").fetchone()[0])
+
 
 def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
     if not path.exists():
@@ -35,12 +66,12 @@ def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
         path, timeout=patience, isolation_level=None, check_same_thread=False, factory=Database
     )
     try:
-        db.execute("PRAGMA synchronous = NORMAL")
-        db.execute("PRAGMA page_size = 8192")  # of a new file; most messages then fit one page
+        db.executescript(_SETTINGS)
+        if not db.pragma("page_count"):
+            db.executescript(_NEW_FILE)
         _use_wal(db, patience)
-        db.execute(f"PRAGMA journal_size_limit = {32 << 20}")  # or the log stays at its peak
-        db.execute("PRAGMA foreign_keys = ON")
         _migrate(db, path)
+        db.execute("PRAGMA synchronous = NORMAL")
     except BaseException:
         db.close()
         raise
@@ -61,7 +92,6 @@ def exclusive_lock(path: Path, patience: float = BUSY_SECONDS) -> Iterator[None]
 
 
 def json_list(values: Iterable[object]) -> str:
-    """A parameter for `IN (SELECT value FROM json_each(?))`, which has no length limit."""
     return msgspec.json.encode(list(values)).decode()
 
 

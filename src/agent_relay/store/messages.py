@@ -5,7 +5,6 @@ its name is a digest of its first key, and steps count within it. Sorting by pos
 keeps turns whole, whoever wrote them at the same time, on this machine or on another.
 """
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
@@ -14,7 +13,7 @@ from agent_relay.model.ids import digest
 from agent_relay.model.limits import bound
 from agent_relay.model.messages import Message, Usage
 from agent_relay.model.tokens import message_tokens
-from agent_relay.store.database import Database, json_list
+from agent_relay.store.database import AMONG, Database, json_list
 
 LIVE = "rewinds % 2 = 0"
 SPOKEN = f"kind IN ('typed', 'spoken') AND {LIVE}"
@@ -59,14 +58,13 @@ class Messages:
                     turn, step = f"{rank:08d}.{digest(message.key, 4)}", 0
                 step += 1
                 placed[message.key] = (f"{turn}.{step:07d}", message)
-            self.insert(session, list(placed.values()))
-            ids = known | self.ids(session, placed)
+            ids = known | self.insert(session, list(placed.values()))
         for message in messages:
             message.id = ids[message.key]
         return turn
 
-    def insert(self, session: str, placed: Sequence[tuple[str, Message]]) -> None:
-        """Store new messages at the given positions."""
+    def insert(self, session: str, placed: Sequence[tuple[str, Message]]) -> dict[str, int]:
+        """Store new messages at the given positions. Returns the id of each key."""
         rows = (
             (session, m.key, position, _kind(m), message_tokens(m), _encode(m))
             for position, m in placed
@@ -77,7 +75,9 @@ class Messages:
                 " VALUES (?, ?, ?, ?, ?, ?)",
                 rows,
             )
+            (last,) = self._db.execute("SELECT last_insert_rowid()").fetchone()
             self._summarise(session, [message for _, message in placed if message.spoken])
+        return {m.key: number for number, (_, m) in enumerate(placed, last - len(placed) + 1)}
 
     def suggest_next_id(self, message_id: int) -> None:
         """Have the next message stored get this id, unless ids have passed it."""
@@ -97,7 +97,7 @@ class Messages:
         with self._db.transaction():
             changed = self._db.execute(
                 "UPDATE messages SET rewinds = rewinds + 1 WHERE +session = ? AND rewinds % 2 = ?"
-                " AND key IN (SELECT value FROM json_each(?))",
+                f" AND key {AMONG}",
                 (session, live, json_list(keys)),
             ).rowcount
             if changed:
@@ -115,7 +115,7 @@ class Messages:
 
     def holders(self, keys: Iterable[str]) -> dict[str, str]:
         """For each key that is stored anywhere, a session that has it."""
-        query = "SELECT key, session FROM messages WHERE key IN (SELECT value FROM json_each(?))"
+        query = f"SELECT key, session FROM messages WHERE key {AMONG}"
         return dict(self._db.execute(query, (json_list(keys),)))
 
     def get(self, message_id: int) -> tuple[str, Message] | None:
@@ -182,13 +182,14 @@ class Messages:
             return
         query = "SELECT title, clis FROM sessions WHERE id = ?"
         title, clis = self._db.execute(query, (session,)).fetchone()
+        clis = [*msgspec.json.decode(clis), *(m.cli for m in spoken if m.cli)]
         prompts = (m.text.strip() for m in spoken if m.role == "user" and m.text.strip())
         self._db.execute(
             "UPDATE sessions SET title = ?, clis = ?, messages = messages + ?,"
             " last_active = max(last_active, ?) WHERE id = ?",
             (
                 title or next(prompts, "")[:TITLE_SOURCE_CHARACTERS],
-                json_list(dict.fromkeys([*json.loads(clis), *(m.cli for m in spoken if m.cli)])),
+                json_list(dict.fromkeys(clis)),
                 len(spoken),
                 max(message.created_at for message in spoken),
                 session,

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from agent_relay.model.messages import Message, Role, Usage
 from agent_relay.store import Store
-from agent_relay.store.database import json_list
+from agent_relay.store.database import AMONG, json_list
 from agent_relay.store.messages import IN_ORDER, LIVE, NEWEST_FIRST, SPOKEN
 
 _SHOWN = f"kind != 'unspoken' AND {LIVE}"
@@ -75,5 +75,4 @@ def edge(store: Store, session: str, after: int | None, tokens: int, margin: int
         ids.append(found)
         if (tokens := tokens - cost) < 0 and (margin := margin - 1) < 0:
             break
-    clauses = f"id IN (SELECT value FROM json_each(?)) {order}"
-    return list(store.messages.select(clauses, json_list(ids)))
+    return list(store.messages.select(f"id {AMONG} {order}", json_list(ids)))

@@ -1,19 +1,20 @@
 """Sessions, and the projects that may see them."""
 
-import json
 import re
-from typing import Literal
+from typing import Literal, TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from agent_relay.errors import RelayError
 from agent_relay.store.database import Database
 from agent_relay.store.messages import TITLE_SOURCE_CHARACTERS
 
+T = TypeVar("T")
 SessionKind = Literal["main", "fork", "subagent", "agent"]
 
 ID_PATTERN = r"\w[\w.:@-]{0,127}"
-_COLUMNS = "id, sessions.project, workdir, title, kind, parent, clis, messages, last_active"
+_COLUMNS = "id, sessions.project, workdir, title, kind, parent, messages, last_active, clis"
 
 
 class Session(Struct, frozen=True):
@@ -24,9 +25,9 @@ class Session(Struct, frozen=True):
     """Not masked: it may be the start of the first prompt."""
     kind: SessionKind
     parent: str
-    clis: list[str]
     messages: int
     last_active: int
+    clis: list[str]
 
 
 def is_session_id(text: str) -> bool:
@@ -47,15 +48,15 @@ class Sessions:
         return self._select("WHERE parent = ? AND parent != '' ORDER BY last_active", session_id)
 
     def recent(
-        self, project: str | None = None, limit: int = -1, *, empty: bool = False
+        self, project: str | None = None, limit: int = -1, offset: int = 0, *, empty: bool = False
     ) -> list[Session]:
         """Newest first, without subagents. With `empty`, also those that were only touched."""
         used = "(messages > 0 OR last_active > 0)" if empty else "messages > 0"
-        rest = f"kind != 'subagent' AND {used} ORDER BY last_active DESC, id LIMIT ?"
+        rest = f"kind != 'subagent' AND {used} ORDER BY last_active DESC, id LIMIT ? OFFSET ?"
         if project is None:
-            return self._select(f"WHERE {rest}", limit)
+            return self._select(f"WHERE {rest}", limit, offset)
         join = "JOIN places ON session = id WHERE places.project = ?"
-        return self._select(f"{join} AND {rest}", project, limit)
+        return self._select(f"{join} AND {rest}", project, limit, offset)
 
     def ensure(
         self,
@@ -102,6 +103,15 @@ class Sessions:
         query = "UPDATE sessions SET title = ? WHERE id = ?"
         self._db.execute(query, (title[:TITLE_SOURCE_CHARACTERS], session_id))
 
+    def pins(self, session_id: str, shape: type[T]) -> T | None:
+        query = "SELECT pins FROM sessions WHERE id = ? AND pins NOT NULL"
+        row = self._db.execute(query, (session_id,)).fetchone()
+        return msgspec.json.decode(row[0], type=shape) if row else None
+
+    def set_pins(self, session_id: str, pins: object) -> None:
+        query = "UPDATE sessions SET pins = ? WHERE id = ?"
+        self._db.execute(query, (msgspec.json.encode(pins), session_id))
+
     def is_removed(self, name: str, used_at: int = 0) -> bool:
         """Whether a session or thread was forgotten, or pruned and not used since."""
         query = "SELECT 1 FROM tombstones WHERE name = ? AND (forever OR at >= ?)"
@@ -113,5 +123,4 @@ class Sessions:
 
     def _select(self, clauses: str, *parameters: object) -> list[Session]:
         rows = self._db.execute(f"SELECT {_COLUMNS} FROM sessions {clauses}", parameters)
-        named = [dict(zip(Session.__struct_fields__, row, strict=True)) for row in rows]
-        return [Session(**row | {"clis": json.loads(row["clis"])}) for row in named]
+        return [Session(*row[:-1], msgspec.json.decode(row[-1])) for row in rows]

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from agent_relay.model.messages import Message
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Header, Transcript, UsageLimit
-from agent_relay.store.database import Database, json_list
+from agent_relay.store.database import AMONG, Database, json_list
 from agent_relay.store.messages import IN_ORDER, LIVE, SPOKEN, decode_message
 
 _HELD = "EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
@@ -96,15 +96,29 @@ class Threads:
     def unread(self, transcripts: Iterable[Transcript]) -> list[Transcript]:
         """Those that are new, or have changed since we read them."""
         listed = list(transcripts)
-        locations = [json_list(well_formed(transcript.location) for transcript in listed)]
-        among = "IN (SELECT value FROM json_each(?))"
-        query = f"SELECT cli, location, modified_at, size FROM transcripts WHERE location {among}"
-        read = {Transcript(*row) for row in self._db.execute(query, locations)}
-        query = f"SELECT name, at FROM tombstones WHERE name {among}"
-        passed_over = dict(self._db.execute(query, locations))
-        return [
-            t for t in listed if t not in read and passed_over.get(t.location, -1) < t.modified_at
-        ]
+        query = f"SELECT cli, location, modified_at, size FROM transcripts WHERE location {AMONG}"
+        read = {Transcript(*row) for row in self._db.execute(query, (_locations(listed),))}
+        changed = [transcript for transcript in listed if transcript not in read]
+        query = f"SELECT name, at FROM tombstones WHERE name {AMONG}"
+        passed_over = dict(self._db.execute(query, (_locations(changed),)))
+        return [t for t in changed if passed_over.get(t.location, -1) < t.modified_at]
+
+    def sessions_of(self, transcripts: Iterable[Transcript]) -> dict[Transcript, str]:
+        """The session of each transcript as it was when last read, which may not be as it is."""
+        rows = self._db.execute(
+            "SELECT cli, location, modified_at, size, session FROM transcripts"
+            f" JOIN threads USING (native_id, cli) WHERE location {AMONG}",
+            (_locations(transcripts),),
+        )
+        return {Transcript(*row[:4]): row[4] for row in rows}
+
+    def locations(self, project: str) -> list[tuple[str, str]]:
+        """The CLI and location of each transcript of the sessions that a project may see."""
+        return self._db.execute(
+            "SELECT cli, location FROM places JOIN threads USING (session)"
+            " JOIN transcripts USING (native_id, cli) WHERE project = ?",
+            (project,),
+        ).fetchall()
 
     def pass_over(self, transcript: Transcript) -> None:
         """Leave a transcript that gave nothing out of `unread` until it changes."""
@@ -184,3 +198,7 @@ class Threads:
             )
             for row in rows
         ]
+
+
+def _locations(transcripts: Iterable[Transcript]) -> str:
+    return json_list(well_formed(transcript.location) for transcript in transcripts)

@@ -40,7 +40,7 @@ def apply(relay: Relay, session_id: str, facts: Facts) -> None:
         if name.startswith(_RETIRED)
     ]
     if (pins := Pins(added, retired)) != Briefing(relay, session_id).pins():
-        store.state.set(f"pins:{session_id}", pins, session_id)
+        store.sessions.set_pins(session_id, pins)
 
 
 def _read(relay: Relay, session_id: str) -> dict[str, str]:

@@ -7,9 +7,10 @@ CREATE TABLE sessions (
     parent      TEXT NOT NULL DEFAULT '',   -- of a fork or a subagent
     clis        TEXT NOT NULL DEFAULT '[]',
     messages    INTEGER NOT NULL DEFAULT 0, -- live and spoken
-    last_active INTEGER NOT NULL DEFAULT 0
+    last_active INTEGER NOT NULL DEFAULT 0,
+    pins        BLOB                        -- the user's changes to its rules, as JSON
 ) WITHOUT ROWID;
-CREATE INDEX sessions_by_activity ON sessions (last_active);
+CREATE INDEX sessions_by_activity ON sessions (last_active DESC);
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent != '';
 
 -- The projects that may see a session: its own, and those that the user has taken it to.
@@ -96,7 +97,7 @@ CREATE INDEX state_by_session ON state (session);
 
 -- Sessions and threads that the user removed, so that an import does not bring them back.
 CREATE TABLE tombstones (
-    name    TEXT PRIMARY KEY, -- a session's id, or `cli:native id`
+    name    TEXT PRIMARY KEY, -- a session's id, `cli:native id`, or a transcript's location
     at      INTEGER NOT NULL,
     forever INTEGER NOT NULL  -- else only until the thread is used again
 ) WITHOUT ROWID;

@@ -35,11 +35,7 @@ CREATE TRIGGER sync_message_edited AFTER UPDATE OF position, rewinds ON messages
     UPDATE sync_shares SET settled = 0, edits = edits + 1 WHERE session = new.session;
 END;
 
-CREATE TRIGGER sync_session_edited AFTER UPDATE OF title, kind, parent ON sessions
-WHEN (old.title, old.kind, old.parent) != (new.title, new.kind, new.parent) BEGIN
+CREATE TRIGGER sync_session_edited AFTER UPDATE OF title, kind, parent, pins ON sessions
+WHEN (old.title, old.kind, old.parent, old.pins) IS NOT (new.title, new.kind, new.parent, new.pins) BEGIN
     UPDATE sync_shares SET settled = 0, edits = edits + 1 WHERE session = new.id;
-END;
-
-CREATE TRIGGER sync_pins_edited AFTER INSERT ON state WHEN new.name = 'pins:' || new.session BEGIN
-    UPDATE sync_shares SET settled = 0, edits = edits + 1 WHERE session = new.session;
 END;
