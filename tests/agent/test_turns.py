@@ -10,7 +10,7 @@ import pytest
 from openai.types.chat import ChatCompletionChunk
 
 from agent_relay import RelayError
-from agent_relay.agent.turn import Request
+from agent_relay.agent.requests import Request
 from tests.support.models import Call, Reply
 from tests.support.models.wire import event_stream
 

@@ -4,31 +4,36 @@ import asyncio
 import threading
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import aclosing
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 from openai import AsyncOpenAI, OpenAI
 
+from agent_relay.agent.channel import Channel
+from agent_relay.agent.clients import Clients, next_in_thread
 from agent_relay.agent.conversation import Conversation
 from agent_relay.agent.grants import DEFAULT_CHANNEL, Grant
 from agent_relay.agent.queueing import POLL_SECONDS, Place
-from agent_relay.agent.tools import Tool
-from agent_relay.agent.turn import SEARCH, Persona, Request, Step, Turn
+from agent_relay.agent.requests import Request
+from agent_relay.agent.tools import SEARCH, Tool
+from agent_relay.agent.turn import Persona, Step, Turn
+from agent_relay.closing import Closing
 from agent_relay.config import Strategy
 from agent_relay.errors import RelayError
 from agent_relay.model.ids import digest, random_uuid
 from agent_relay.model.tokens import text_tokens
+from agent_relay.relay import home_folder
 from agent_relay.relay.search import Hit
 
 
-class LongRunningAgent:
+class LongRunningAgent(Closing):
     """An agent of the same `name` goes on where it was. Each channel has a window of its own.
 
-    `options` go into every request, as in `{"temperature": 0}`.
+    `options` go into every request to `model`, as in `{"temperature": 0}`.
     """
 
     def __init__(
@@ -50,6 +55,8 @@ class LongRunningAgent:
         named = {tool.name: tool for tool in map(Tool, tools)}
         if len(named) < len(tools) or SEARCH in named:
             raise RelayError(f"Each tool needs a name of its own, other than {SEARCH}.")
+        if ours := {"messages", "model", "stream"}.intersection(options or ()):
+            raise RelayError(f"`options` cannot hold `{min(ours)}`, which the agent sets itself.")
         self._persona = Persona(
             system_prompt=system_prompt,
             model=model,
@@ -58,69 +65,60 @@ class LongRunningAgent:
             options=options or {},
         )
         fixed = system_prompt + msgspec.json.encode(self._persona.schemas).decode()
+        home = home_folder(home)
         self._open = partial(
-            Conversation,
+            Channel,
             self.name,
             context_limit=context_limit,
             threshold=threshold,
             strategy=strategy,
             reserved_tokens=text_tokens(fixed),
             home=home,
-            archive_hint=f"Reach it with the tool {SEARCH}, by words or by #id.",
         )
-        self._given = client
-        self._client: Any = None if isinstance(client, AsyncOpenAI) else client
-        self._async_client: Any = client if isinstance(client, AsyncOpenAI) else None
-        self._loop: object = None
+        self._clients = Clients(client)
         self._channels = {DEFAULT_CHANNEL: self._open(DEFAULT_CHANNEL)}
         self._opening = threading.Lock()
         self._queues = defaultdict[str, list[Place]](list)
-        self._locks = self.channel().home / "locks"
+        self._locks = home / "locks"
         self._locks.mkdir(exist_ok=True)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         for conversation in self._channels.values():
             conversation.close()
+        self._clients.close()
 
     def channel(self, name: str = DEFAULT_CHANNEL) -> Conversation:
         """For its `session_id` and `tokens`, or to `add` a message that needs no answer."""
-        with self._opening:
-            if name not in self._channels:
-                self._channels[name] = self._open(name)
-            return self._channels[name]
+        return self._channel(name)
 
     def chat(self, text: str, channel: str = DEFAULT_CHANNEL) -> str:
         """The final reply. After an error, the same `text` carries on with the same turn."""
-        turn = Turn(self._persona, self.channel(channel))
+        self._clients.require_sync()
+        turn = Turn(self._persona, self._channel(channel))
         for _ in self._drive(turn.steps(text), channel):
             pass
         return turn.answer
 
     def stream(self, text: str, channel: str = DEFAULT_CHANNEL) -> Iterator[str]:
-        turn = Turn(self._persona, self.channel(channel), stream=True)
+        self._clients.require_sync()
+        turn = Turn(self._persona, self._channel(channel), stream=True)
         return self._drive(turn.steps(text), channel)
 
     async def achat(self, text: str, channel: str = DEFAULT_CHANNEL) -> str:
-        turn = Turn(self._persona, self.channel(channel))
+        turn = Turn(self._persona, self._channel(channel))
         async for _ in self._adrive(turn.steps(text), channel):
             pass
         return turn.answer
 
     def astream(self, text: str, channel: str = DEFAULT_CHANNEL) -> AsyncIterator[str]:
-        turn = Turn(self._persona, self.channel(channel), stream=True)
+        turn = Turn(self._persona, self._channel(channel), stream=True)
         return self._adrive(turn.steps(text), channel)
 
     def maybe_switch(self, channel: str = DEFAULT_CHANNEL) -> bool:
         """Move to a new window if that is due. Chatting does this by itself."""
         if self._queues[channel]:
             return False  # the turn that is under way sees to it
-        turn = Turn(self._persona, self.channel(channel))
+        turn = Turn(self._persona, self._channel(channel))
         for _ in self._drive(turn.switch_if_due(), channel):
             pass
         return turn.switched
@@ -132,7 +130,7 @@ class LongRunningAgent:
 
     @property
     def grants(self) -> list[Grant]:
-        return self.channel().grants()
+        return self.channel().grants
 
     def grant(self, source: str, target: str, *, once: bool = False) -> Grant:
         """Let the channel `target` draw on the history of `source`."""
@@ -140,6 +138,12 @@ class LongRunningAgent:
 
     def revoke(self, source: str, target: str) -> None:
         self.channel(target).revoke(source)
+
+    def _channel(self, name: str) -> Channel:
+        with self._opening:
+            if name not in self._channels:
+                self._channels[name] = self._open(name)
+            return self._channels[name]
 
     def _queue_up(self, channel: str, task: object = None) -> Place:
         lock = self._locks / digest(f"turn:{self.channel(channel).session_id}")
@@ -152,10 +156,9 @@ class LongRunningAgent:
             for step in steps:
                 try:
                     if isinstance(step, Request):
-                        yield from self._send(step)
+                        yield from self._clients.send(step)
                     else:
-                        value = step.tool.call(**step.arguments)
-                        step.value = asyncio.run(value) if step.tool.is_async else value
+                        step.value = step.tool.run(step.arguments)
                 except Exception as error:
                     step.error = error
                 place.confirm()
@@ -164,55 +167,14 @@ class LongRunningAgent:
         with self._queue_up(channel, asyncio.current_task()) as place:
             while not place.step_up():
                 await asyncio.sleep(POLL_SECONDS)
-            while step := await _next_in_thread(steps):
+            while step := await next_in_thread(steps):
                 try:
                     if isinstance(step, Request):
-                        async with aclosing(self._asend(step)) as texts:
+                        async with aclosing(self._clients.asend(step)) as texts:
                             async for text in texts:
                                 yield text
-                    elif step.tool.is_async:
-                        step.value = await step.tool.call(**step.arguments)
                     else:
-                        step.value = await asyncio.to_thread(step.tool.call, **step.arguments)
+                        step.value = await step.tool.arun(step.arguments)
                 except Exception as error:
                     step.error = error
                 place.confirm()
-
-    def _send(self, request: Request) -> Iterator[str]:
-        self._client = self._client or _like(self._given, OpenAI)
-        response = self._client.chat.completions.create(**request.parameters)
-        if not request.parameters.get("stream"):
-            request.absorb(response)
-            return
-        with response:
-            yield from filter(None, map(request.absorb, response))
-
-    async def _asend(self, request: Request) -> AsyncGenerator[str, None]:
-        loop = asyncio.get_running_loop()
-        if loop is not self._loop and not isinstance(self._given, AsyncOpenAI):
-            # A client's connections belong to one event loop, and each `asyncio.run` has its own.
-            self._loop, self._async_client = loop, _like(self._given, AsyncOpenAI)
-        response = await self._async_client.chat.completions.create(**request.parameters)
-        if not request.parameters.get("stream"):
-            request.absorb(response)
-            return
-        async with response:
-            async for chunk in response:
-                if text := request.absorb(chunk):
-                    yield text
-
-
-async def _next_in_thread(steps: Iterator[Step]) -> Step | None:
-    """The store may have to wait for another writer. A cancelled turn waits for its last write."""
-    step = asyncio.ensure_future(asyncio.to_thread(next, steps, None))
-    try:
-        return await asyncio.shield(step)
-    except asyncio.CancelledError:
-        await asyncio.wait([step])
-        raise
-
-
-def _like(other: OpenAI | AsyncOpenAI | None, kind: Callable[..., Any]) -> Any:
-    """A client for the same server as the one of the other kind, never for the default one."""
-    settings = ("base_url", "api_key", "organization", "project", "timeout", "max_retries")
-    return kind(**{name: getattr(other, name) for name in settings if other})

@@ -2,8 +2,9 @@
 
 import threading
 from pathlib import Path
-from typing import Self, get_args
+from typing import get_args
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -12,11 +13,12 @@ from agent_relay.agent.grants import DEFAULT_CHANNEL, Grant, session_id_of
 from agent_relay.agent.retrieval import Retrieval
 from agent_relay.agent.switching import Limits, carry_over, prose_tokens
 from agent_relay.agent.window import Window
+from agent_relay.closing import Closing
 from agent_relay.config import Strategy
 from agent_relay.errors import RelayError
 from agent_relay.memory import breakpoints
 from agent_relay.memory.brief.layout import Cap
-from agent_relay.model.messages import Compaction, Message, ToolCall
+from agent_relay.model.messages import Compaction, Message
 from agent_relay.model.tokens import clip
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
@@ -37,11 +39,14 @@ class Opening(Struct):
     scale: float = 1
 
 
-class Conversation:
+class Conversation(Closing):
     """One channel of a named agent. All that is added is stored before the call returns.
 
     `reserved_tokens` is for what you send beside the window: the system prompt and the tools.
     """
+
+    _HINT = ""
+    """How the model reaches the archive, for the handoff to say."""
 
     def __init__(
         self,
@@ -53,7 +58,6 @@ class Conversation:
         strategy: Strategy | None = None,
         reserved_tokens: int = 0,
         home: Path | str | None = None,
-        archive_hint: str = "",
     ) -> None:
         if strategy not in (None, *get_args(Strategy)):
             known = ", ".join(get_args(Strategy))
@@ -61,27 +65,26 @@ class Conversation:
         self._limits = Limits(context_limit, threshold, reserved_tokens)
         self._limits.validate()
         self.session_id = session_id_of(name, channel)
-        self._channel, self._hint = channel, archive_hint
+        self._channel, self._workspace = channel, Workspace.at()
+        self._title = name if channel == DEFAULT_CHANNEL else f"{name} · {channel}"
         self._lock = threading.RLock()
         self._relay = relay = Relay.open(home)
         if strategy:
             context = replace(relay.config.context, strategy=strategy)
             relay.config = replace(relay.config, context=context)
-        self.home, self._store = relay.home, relay.store
-        self._join(name if channel == DEFAULT_CHANNEL else f"{name} · {channel}")
+        self._store = relay.store
         self._retrieval = Retrieval(relay, name, channel)
         self._briefing = Briefing(relay, self.session_id)
         self._state = f"window:{self.session_id}"
-        self._load()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+        try:
+            self._join()
+        except RelayError:
+            relay.close()
+            raise
 
     def close(self) -> None:
-        self._relay.close()
+        with self._lock:
+            self._relay.close()
 
     @property
     def tokens(self) -> int:
@@ -91,19 +94,19 @@ class Conversation:
 
     def add(self, *messages: object) -> None:
         """Messages of the OpenAI or Anthropic SDK, as dicts or objects. `usage` on one is used."""
-        self.record([message for entry in messages for message in from_sdk(entry)])
+        self._record([message for entry in messages for message in from_sdk(entry)])
 
     def window(self, style: Style = "openai") -> list[Entry]:
         """The messages to send now. It switches first if that is due."""
         with self._lock:
-            self.maybe_switch()
-            self._recall()
-            return self._current().render(style)
+            copy: list[Entry] = msgspec.json.decode(msgspec.json.encode(self._messages(style)))
+        return copy
 
     def search(self, query: str, top_k: int = 5) -> list[Hit]:
         with self._lock:
             return self._retrieval.search(query, top_k)
 
+    @property
     def grants(self) -> list[Grant]:
         """Those between any of the agent's channels."""
         with self._lock:
@@ -124,20 +127,9 @@ class Conversation:
 
     def maybe_switch(self) -> bool:
         with self._lock:
-            if due := self.switch_due():
+            if due := self._switch_due():
                 self.switch()
             return due
-
-    def switch_due(self) -> bool:
-        """Past the threshold at a boundary, or anywhere once little room is left for a reply."""
-        with self._lock:
-            window = self._current()
-            if window.awaits_results or self._seen == self._opening.through:
-                return False
-            if window.tokens < self._limits.due:
-                return False
-            at_boundary = window.between_turns or breakpoints.reached(self._briefing.ledger())
-            return bool(at_boundary) or window.tokens >= self._limits.ceiling
 
     def switch(self, summary: str = "", *, overflowed: bool = False) -> None:
         """Move to a new window, with `summary` as prose beside the brief.
@@ -145,6 +137,7 @@ class Conversation:
         `overflowed` says that the server has refused the present window as too long.
         """
         with self._lock, self._store.transaction():
+            self._rejoin_if_removed()
             window, limits = self._current(), self._limits
             if overflowed:
                 limits = replace(limits, size=min(limits.size, window.tokens * 3 // 4))
@@ -159,44 +152,40 @@ class Conversation:
             if overflowed:  # or recall would fill the room again
                 self._recalled = marker.id
 
-    def record(self, messages: list[Message], **reply: object) -> None:
-        """Store messages, and with them the facts of a model's reply for the statistics."""
+    def _messages(self, style: Style) -> list[Entry]:
+        self._rejoin_if_removed()
+        self.maybe_switch()
+        self._recall()
+        return self._window.render(style)
+
+    def _record(self, messages: list[Message]) -> None:
         with self._lock, self._store.transaction():
+            self._rejoin_if_removed()
             self._store.messages.append(self.session_id, messages)
-            if reply:
-                self._store.events.add(self.session_id, "reply", **reply)
 
-    def is_waiting(self, text: str) -> bool:
-        """Whether this is the newest prompt, and the model has yet to close its turn."""
-        with self._lock:
-            window = self._current()
-            ids = [] if window.answered else [m.id for m in window.turns[-1] if m.typed]
-            stored = self._store.messages.get(ids[-1]) if ids else None  # the window's may be cut
-            return stored is not None and stored[1].text == text
+    def _switch_due(self) -> bool:
+        """Past the threshold at a boundary, or anywhere once little room is left for a reply."""
+        window = self._current()
+        if window.awaits_results or self._seen == self._opening.through:
+            return False
+        if window.tokens < self._limits.due:
+            return False
+        at_boundary = window.between_turns or breakpoints.reached(self._briefing.ledger())
+        return bool(at_boundary) or window.tokens >= self._limits.ceiling
 
-    def to_summarise(self) -> tuple[str, int]:
-        """What a summary should cover, and the tokens kept free for it; none under `truncate`."""
-        with self._lock:
-            if self._relay.config.context.strategy == "truncate":
-                return "", 0
-            said = (m for turn in self._current().turns for m in turn if m.spoken and m.text)
-            lines = [self._opening.summary, *(f"{m.role}: {clip(m.text, 500)}" for m in said)]
-            room = self._limits.room(self._window)
-            return clip(self._relay.mask("\n".join(lines).strip()), room // 2), prose_tokens(room)
-
-    def answer_search(self, call: ToolCall) -> None:
-        with self._lock:
-            self.record(self._retrieval.answer(call, self._limits.size // 10))
-
-    def _join(self, title: str) -> None:
-        workspace, sessions = Workspace.at(), self._store.sessions
-        session = sessions.ensure(
-            self.session_id, workspace.project, str(workspace.workdir), "agent"
-        )
+    def _join(self) -> None:
+        place, sessions = self._workspace, self._store.sessions
+        session = sessions.ensure(self.session_id, place.project, str(place.workdir), "agent")
         if session.kind != "agent":
             raise RelayError(f"{session.id!r} is a coding session. Give the agent another name.")
         if not session.title:
-            sessions.set_title(session.id, title)
+            sessions.set_title(session.id, self._title)
+        self._load()
+
+    def _rejoin_if_removed(self) -> None:
+        """A `prune` or `forget` may come while the agent runs."""
+        if self._store.sessions.get(self.session_id) is None:
+            self._join()
 
     def _load(self) -> None:
         self._opening = opening = self._store.state.get(self._state, Opening) or Opening()
@@ -210,18 +199,22 @@ class Conversation:
         for message in list(self._store.messages.arrived_after(self.session_id, self._seen)):
             self._seen = max(self._seen, message.id)
             if message.compaction and message.origin == "relay":
-                self._load()
-                if self._opening.through >= message.id:
+                # A switch on another machine comes without its opening, and is passed over.
+                stored = self._store.state.get(self._state, Opening)
+                if stored and stored.through >= message.id:
+                    self._load()
                     return self._current()
-            elif message.spoken or (message.origin == "relay" and message.cli == SOURCE):
+            elif message.cli == SOURCE and (message.spoken or message.origin == "relay"):
                 self._window.add(message)
+            elif message.spoken:  # a coding CLI's or a script's, so this is a handoff
+                self._window.add(self._relay.mask_message(message))
         return self._window
 
     def _handoff(self, room: int, summary: str) -> str:
         summary = clip(self._relay.mask(summary), prose_tokens(room))
         prose = f"A model's summary so far:\n{summary}" if summary else ""
         cap = Cap.of_tokens(max(room // 4, min(room // 2, 700)))
-        brief = self._briefing.brief(cap, tools=self._hint, glossary=False)
+        brief = self._briefing.brief(cap, tools=self._HINT, glossary=False)
         sources = ", ".join(self._retrieval.sources())
         granted = f"The archive also answers for these channels: {sources}." if sources else ""
         text = "\n\n".join(filter(None, [brief, granted, prose]))
@@ -229,7 +222,7 @@ class Conversation:
 
     def _recall(self) -> None:
         """Once for each prompt, and only where there is something beyond the window."""
-        window = self._current()
+        window = self._window
         prompt = next(reversed(window.turns[-1]), None)
         if not (prompt and prompt.typed and self._relay.config.context.recall):
             return
@@ -238,4 +231,5 @@ class Conversation:
         self._recalled = prompt.id
         room = int((self._limits.size - window.tokens) / window.scale * 2 / 3)
         if notes := self._retrieval.recall(prompt.text, window, room):
-            self.record(notes)
+            self._record(notes)
+            self._current()

@@ -1,6 +1,7 @@
 """Messages to and from the forms that the OpenAI and Anthropic SDKs use."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, get_args
 
@@ -32,10 +33,10 @@ _ORIGINS: dict[Role, Origin] = {"user": "user", "assistant": "model", "tool": "t
 
 
 def new_message(role: Role, parts: list[Part]) -> Message:
-    origin = _ORIGINS[role]
-    return Message(
-        key=random_uuid(), role=role, origin=origin, parts=parts, cli=SOURCE, created_at=clock.now()
-    )
+    # Keys that grow go to the end of their index. Random ones cost more as the store fills.
+    now, origin = clock.now(), _ORIGINS[role]
+    key = f"{now:012x}{os.urandom(10).hex()}"
+    return Message(key=key, role=role, origin=origin, parts=parts, cli=SOURCE, created_at=now)
 
 
 def new_note(role: Role, part: Part) -> Message:
@@ -46,13 +47,16 @@ def new_note(role: Role, part: Part) -> Message:
 def from_sdk(message: object) -> list[Message]:
     """One message of either SDK, as a dict or as its own object. Results come apart, first."""
     entry = json.loads(well_formed(json.dumps(message, default=_dumped, ensure_ascii=False)))
-    if not isinstance(entry, dict) or entry.get("role") not in _ORIGINS:
+    match entry:
+        case {"choices": [{"message": dict(reply)}, *_]}:  # a whole completion, with its usage
+            entry = entry | reply
+    if not isinstance(entry, dict) or str(entry.get("role")) not in _ORIGINS:
         raise RelayError(
             "A message needs the `role` user, assistant or tool. Send a system prompt yourself."
         )
     try:
         return list(_messages(entry))
-    except (KeyError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise RelayError(f"This {entry['role']} message is malformed: {error!r}.") from error
 
 
@@ -63,7 +67,11 @@ def to_sdk(message: Message, style: Style) -> Entry:
 
 
 def _dumped(value: Any) -> Any:
-    return dict(value) if isinstance(value, Mapping) else value.model_dump(mode="json")
+    if isinstance(value, Mapping):
+        return dict(value)
+    if not hasattr(value, "model_dump"):
+        raise RelayError(f"A message holds JSON or an SDK's objects, not {type(value).__name__}.")
+    return value.model_dump(mode="json")
 
 
 def _messages(entry: Entry) -> Iterator[Message]:
@@ -76,7 +84,10 @@ def _messages(entry: Entry) -> Iterator[Message]:
     parts = [*filter(None, map(_part, blocks)), *map(_call, entry.get("tool_calls") or ())]
     if parts or role == "assistant":
         message = new_message(role, parts)
-        message.model, message.usage = entry.get("model") or "", _usage(entry.get("usage") or {})
+        message.model, message.usage = (
+            str(entry.get("model") or ""),
+            _usage(entry.get("usage") or {}),
+        )
         yield message
 
 
@@ -116,7 +127,7 @@ def _call(call: Entry) -> ToolCall:
     except ValueError:
         arguments = None
     named = arguments if isinstance(arguments, dict) else {"invalid_json": given}
-    return ToolCall(call.get("id") or random_uuid(), call["function"]["name"], named)
+    return ToolCall(str(call.get("id") or random_uuid()), str(call["function"]["name"]), named)
 
 
 def _usage(usage: Entry) -> Usage | None:
@@ -124,7 +135,7 @@ def _usage(usage: Entry) -> Usage | None:
         n or 0 for name, n in usage.items() if name.endswith(("input_tokens", "prompt_tokens"))
     )
     output = usage.get("output_tokens") or usage.get("completion_tokens") or 0
-    return Usage(prompt, output) if prompt else None
+    return Usage(int(prompt), int(output)) if prompt else None
 
 
 def _to_openai(message: Message) -> Entry:

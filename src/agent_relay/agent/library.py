@@ -2,9 +2,9 @@
 
 import logging
 from pathlib import Path
-from typing import Self
 
 from agent_relay import clis
+from agent_relay.closing import Closing
 from agent_relay.export.records import MessageRecord, to_record
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
@@ -18,17 +18,11 @@ from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
 
 
-class Archive:
+class Archive(Closing):
     """Every stored conversation. A `source` is a session's id, a native id or a transcript file."""
 
     def __init__(self, home: Path | str | None = None, *, mask: bool = True) -> None:
         self._relay = Relay.open(home, masking=mask)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._relay.close()

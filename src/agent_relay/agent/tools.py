@@ -1,9 +1,11 @@
 """Python functions as a model's tools."""
 
+import asyncio
 import inspect
 import json
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, cast
 
 from pydantic import PydanticUserError, TypeAdapter, validate_call
@@ -11,6 +13,20 @@ from pydantic_core import to_jsonable_python
 
 from agent_relay.errors import RelayError
 from agent_relay.model.text import well_formed
+
+SEARCH = "search_archive"
+SEARCH_SCHEMA = {
+    "type": "function",
+    "function": {
+        "name": SEARCH,
+        "description": "Search earlier conversation by words, or read a message by its #id.",
+        "parameters": {
+            "type": "object",
+            "properties": {"query": {"type": "string"}, "offset": {"type": "integer"}},
+            "required": ["query"],
+        },
+    },
+}
 
 
 class Tool:
@@ -23,16 +39,32 @@ class Tool:
                 f"A tool needs a plain name of ASCII letters, which {self.name} lacks."
             )
         try:
+            self._call = validate_call(function)
             parameters = TypeAdapter(cast(Any, function)).json_schema()
-        except PydanticUserError as error:
-            raise RelayError(f"The arguments of {self.name} cannot be given in JSON.") from error
+        except (PydanticUserError, NameError) as error:
+            cause = str(error).partition("\n")[0]
+            raise RelayError(f"The tool {self.name} cannot be called in JSON: {cause}") from error
+        if parameters.get("type") != "object":
+            raise RelayError(f"The tool {self.name} must take all of its arguments by name.")
         described = {"name": self.name, "description": inspect.getdoc(function) or ""}
         self.schema = {"type": "function", "function": described | {"parameters": parameters}}
-        self.call = validate_call(function)
-        self.is_async = inspect.iscoroutinefunction(function)
+
+    def run(self, arguments: dict[str, Any]) -> object:
+        if not inspect.iscoroutine(value := self._call(**arguments)):
+            return value
+        with ThreadPoolExecutor(1) as thread:  # this one may have a running loop, as in a notebook
+            return thread.submit(asyncio.run, value).result()
+
+    async def arun(self, arguments: dict[str, Any]) -> object:
+        value = await asyncio.to_thread(self._call, **arguments)
+        return await value if inspect.iscoroutine(value) else value
 
 
 def as_text(value: object) -> str:
+    """Whatever a tool returns has to be stored, since it has run."""
     if not isinstance(value, str):
-        value = json.dumps(to_jsonable_python(value, fallback=str), ensure_ascii=False)
+        try:
+            value = json.dumps(to_jsonable_python(value, fallback=str), ensure_ascii=False)
+        except (ValueError, TypeError):  # bytes that are no text, or a cycle
+            value = repr(value)
     return well_formed(value)

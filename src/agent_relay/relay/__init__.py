@@ -5,6 +5,7 @@ from typing import Self
 
 from agent_relay import clis
 from agent_relay.clis.tools import ToolNames
+from agent_relay.closing import Closing
 from agent_relay.config import default_home, load_config
 from agent_relay.memory import secrets
 from agent_relay.model.messages import Message
@@ -17,7 +18,11 @@ STORE_FILE = "sessions.db"
 TITLE_WIDTH = 80
 
 
-class Relay:
+def home_folder(given: Path | str | None) -> Path:
+    return Path(given).expanduser().absolute() if given else default_home()
+
+
+class Relay(Closing):
     """An open home: its config and its store. All that leaves the store passes its masks."""
 
     def __init__(self, home: Path, *, masking: bool, patience: float) -> None:
@@ -32,14 +37,7 @@ class Relay:
         cls, home: Path | str | None = None, *, masking: bool = True, patience: float = BUSY_SECONDS
     ) -> Self:
         """`patience` is how many seconds to wait for another writer."""
-        folder = Path(home).expanduser().absolute() if home else default_home()
-        return cls(folder, masking=masking, patience=patience)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+        return cls(home_folder(home), masking=masking, patience=patience)
 
     def close(self) -> None:
         self.store.close()
