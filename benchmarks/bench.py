@@ -83,7 +83,7 @@ class Bench:
         ]
 
     def floor(self) -> Cost:
-        """Starting Python and importing the libraries that a command needs, with no code of ours."""
+        """Python with the libraries that a command needs, and no code of ours."""
         with self.sandbox() as box:
             return measure(box, install_ours() / "python", "-c", LIBRARIES_ALONE)
 
