@@ -2,6 +2,7 @@
 
 import builtins
 import io
+import json
 import os
 import shutil
 from collections import Counter
@@ -11,8 +12,11 @@ import pytest
 import zstandard
 
 from agent_relay import clock
+from agent_relay.commands.sessions import LISTED
 from agent_relay.relay.capture import own_session_id
 from agent_relay.relay.importing import discover, import_new, import_transcripts, scan_folders
+from agent_relay.relay.sources import newest_session
+from agent_relay.relay.workspace import Workspace
 from benchmarks.synthetic import FORMATS, CodexThread
 from tests.support.waiting import wait_until
 
@@ -222,3 +226,22 @@ def test_a_project_that_is_no_working_folder_is_scanned_for(relay, sandbox, begi
     scan_folders(relay, project=str(git_dir))
 
     assert len(relay.store.sessions.recent(str(git_dir))) == 1
+
+
+def test_a_long_list_is_cut_for_people_only(agent_relay, project, begin):
+    for _ in range(LISTED + 1):
+        begin(CodexThread, project)
+
+    cut, whole = agent_relay("sessions"), agent_relay("sessions", "--json")
+
+    assert (len(cut.stdout.splitlines()), "--limit" in cut.stderr) == (LISTED, True)
+    assert (len(json.loads(whole.stdout)), whole.stderr) == (LISTED + 1, "")
+
+
+def test_an_unreadable_newest_transcript_is_not_passed_over_in_silence(relay, project, begin):
+    path = begin(CodexThread, project).path
+    path.rename(path.with_suffix(".jsonl.zst"))
+    remarks = []
+
+    assert newest_session(relay, Workspace.at(project), remarks.append) is None
+    assert path.name in remarks[0]

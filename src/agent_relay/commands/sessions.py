@@ -9,16 +9,29 @@ from agent_relay.relay.importing import import_new
 from agent_relay.relay.views.listing import list_sessions
 from agent_relay.relay.workspace import Workspace
 
+LISTED = 50
+MOST = 10**9
+
 
 @click.command("sessions")
 @common.all_projects_option
+@click.option(
+    "--limit",
+    type=click.IntRange(1, MOST),
+    metavar="N",
+    help=f"The most to list. Default: {LISTED}, or all with --json.",
+)
 @common.mask_option
 @common.json_option
-def sessions_command(all_projects: bool, no_mask: bool, as_json: bool) -> None:
+def sessions_command(all_projects: bool, limit: int | None, no_mask: bool, as_json: bool) -> None:
     """List conversations, newest first. A star marks the current one."""
     relay, workspace = common.open_relay(no_mask=no_mask), Workspace.at()
-    import_new(relay, None if all_projects else workspace.workdir)
-    entries = list_sessions(relay, None if all_projects else workspace.project)
+    import_new(relay, None if all_projects else workspace.workdir, common.remark)
+    limit = limit or (MOST if as_json else LISTED)
+    entries = list_sessions(relay, None if all_projects else workspace.project, limit + 1)
+    if entries[limit:]:
+        entries.pop()
+        common.remark(f"These are the newest {limit:,}. A higher --limit lists more.")
     if as_json:
         common.say_json(entries)
         return

@@ -21,7 +21,6 @@ from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
 from agent_relay.relay.workspace import Workspace, project_of
-from agent_relay.store.database import json_list
 
 HEAD_BYTES = 1 << 20
 EXPORT = "export"
@@ -77,7 +76,7 @@ def import_transcripts(
     relay: Relay, transcripts: list[Transcript], *, revive: bool = False
 ) -> Iterator[Imported]:
     """Capture each in turn. One bad file stops nothing else."""
-    read = _sessions_of(relay, transcripts)
+    read = relay.store.threads.sessions_of(transcripts)
     for transcript in transcripts:
         if session := read.get(transcript):
             yield Imported(session, transcript.cli, transcript.location)
@@ -117,7 +116,7 @@ def _of_project(relay: Relay, workspace: Workspace) -> list[Transcript]:
     cache = relay.home / CACHE_FOLDER / digest(os.fsencode(workspace.project))
     found = discover(Area(_worktrees(workspace), workspace.git_dir is not None, cache))
     seen = {transcript.location for transcript in found}
-    known = _locations(relay, workspace.project)
+    known = relay.store.threads.locations(workspace.project)
     others = (_located(cli, location) for cli, location in known if location not in seen)
     return _in_order([*found, *filter(None, others)])
 
@@ -192,20 +191,3 @@ def _unreadable(path: Path | str, error: Exception) -> str:
 def _cli_titles() -> str:
     *others, last = (cli.title for cli in clis.REGISTRY.values())
     return f"{', '.join(others)} or {last}"
-
-
-def _sessions_of(relay: Relay, transcripts: list[Transcript]) -> dict[Transcript, str]:
-    rows = relay.store.db.execute(
-        "SELECT cli, location, modified_at, size, session FROM transcripts JOIN threads"
-        " USING (native_id, cli) WHERE location IN (SELECT value FROM json_each(?))",
-        [json_list(well_formed(transcript.location) for transcript in transcripts)],
-    )
-    return {Transcript(*row[:4]): row[4] for row in rows}
-
-
-def _locations(relay: Relay, project: str) -> list[tuple[str, str]]:
-    return relay.store.db.execute(
-        "SELECT cli, location FROM places JOIN threads USING (session)"
-        " JOIN transcripts USING (native_id, cli) WHERE project = ?",
-        (project,),
-    ).fetchall()

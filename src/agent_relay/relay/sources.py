@@ -85,6 +85,8 @@ def newest_session(relay: Relay, workspace: Workspace, remark: Remark) -> Sessio
     for newest in import_new(relay, workspace.workdir, remark)[-1:]:
         for problem in newest.problems:
             remark(skip_notice(problem))
+        if newest.error:
+            remark(newest.error)
     recent = [s for s in relay.store.sessions.recent(workspace.project) if s.kind != "agent"]
     ours = (s for s in recent if workspace.contains(s.workdir))
     # Sync brings sessions along from the repository's former path.
