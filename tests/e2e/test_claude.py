@@ -63,12 +63,10 @@ def test_a_written_thread_resumes_with_its_calls(claude, rich_thread):
 
 
 def test_the_screen_shows_prompts_commands_and_diffs(claude, rich_thread):
-    screen = claude.open("--verbose", resume=rich_thread).wait_for("Deploy it.")
+    screen = claude.open("--verbose", resume=rich_thread)
 
-    for shown in ("改成 60", "pytest -q", "1 failed in", "+TIMEOUT = 60", "+ATTEMPTS = 3"):
-        assert shown in screen
-    for shown in ("Retries are on.", "all 12 passed", "needle", "It is 60 now."):
-        assert shown in screen
+    screen.wait_for("改成 60", "pytest -q", "1 failed in", "+TIMEOUT = 60", "+ATTEMPTS = 3")
+    screen.wait_for("Retries are on.", "all 12 passed", "needle", "It is 60 now.", "Deploy it.")
 
 
 def test_the_picker_lists_a_written_thread_also_after_a_headless_run(claude, rich_thread, terminal):
@@ -158,19 +156,23 @@ def test_a_rewound_turn_leaves_the_live_branch(claude):
     claude.script("First answer.", "Second answer.", "Third answer.")
     screen = claude.open()
     for prompt, answer in (("Keep this.", "First answer."), ("Undo this.", "Second answer.")):
-        screen.send(prompt)
+        claude.say(screen, prompt)
         screen.wait_for(answer)
-    (thread,) = claude.thread_ids()
+    (thread,) = wait_until(claude.thread_ids)
     assert TRANSCRIPTS.is_open(thread)
 
     screen.send("/rewind")
-    screen.wait_for("(current)")
-    screen.press("Up", "Enter")
+    screen.wait_for("❯ (current)")
+    screen.press("Up")
+    screen.wait_until_gone("❯ (current)")
+    screen.press("Enter")
     screen.wait_for("Restore conversation")
     screen.press("Enter")
-    wait_until(lambda: "Second answer." not in screen.screen and "Restore" not in screen.screen)
+    screen.wait_until_gone("Second answer.", "Restore")
+    screen.wait_for("Undo this.")  # it is put back for editing
     screen.press("C-u")
-    screen.send("Do this instead.")
+    screen.wait_until_gone("Undo this.")
+    claude.say(screen, "Do this instead.")
     wait_until(lambda: messages_of(thread)[-1].text == "Third answer.")
     screen.close()
     wait_until(lambda: not TRANSCRIPTS.is_open(thread))
@@ -212,7 +214,7 @@ def test_the_interactive_continue_passes_over_headless_threads(claude, rich_thre
     claude.run("Newer, but headless.")
     add_foreign_turn(relay, "session")
 
-    assert "It is 60 now." in claude.open("--continue", relayed=True).wait_for("No findings.")
+    claude.open("--continue", relayed=True).wait_for("It is 60 now.", "No findings.")
 
 
 def test_a_fork_is_a_session_of_its_own(claude, sessions):
@@ -225,21 +227,20 @@ def test_a_fork_is_a_session_of_its_own(claude, sessions):
 def test_clear_and_resume_are_followed_within_a_run(claude, project, sessions):
     claude.script("First answer.", "Second answer.", "Third answer.")
     screen = claude.open(relayed=True)
-    screen.send("Before.")
+    claude.say(screen, "Before.")
     screen.wait_for("First answer.")
     (first,) = wait_until(claude.thread_ids)
     marker = project / ".agent-session"
     began_in = wait_until(lambda: marker.exists() and marker.read_text())
 
-    screen.send("/clear")
-    wait_until(lambda: "First answer." not in screen.screen)
-    screen.send("After.")
+    claude.command(screen, "/clear", lambda shown: "First answer." not in shown)
+    claude.say(screen, "After.")
     screen.wait_for("Second answer.")
     wait_until(lambda: marker.read_text() != began_in)
     screen.send(f"/resume {first}")
     wait_until(lambda: marker.read_text() == began_in)
 
-    assert sorted(session["title"] for session in sessions()) == ["After.", "Before."]
+    wait_until(lambda: sorted(session["title"] for session in sessions()) == ["After.", "Before."])
 
 
 def test_a_claude_that_the_agent_starts_does_not_join(claude, relay, project):

@@ -125,12 +125,10 @@ def test_the_printed_command_shows_the_history_and_then_the_picker_lists_it(
     screen = terminal(*TRANSCRIPTS.resume_command(thread))
     screen.wait_for("It is 30 now.")
     screen.press("C-t")
-    shown = screen.wait_for("+TIMEOUT = 30")
-    for text in ("Raise the timeout.", "$ make check", "1 check failed", "search_text"):
-        assert text in shown
+    screen.wait_for("Raise the timeout.", "$ make check", "1 check failed", "+TIMEOUT = 30")
+    screen.wait_for("search_text")
     assert TRANSCRIPTS.is_open(thread)
-    screen.send("Go on.")
-    assert codex.model.wait_for("Go on.").body["input"][0]["type"] == "additional_tools"
+    assert codex.say(screen, "Go on.").body["input"][0]["type"] == "additional_tools"
     screen.close()
     wait_until(lambda: not TRANSCRIPTS.is_open(thread))
 
@@ -331,11 +329,10 @@ def test_the_users_own_resume_and_fork_win(codex, relay, project):
 
 
 def test_a_run_is_told_from_a_nested_codex_and_from_another_terminal(codex, relay, project):
-    nested = codex.shell(f"PATH={shlex.quote(os.environ['PATH'])} codex exec Nested. </dev/null")
+    path = shlex.quote(os.environ["PATH"])
+    nested = codex.slow_shell(f"PATH={path} codex exec Nested. </dev/null")
     codex.script(Reply(calls=[nested], match="Ours."))
-    other = codex.open()
-    other.send("Elsewhere.")
-    codex.model.wait_for("Elsewhere.")
+    codex.say(codex.open(), "Elsewhere.")
 
     codex.relayed("Ours.", ours=["--new"])
 
@@ -347,15 +344,11 @@ def test_new_within_a_run_starts_a_new_session(codex, give, relay, project):
     give(first_turn())
     screen = codex.open("Go on.", relayed=True, ours=["--session", "session"])
     assert "Raise the timeout." in codex.model.wait_for("Go on.").text
-    screen.wait_for("Worked for")
 
-    screen.send("/new")
-    screen.wait_for("Use current Git worktree")
+    codex.command(screen, "/new", lambda shown: "Use current Git worktree" in shown)
     screen.press("Enter")
-    wait_until(lambda: "Use current Git worktree" not in screen.screen)
-    screen.send("Something else.")
-    # While the new thread starts, Codex takes text but ignores Enter.
-    wait_until(lambda: screen.press("Enter") or len(codex.transcripts()) == 2)
+    screen.wait_until_gone("Use current Git worktree")
+    codex.say(screen, "Something else.")
 
     wait_until(lambda: current_prompts(relay, project) == ["Something else."])
     assert [m.text for m in relay.store.messages.typed("session")] == [

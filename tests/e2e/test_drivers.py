@@ -36,7 +36,7 @@ def test_the_interactive_screen_takes_a_prompt(each_cli):
     each_cli.script("Hello from the stand-in.")
 
     screen = each_cli.open()
-    screen.send("Say hello.")
+    each_cli.say(screen, "Say hello.")
 
     screen.wait_for("Hello from the stand-in.")
     assert "Say hello." in each_cli.model.turns[0].latest

@@ -31,7 +31,7 @@ def test_the_next_cli_finishes_the_task(real_cli, sandbox, first, second):
     assert "reached its usage limit" in result.stderr
     exported = json.loads(sandbox.agent_relay("export", "--format", "json").stdout)
     assert [m["text"] for m in exported if m["role"] == "user"] == ["Do both halves."]
-    assert not sandbox.strays()
+    sandbox.wait_for_no_strays()
 
 
 @pytest.mark.parametrize(("first", "second"), [("claude", "codex"), ("codex", "claude")])
@@ -41,7 +41,7 @@ def test_the_screen_moves_to_the_next_cli(real_cli, first, second):
     following.script("Finished over here.")
     screen = limited.open(relayed=True, ours=["--fallback", second])
 
-    screen.send("Do the task.")
+    limited.say(screen, "Do the task.")
 
     screen.wait_for("Finished over here.")
     assert "Do the task." in following.model.last.text
@@ -78,7 +78,7 @@ def test_a_passing_error_is_no_reason_to_switch(real_cli, first, second, error):
 
 
 def test_an_interrupt_is_no_reason_to_switch(claude, codex, sandbox):
-    claude.script(claude.shell("touch started; sleep 60"))
+    claude.script(claude.shell("touch started; sleep 600"))
     process = sandbox.spawn("agent-run", "--fallback", "codex", "claude", *claude.headless("Wait."))
     wait_until((sandbox.project / "started").exists)
 
@@ -86,7 +86,7 @@ def test_an_interrupt_is_no_reason_to_switch(claude, codex, sandbox):
 
     process.communicate()
     assert not codex.model.requests
-    wait_until(lambda: not sandbox.strays())
+    sandbox.wait_for_no_strays()
 
 
 def test_a_headless_read_only_run_stops_instead(claude, codex):
@@ -142,7 +142,7 @@ def test_a_plan_mode_that_was_entered_on_screen_is_asked_about(claude, codex):
     screen.send("/plan")
     screen.wait_for("plan mode on")
 
-    screen.send("Plan the task.")
+    claude.say(screen, "Plan the task.")
     screen.wait_for("under its own settings?")
     screen.press("n", "Enter")
 

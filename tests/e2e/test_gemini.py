@@ -113,9 +113,7 @@ def test_the_screen_shows_the_history_and_clear_starts_a_session(gemini, relay, 
 
     screen = gemini.open(relayed=True, ours=["--session", "session"])
 
-    shown = screen.wait_for("It is fixed.")
-    for text in ("is broken: fix it.", "make test", "new = 2", "lookup"):
-        assert text in shown
+    screen.wait_for("is broken: fix it.", "make test", "new = 2", "lookup", "It is fixed.")
     [native_id] = gemini.thread_ids()
     assert TRANSCRIPTS.is_open(native_id)
 

@@ -120,13 +120,13 @@ def test_the_server_ends_with_its_cli(cli, home):
     def servers():
         running = psutil.process_iter(["cmdline", "environ"])
         ours = (p for p in running if (p.info["environ"] or {}).get("HOME") == str(home))
-        return [p for p in ours if p.info["cmdline"][-2:] == ["agent_relay", "mcp"]]
+        return [p for p in ours if (p.info["cmdline"] or [])[-2:] == ["agent_relay", "mcp"]]
 
     cli.script("Hello there.")
     screen = cli.open(relayed=True)
-    screen.send("Hi.")
+    cli.say(screen, "Hi.")
     screen.wait_for("Hello there.")
-    assert len(servers()) == 1
+    wait_until(lambda: len(servers()) == 1)
     assert "fail" not in screen.screen.lower()
 
     screen.close()

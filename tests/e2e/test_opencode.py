@@ -82,9 +82,8 @@ def test_the_screen_shows_the_history_and_sends_the_request(opencode, relay, ses
 
     screen = opencode.open("--prompt", 'Greet "me" now.', relayed=True)
 
-    shown = screen.wait_for("Hello from the stand-in.")
-    for line in ["$ make test", "1 failed", "+ total = 2", "+ new_name", "[ ] Check the totals"]:
-        assert line in shown
+    screen.wait_for("Hello from the stand-in.")
+    screen.wait_for("$ make test", "1 failed", "+ total = 2", "+ new_name", "[ ] Check the totals")
     assert opencode.model.last.latest == 'Greet "me" now.'
 
     wait_until(lambda: spoken(relay)[-1] == "Hello from the stand-in.")

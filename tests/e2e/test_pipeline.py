@@ -21,9 +21,8 @@ def pipeline(project):
 
 def test_the_example_survives_a_rejection_and_a_kill(claude, codex, sandbox, project):
     claude.script("The plan.", "This is not APPROVED yet: add a test.", "Good.\n\n**APPROVED**")
-    codex.script(
-        "First version.", codex.shell("echo APPROVED; touch started; sleep 100"), "Second version."
-    )
+    endless = codex.slow_shell("echo APPROVED; touch started; sleep 600")
+    codex.script("First version.", endless, "Second version.")
     process = sandbox.spawn("agent-run", "--pipeline", EXAMPLE, TASK)
     wait_until((project / "started").exists)
     process.kill()
@@ -36,7 +35,7 @@ def test_the_example_survives_a_rejection_and_a_kill(claude, codex, sandbox, pro
     last = claude.model.last.text
     assert [last.count(text) for text in (TASK, "First version.", "Second version.")] == [1, 1, 1]
     assert not (project / "pwned").exists()
-    wait_until(lambda: not sandbox.strays())
+    sandbox.wait_for_no_strays()
 
 
 def test_a_failed_check_loops_with_its_output_up_to_the_bound(codex, agent_run, pipeline):
@@ -59,12 +58,12 @@ def test_a_marker_counts_only_in_the_final_reply(codex, agent_run, pipeline):
 
 
 def test_a_step_is_ended_at_its_time_limit(codex, agent_run, pipeline, sandbox):
-    codex.script(codex.shell("sleep 100"))
+    codex.script(codex.slow_shell("sleep 600"))
 
     result = agent_run("--pipeline", pipeline("timeout = 2"), "The task.", check=False)
 
     assert result.returncode == 124
-    wait_until(lambda: not sandbox.strays())
+    sandbox.wait_for_no_strays()
 
 
 def test_failover_applies_inside_a_step(claude, codex, agent_run, pipeline):

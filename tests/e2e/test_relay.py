@@ -85,20 +85,18 @@ def test_the_screen_shows_the_relayed_turn_and_a_clear_starts_a_session(
     work(source, 1)
 
     screen = target.open(relayed=True)
-    screen.wait_for("Answer 1.")
-    assert "Prompt 1." in screen.screen
+    screen.wait_for("Prompt 1.", "Answer 1.")
     target.script("Answer on screen.", "Answer afresh.")
-    screen.send("Prompt on screen.")
+    target.say(screen, "Prompt on screen.")
     screen.wait_for("Answer on screen.")
     before = (sandbox.project / ".agent-session").read_text()
-    screen.send("/clear")
-    wait_until(lambda: "Answer on screen." not in screen.screen[-4000:])
-    screen.send("Prompt afresh.")
+    target.command(screen, "/clear", lambda shown: "Answer on screen." not in shown)
+    target.say(screen, "Prompt afresh.")
     wait_until(lambda: (sandbox.project / ".agent-session").read_text() != before)
     screen.wait_for("Answer afresh.")
     screen.close()
 
-    wait_until(lambda: all(p.name() in ("tmux: server", "tmux", "cat") for p in sandbox.strays()))
+    sandbox.wait_for_no_strays()
     source.relayed("Go on.")
     assert "Prompt afresh." in source.model.last.text
     assert "Prompt 1." not in source.model.last.text
@@ -147,7 +145,7 @@ def test_after_a_crash_the_next_command_catches_up(claude, codex, sandbox):
 def test_two_clis_at_once_on_a_named_session_keep_their_turns_whole(claude, codex, sandbox):
     wait = "touch {}; until test -e {}; do sleep 0.1; done"
     claude.script(claude.shell(wait.format("one", "two")), "Answer 1.")
-    codex.script(codex.shell(wait.format("two", "one")), "Answer 2.")
+    codex.script(codex.slow_shell(wait.format("two", "one")), "Answer 2.")
     shared = {"AGENT_SESSION_ID": "shared"}
     runs = [
         sandbox.spawn("agent-run", cli.name, *cli.headless(f"Prompt {n}."), env=shared)

@@ -64,7 +64,7 @@ def test_auto_syncs_around_each_run_and_reports_being_offline_once(sandbox, serv
 
     offline = [claude.relayed("Go on.").stderr.count("Cannot use the remote") for _ in range(2)]
     assert offline == [1, 0]
-    assert not sandbox.strays()
+    sandbox.wait_for_no_strays()
 
 
 def test_s3_with_more_objects_than_one_listing_holds(sandbox, cleanup, monkeypatch):

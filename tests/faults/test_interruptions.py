@@ -12,6 +12,8 @@ from tests.faults.child import count_disk_calls, disk_full_at, forked, killed_at
 from tests.faults.scenes import SCENES, Append, succeed
 
 KILLS = -(-int(os.environ.get("AGENT_RELAY_KILLS", 50)) // len(SCENES))
+SOAK = "AGENT_RELAY_KILLS" in os.environ
+"""A soak also kills by a timer, which strikes at another point in each run."""
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 
@@ -37,8 +39,8 @@ def test_a_kill_at_any_moment_loses_and_doubles_nothing(scene):
     calls, chance, kills = count_disk_calls(*scene.command), random.Random(0), 0
     while kills < KILLS:
         scene.rewind_to_start()
-        mishap = killed_at(chance.randrange(calls), chance.choice([0, chance.uniform(1e-5, 1e-3)]))
-        outcome = forked(*scene.command, mishap=mishap)
+        delay = chance.choice([0, chance.uniform(1e-5, 1e-3)]) if SOAK else 0
+        outcome = forked(*scene.command, mishap=killed_at(chance.randrange(calls), delay))
         assert outcome.code <= 0, outcome.output
         kills += outcome.code < 0
         recover(scene)

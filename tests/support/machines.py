@@ -3,7 +3,7 @@
 import os
 import shutil
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from subprocess import STDOUT
 from urllib.request import ProxyHandler, Request, build_opener
@@ -52,9 +52,7 @@ def serve_s3(box) -> dict[str, str]:
     roles = [
         f"{r}.port{kind}" for r in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
     ]
-    with ExitStack() as stack:
-        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in roles]
-        ports = {role: s.getsockname()[1] for role, s in zip(roles, listeners, strict=True)}
+    ports = {role: _reserve_port(box) for role in roles}
     url = f"http://127.0.0.1:{ports['s3.port']}"
     env = s3_variables(url)
     log, data = box.root / "weed.log", box.root / "weed"
@@ -82,6 +80,14 @@ def serve_s3(box) -> dict[str, str]:
 
     wait_until(has_bucket, explain=log.read_text)
     return env
+
+
+def _reserve_port(box) -> int:
+    """Bound but not listening: a server can take it by its number, and nobody gets it by chance."""
+    holder = box.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("", 0))
+    return holder.getsockname()[1]
 
 
 def s3_variables(url: str) -> dict[str, str]:

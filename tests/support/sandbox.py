@@ -12,6 +12,8 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from tests.support.waiting import wait_until
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 TOOLS = REPOSITORY / ".tools"
 CLIS = Path(os.environ.get("AGENT_RELAY_TEST_CLIS", TOOLS / "clis")).resolve()
@@ -101,6 +103,10 @@ class Sandbox(ExitStack):
             if Path(process.info["cwd"] or "/").is_relative_to(self.root)
             and process not in [this, *this.children(recursive=True)]
         ]
+
+    def wait_for_no_strays(self):
+        """A process that was killed, or whose input has closed, takes a moment to go."""
+        wait_until(lambda: not self.strays(), explain=self.strays)
 
     def _end_strays(self):
         for process in self.strays():

@@ -30,9 +30,15 @@ class Terminal:
         """What is shown, after what has scrolled off the top."""
         return self._tmux("capture-pane", "-p", "-J", "-S", "-")
 
-    def wait_for(self, text: str, count=1) -> str:
-        self._wait(lambda: self.screen.count(text) >= count)
-        return self.screen
+    def wait_for(self, *texts: str) -> str:
+        """The first screen that shows them all. A CLI draws its parts in any order."""
+        return self.wait_until(lambda shown: all(text in shown for text in texts))
+
+    def wait_until_gone(self, *texts: str) -> str:
+        return self.wait_until(lambda shown: not any(text in shown for text in texts))
+
+    def wait_until(self, condition) -> str:
+        return self._wait(lambda: condition(shown := self.screen) and shown)
 
     def wait_for_exit(self) -> int:
         """The command's exit code, or minus the signal that ended it."""
@@ -58,7 +64,7 @@ class Terminal:
         """
         before = self.screen
         self._paste(line, "-p")
-        self._wait(lambda: (now := self.screen) != before and line[-20:] in now)
+        self.wait_until(lambda shown: shown != before and line[-20:] in shown)
         self.press("Enter")
 
     def close(self):
@@ -69,7 +75,7 @@ class Terminal:
         self._tmux("load-buffer", "-", ";", "paste-buffer", *flags, input=text)
 
     def _wait(self, condition):
-        wait_until(condition, explain=lambda: self.screen)
+        return wait_until(condition, explain=lambda: self.screen)
 
     def _ask(self, variable: str) -> str:
         return self._tmux("display-message", "-p", f"#{{{variable}}}").strip()

@@ -69,7 +69,7 @@ def test_leaving_a_sandbox_ends_its_processes(tmp_path):
         assert [process.pid for process in box.strays()] == [orphan]
 
     assert running.returncode == -9
-    wait_until(lambda: not box.strays())
+    box.wait_for_no_strays()
 
 
 @pytest.mark.e2e
@@ -91,4 +91,4 @@ def test_closing_a_terminal_hangs_up(sandbox, terminal):
     screen.close()
 
     wait_until(Path("hung-up").exists)
-    wait_until(lambda: not sandbox.strays())
+    sandbox.wait_for_no_strays()

@@ -33,13 +33,15 @@ def test_a_signal_during_a_check_ends_it_and_the_step_is_resumed(start, sandbox,
     process.send_signal(number)
 
     assert "second was interrupted" in process.communicate()[1]
-    wait_until(lambda: not sandbox.strays())
+    sandbox.wait_for_no_strays()
     assert "at step second" in sandbox.agent_run("--pipeline", "p.toml").stderr
 
 
 def test_it_resumes_under_the_start_of_a_sessions_id(start, sandbox, relay, project):
     relay.store.sessions.ensure("long-name", str(project), str(project))
-    start("--session", "long").kill()
+    process = start("--session", "long")
+    process.kill()
+    process.wait()
 
     result = sandbox.agent_run("--session", "long", "--pipeline", "p.toml", "The task.")
 
@@ -57,7 +59,7 @@ def test_starting_afresh_ends_what_a_killed_run_left(start, sandbox, relay):
     result = sandbox.agent_run("--new", "--pipeline", "p.toml", "The task.")
 
     assert "Step first" in result.stderr
-    wait_until(lambda: not sandbox.strays())
+    sandbox.wait_for_no_strays()
 
 
 def test_it_does_not_run_twice_at_once(start, sandbox):

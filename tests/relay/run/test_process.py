@@ -4,14 +4,16 @@ import sys
 import pytest
 
 from tests.support.builders import assistant, run, stored, user
-from tests.support.waiting import wait_until
 
-WAITER = "import signal\nprint('ready', flush=True)\nsignal.pause()\n"
+# Python misses a signal that comes just before a blocking call, so these programs poll.
+WAITER = "import time\nprint('ready', flush=True)\nwhile True: time.sleep(0.05)\n"
 COUNTER = """
-import signal
+import select, signal
 seen = []
-signal.signal(signal.SIGINT, lambda *_: print("seen", seen.append(1) or len(seen)))
-input("ready")
+signal.signal(signal.SIGINT, lambda *_: os.write(1, b"seen %d" % (seen.append(1) or len(seen))))
+os.write(1, b"ready")
+while not select.select([0], [], [], 0.05)[0]:
+    pass
 exit(len(seen))
 """
 
@@ -92,4 +94,4 @@ def test_a_closed_terminal_ends_a_program_that_ignores_it(terminal, program, san
 
     screen.close()
 
-    wait_until(lambda: all(p.name() in ("tmux: server", "tmux", "cat") for p in sandbox.strays()))
+    sandbox.wait_for_no_strays()

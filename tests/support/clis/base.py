@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from itertools import count
 from pathlib import Path
 
 from tests.support.models import Call, Reply, Request, StandIn
@@ -9,6 +10,7 @@ from tests.support.models.script import Purpose
 from tests.support.models.wire import Api
 from tests.support.sandbox import CLI_BIN, Sandbox
 from tests.support.terminal import Terminal
+from tests.support.waiting import wait_until
 
 
 class RealCli(ABC):
@@ -44,6 +46,27 @@ class RealCli(ABC):
         terminal = Terminal(self.box, *wrapper, self.name, *selection, *args)
         terminal.wait_for(self.ready)
         return terminal
+
+    def say(self, screen: Terminal, prompt: str) -> Request:
+        """Submit a prompt on screen, and return the request that carries it.
+
+        Codex ignores Enter while a thread starts, and Gemini CLI does right after a paste.
+        """
+        screen.send(prompt)
+        polls = count(1)
+
+        def request():
+            found = next((turn for turn in self.model.turns if prompt in turn.latest), None)
+            if not found and next(polls) % 40 == 0:
+                screen.press("Enter")
+            return found
+
+        return wait_until(request, explain=lambda: screen.screen)
+
+    def command(self, screen: Terminal, line: str, done):
+        """Run a slash command after a turn, and wait until `done` holds for the screen."""
+        screen.send(line)
+        screen.wait_until(done)
 
     def script(self, *steps):
         self.model.script(*steps)

@@ -17,18 +17,20 @@ class Claude(RealCli):
             CLAUDE_CODE_OAUTH_TOKEN="stand-in",
             CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
             CLAUDE_CODE_MAX_RETRIES="1",
+            CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION="false",  # Enter would submit one
             DISABLE_AUTOUPDATER="1",
         )
         trusted = {str(self.box.project): {"hasTrustDialogAccepted": True}}
         no_dialogs = {"hasCompletedOnboarding": True, "hasSeenAutoDefaultNudge": True}
         self.write_json(".claude.json", no_dialogs | {"projects": trusted})
         permissions = {"defaultMode": "acceptEdits", "allow": ["Bash"]}
-        self.write_json(".claude/settings.json", {"permissions": permissions})
+        still = {"spinnerTipsEnabled": False, "prefersReducedMotion": True}  # tips come at random
+        self.write_json(".claude/settings.json", {"permissions": permissions} | still)
 
     def purpose_of(self, request):
         if "a <summary> block" in request.latest:
             return "summary"
-        return "turn" if request.tools and "[SUGGESTION MODE" not in request.latest else "side"
+        return "turn" if request.tools else "side"
 
     def force_compaction(self, summary="Work is under way."):
         # Unless the window is set, Claude Code may raise it instead of compacting.

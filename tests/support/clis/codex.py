@@ -8,6 +8,8 @@ import tomlkit
 from tests.support.clis.base import RealCli, by_age, first_record
 from tests.support.models import Call, Responses
 
+_BUSY = "is disabled while a task is in progress"
+
 
 class Codex(RealCli):
     name = "codex"
@@ -30,6 +32,7 @@ class Codex(RealCli):
             approval_policy="never",
             sandbox_mode="danger-full-access",
             check_for_update_on_startup=False,
+            tui={"show_tooltips": False, "animations": False},  # its tips are chosen at random
             analytics={"enabled": False},
             features={"plugins": False, "apps": False},
             projects={str(self.box.project): {"trust_level": "trusted"}},
@@ -63,6 +66,14 @@ class Codex(RealCli):
             *args, *([] if relayed else ["--no-daemon"]), relayed=relayed, **options
         )
 
+    def command(self, screen, line, done):
+        """Codex refuses it until the turn's last hook has ended, which no screen shows for sure."""
+        shown = screen.screen
+        while not done(shown):
+            refusals = shown.count(_BUSY)
+            screen.send(line)
+            shown = screen.wait_until(lambda now, n=refusals: done(now) or now.count(_BUSY) > n)
+
     def transcripts(self):
         return by_age(self.box.home, ".codex/sessions/**/rollout-*.jsonl")
 
@@ -71,6 +82,11 @@ class Codex(RealCli):
 
     def shell(self, command):
         return self._call("exec_command", {"cmd": command})
+
+    def slow_shell(self, command):
+        """Codex goes on without a command after ten seconds, unless it is told to wait."""
+        self.use_classic_tools()
+        return self._call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
 
     def read(self, path):
         return self.shell(f"cat {shlex.quote(str(path))}")
