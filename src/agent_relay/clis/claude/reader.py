@@ -1,7 +1,7 @@
 """Claude Code's records as messages: a pure fold, which can stop and go on at any line."""
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import field
 
 from agent_relay.clis.claude.branches import Branches, Place
 from agent_relay.clis.claude.calls import Calls, remember
@@ -17,6 +17,7 @@ from agent_relay.clis.claude.messages import (
 from agent_relay.clis.claude.prompts import bare_summary, between
 from agent_relay.clis.claude.records import BOOKKEEPING, LINKED, Block, Body, Record, blocks_of
 from agent_relay.clis.claude.settings import model_window
+from agent_relay.clis.common.jsonl import Saved
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import (
     Compaction,
@@ -32,7 +33,7 @@ from agent_relay.model.threads import Batch, Header, UsageLimit
 NO_RECORD = "00000000-0000-0000-0000-000000000000"
 
 
-class State(Struct, omit_defaults=True):
+class State(Saved):
     header: Header = field(default_factory=Header)
     place: Place = field(default_factory=Place)
     calls: Calls = field(default_factory=Calls)
@@ -48,10 +49,6 @@ class State(Struct, omit_defaults=True):
     """The `!` command whose output comes next."""
     sidechains: dict[str, str] = {}
     """For the newest records of inline subagents, the subagent that each belongs to."""
-
-    @classmethod
-    def of(cls, state: bytes) -> "State":
-        return msgspec.json.decode(state, type=cls) if state else cls()
 
 
 class ClaudeReader:

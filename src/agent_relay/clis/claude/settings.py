@@ -1,6 +1,5 @@
 """The user's settings, as far as they decide the window and the permission mode."""
 
-import json
 import os
 import re
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import Any
 
 from agent_relay.clis.claude.paths import config_home
 from agent_relay.clis.common.arguments import Scan
+from agent_relay.clis.common.jsonl import decode
 from agent_relay.clis.protocols.transcripts import Window
 
 STANDARD_WINDOW = 200_000
@@ -71,6 +71,5 @@ def _number(value: object) -> int:
 
 def _object(text: bytes | str) -> dict[str, Any]:
     with suppress(ValueError):
-        if isinstance(value := json.loads(text), dict):
-            return value
+        return decode(text, dict[str, Any])
     return {}

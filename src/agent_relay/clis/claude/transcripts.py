@@ -17,7 +17,6 @@ from agent_relay.clis.claude.paths import (
     transcripts_in,
 )
 from agent_relay.clis.common.jsonl import (
-    Position,
     encode_lines,
     file_transcript,
     read_jsonl,
@@ -76,7 +75,7 @@ class ClaudeTranscripts:
         from agent_relay.clis.claude.reader import State
         from agent_relay.clis.claude.writer import records
 
-        state = State.of(Position.of(cursor).state)
+        state = State.at(cursor)
         added = records(destination, turns, state.place.tip, answered=state.answered)
         append_lines(Path(transcript.location), encode_lines(added))
 

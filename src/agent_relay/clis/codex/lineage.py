@@ -12,7 +12,7 @@ import msgspec
 from agent_relay.clis.codex.reader import RolloutReader
 from agent_relay.clis.codex.records import Payload, Record, header_of
 from agent_relay.clis.codex.rollouts import ids_of, rollouts
-from agent_relay.clis.common.jsonl import blocks, digest_block, open_transcript, read_jsonl
+from agent_relay.clis.common.jsonl import open_transcript, read_jsonl, read_start
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import Message
 from agent_relay.model.threads import Batch
@@ -101,8 +101,7 @@ def _candidates(path: Path, an_id: str) -> Iterator[Path]:
 
 
 def _messages(path: Path, end: int | None, tools: ToolNames) -> Iterator[list[Message]]:
-    reader = RolloutReader(b"", tools)
-    return (digest_block(reader, block, path).messages for block in blocks(path, 0, end))
+    return (batch.messages for batch in read_start(path, RolloutReader(b"", tools), end))
 
 
 def _keys(messages: list[Message]) -> Iterator[str]:

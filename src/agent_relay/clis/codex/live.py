@@ -11,7 +11,7 @@ from agent_relay import clock
 from agent_relay.clis.codex import rollouts
 from agent_relay.clis.codex.lineage import meta_of
 from agent_relay.clis.codex.reader import RolloutReader
-from agent_relay.clis.common.jsonl import blocks, digest_block
+from agent_relay.clis.common.jsonl import read_start
 from agent_relay.clis.tools import ToolNames
 
 
@@ -72,8 +72,6 @@ def _begun_since(started_at: int) -> Iterator[Path]:
 
 
 def _prompts(path: Path) -> Iterator[str]:
-    reader = RolloutReader(b"", ToolNames("codex"))
-    for block in blocks(path):
-        messages = digest_block(reader, block, path).messages
-        texts = (message.text for message in messages if message.role == "user")
+    for batch in read_start(path, RolloutReader(b"", ToolNames("codex"))):
+        texts = (message.text for message in batch.messages if message.role == "user")
         yield from (text.partition("\n\n<stdin>\n")[0].strip() for text in texts)

@@ -7,13 +7,13 @@ screen, and are read only for what they add: turns, usage, rollbacks and what a 
 import re
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import field
 
 from agent_relay import clock
 from agent_relay.clis.codex.items import Draft, Items, OpenCalls
 from agent_relay.clis.codex.meter import Meter
 from agent_relay.clis.codex.records import Payload, Record, Tokens, header_of, text_of
-from agent_relay.clis.common.jsonl import HistoryNeededError
+from agent_relay.clis.common.jsonl import HistoryNeededError, Saved
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import Compaction, Message
@@ -24,7 +24,7 @@ _is_unique = re.compile(r"[A-Za-z0-9-]{20}").search
 _SUMMARY_PREAMBLE = r"\AAnother language model started to solve this problem.*\n"
 
 
-class State(Struct, omit_defaults=True):
+class State(Saved):
     header: Header = field(default_factory=Header)
     provider: str = ""
     model: str = ""
@@ -43,10 +43,6 @@ class State(Struct, omit_defaults=True):
     """How the last message ends, if it is a reply."""
     open_calls: OpenCalls = field(default_factory=OpenCalls)
     meter: Meter = field(default_factory=Meter)
-
-    @classmethod
-    def of(cls, saved: bytes) -> "State":
-        return msgspec.json.decode(saved, type=cls) if saved else cls()
 
 
 class RolloutReader:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agent_relay import clock
 from agent_relay.clis.codex import rollouts
-from agent_relay.clis.common.jsonl import Position, file_transcript
+from agent_relay.clis.common.jsonl import file_transcript
 from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.files import append_lines, replace_file
@@ -67,7 +67,7 @@ class CodexTranscripts:
         from agent_relay.clis.codex.reader import State
         from agent_relay.clis.codex.writer import further_lines
 
-        ordinal = State.of(Position.of(cursor).state).ordinal
+        ordinal = State.at(cursor).ordinal
         append_lines(Path(transcript.location), further_lines(destination, ordinal, turns))
 
     def put_back(self, location: str, raw: Iterable[bytes]) -> Transcript | None:
@@ -80,7 +80,7 @@ class CodexTranscripts:
     def obstacle(self, destination: Destination, transcript: Transcript, cursor: bytes) -> str:
         from agent_relay.clis.codex.reader import State
 
-        state, path = State.of(Position.of(cursor).state), Path(transcript.location)
+        state, path = State.at(cursor), Path(transcript.location)
         if rollouts.is_archived(path):
             return "is archived"
         if path.suffix == ".zst":

@@ -1,10 +1,11 @@
 """Streaming a transcript of JSON lines through a CLI's reader, from where we last stopped."""
 
-import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from io import BytesIO
 from pathlib import Path
-from typing import IO, Any, Protocol, cast
+from typing import IO, Any, Protocol, Self, TypeVar, cast
 from zlib import crc32
 
 import msgspec
@@ -14,6 +15,8 @@ from msgspec import Struct
 from agent_relay.errors import RelayError
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Batch, Transcript
+
+T = TypeVar("T")
 
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 64 << 20
@@ -41,34 +44,43 @@ class Reader(Protocol):
         """What the records since the last flush gave. Its `cursor` is the reader's own state."""
 
 
+class Saved(Struct, omit_defaults=True):
+    """What a cursor holds. Each reader's state is one."""
+
+    @classmethod
+    def of(cls, saved: bytes) -> Self:
+        return msgspec.json.decode(saved, type=cls) if saved else cls()
+
+    @classmethod
+    def at(cls, cursor: bytes) -> Self:
+        """The reader's state where `read_jsonl` stopped."""
+        return cls.of(Position.of(cursor).state)
+
+
 class Sample(Struct, array_like=True):
     start: int
     length: int
     checksum: int
 
 
-class Position(Struct):
+class Position(Saved):
     offset: int = 0
     line: int = 1
     samples: list[Sample] = []
     """The first and the last bytes read. If they differ now, the file was rewritten."""
     state: bytes = b""
 
-    @classmethod
-    def of(cls, cursor: bytes) -> "Position":
-        return msgspec.json.decode(cursor, type=cls) if cursor else cls()
-
-    def after(self, block: bytes, state: bytes) -> "Position":
+    def after(self, block: bytes, state: bytes, line_ends: int = 0) -> "Position":
         end = self.offset + len(block)
         head, tail = block[:SAMPLE_BYTES], block[-SAMPLE_BYTES:]
         first = self.samples[0] if self.samples else Sample(0, len(head), crc32(head))
         last = Sample(end - len(tail), len(tail), crc32(tail))
-        return Position(end, self.line + block.count(b"\n"), [first, last], state)
+        return Position(end, self.line + line_ends, [first, last], state)
 
 
 def file_transcript(cli: str, path: Path | str) -> Transcript | None:
     try:
-        status = Path(path).stat()
+        status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
     return Transcript(cli, str(path), status.st_mtime_ns // 1_000_000, status.st_size)
@@ -103,17 +115,27 @@ def read_jsonl(path: Path, cursor: bytes, new_reader: Callable[[bytes], Reader])
         position = Position()
     reader = new_reader(position.state)
     for block in blocks(path, position.offset):
+        lines = lines_of(block)
         try:
-            batch = digest_block(reader, block, path, position.line)
+            batch = digest_lines(reader, lines, path, position.line)
         except HistoryNeededError:
             reader = new_reader(b"")
-            for earlier in blocks(path, 0, position.offset):
-                digest_block(reader, earlier, path)
-            batch = digest_block(reader, block, path, position.line)
-        position = position.after(block, batch.cursor)
+            for _ in read_start(path, reader, position.offset):
+                pass
+            batch = digest_lines(reader, lines, path, position.line)
+        position = position.after(block, batch.cursor, len(lines) - (not block.endswith(b"\n")))
         batch.cursor, batch.raw, batch.replaced = msgspec.json.encode(position), block, replaced
         replaced = False
         yield batch
+
+
+def read_start(path: Path, reader: Reader, end: int | None = None) -> Iterator[Batch]:
+    """The file up to byte `end`, for a reader that need not go on later."""
+    return (digest_lines(reader, lines_of(block), path) for block in blocks(path, 0, end))
+
+
+def lines_of(block: bytes) -> list[bytes]:
+    return BytesIO(block).readlines()  # three times as fast as `split`
 
 
 def blocks(path: Path, start: int = 0, end: int | None = None) -> Iterator[bytes]:
@@ -135,15 +157,15 @@ def blocks(path: Path, start: int = 0, end: int | None = None) -> Iterator[bytes
         yield pending
 
 
-def digest_block(reader: Reader, block: bytes, path: Path, first_line: int = 1) -> Batch:
+def digest_lines(reader: Reader, lines: list[bytes], path: Path, first_line: int = 1) -> Batch:
     problems = []
-    for number, line in enumerate(block.split(b"\n"), first_line):
+    for number, line in enumerate(lines, first_line):
         try:
             for record in _records(reader.decoder, line):
                 reader.add(record)
         except msgspec.ValidationError as error:
             problems.append(f"{path}:{number}: a record of unknown shape ({error})")
-        except (json.JSONDecodeError, msgspec.DecodeError):
+        except msgspec.DecodeError:
             problems.append(f"{path}:{number}: a damaged line that is not JSON")
         except (ValueError, OverflowError):
             problems.append(f"{path}:{number}: a record with a value that is out of range")
@@ -155,11 +177,24 @@ def digest_block(reader: Reader, block: bytes, path: Path, first_line: int = 1) 
     return batch
 
 
+def decode(data: bytes | str, shape: type[T]) -> T:
+    """One JSON value, mended if it needs to be. A `ValueError` says that it is none of `shape`."""
+    try:
+        return msgspec.json.decode(data, type=shape, strict=False)
+    except msgspec.ValidationError:
+        raise
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        mended = b"\n".join(salvage(data.encode() if isinstance(data, str) else bytes(data)))
+        return msgspec.json.decode(mended, type=shape, strict=False)
+
+
 def salvage(data: bytes) -> Iterator[bytes]:
     """Each JSON value in `data`, in the strict form that msgspec takes.
 
     Real files hold lone surrogates, runs of NUL, NaN, a byte-order mark, two records on a line.
     """
+    import json
+
     text, end = data.decode(errors="replace").replace("\0", ""), 0
     decoder = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
     while start := re.compile("[^ \t\r\n\ufeff]").search(text, end):
@@ -169,11 +204,18 @@ def salvage(data: bytes) -> Iterator[bytes]:
 
 def _records(decoder: msgspec.json.Decoder[Any], line: bytes) -> Iterable[Any]:
     try:
-        return [decoder.decode(line)] if line else []
+        return [decoder.decode(line)]
     except msgspec.ValidationError:
         raise
     except (msgspec.DecodeError, UnicodeDecodeError):
-        return map(decoder.decode, salvage(line))
+        return map(decoder.decode, _salvaged(line))
+
+
+def _salvaged(line: bytes) -> Iterator[bytes]:
+    try:
+        yield from salvage(line)
+    except ValueError as error:
+        raise msgspec.DecodeError from error
 
 
 def _is_complete(line: bytes) -> bool:

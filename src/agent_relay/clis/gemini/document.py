@@ -11,8 +11,9 @@ from msgspec import Raw
 from agent_relay.clis.common.jsonl import (
     Position,
     Reader,
-    digest_block,
+    digest_lines,
     encode_lines,
+    lines_of,
     open_transcript,
     read_whole,
     salvage,
@@ -35,7 +36,7 @@ def read_document(path: Path, cursor: bytes, reader: Reader) -> Iterator[Batch]:
     if (earlier.offset, earlier.samples) == (position.offset, position.samples):
         return
     lines, damage = _as_log(path, data)
-    batch = digest_block(reader, lines, path)
+    batch = digest_lines(reader, lines_of(lines), path)
     # The lines of the log are not those of the file.
     unread = [f"{path}: {problem.partition(': ')[2]}" for problem in batch.problems]
     batch.problems, batch.skipped = [*damage, *unread], batch.skipped + len(damage)
