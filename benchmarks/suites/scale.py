@@ -1,15 +1,18 @@
-"""Every interface, in a small store and after a year of heavy use. It needs 15 GB of disk."""
+"""Every interface, in a small store and after a year of heavy use. It needs 20 GB of disk."""
 
 import json
+import os
 import shutil
 import time
 from contextlib import chdir
 from itertools import count
 from subprocess import PIPE
 from unittest import mock
+from urllib.parse import urlencode
 
-from agent_relay import Archive, Conversation
+from agent_relay import Archive, Conversation, Filters
 from agent_relay.relay.capture import own_session_id
+from agent_relay.relay.importing import LONGEST_PAUSE
 from benchmarks.bench import Table, measure
 from benchmarks.synthetic import ClaudeThread, write_archive
 from tests.support.server import Server, append_request
@@ -17,22 +20,28 @@ from tests.support.server import Server, append_request
 STORES = {"10 sessions, 10 MB": (10, 10**7), "5,000 sessions, 5 GB": (5000, 5 * 10**9)}
 PROJECTS = 20
 QUERY = "AssertionError pytest"
+RULE = "Keep the cache."
+
+ONE = f"Work on one 2 MB session, or on its project, one of {PROJECTS} (ms)"
+SEARCH = "Search (ms)"
+ALL = "Work on the whole archive (ms)"
 
 
 def run(bench, stores=STORES):
-    columns = [dict(timings(bench, *size)) for size in stores.values()]
-    table = Table("The same 2 MB session in a small and a large archive (ms)", ["Work", *stores])
-    for work in columns[0]:
-        table.add(work, *(f"{column[work]:,.{int(column[work] < 20)}f}" for column in columns))
-    yield table
+    columns = [{(t, work): ms for t, work, ms in timings(bench, *size)} for size in stores.values()]
+    tables = {title: Table(title, ["Work", *stores]) for title in (ONE, SEARCH, ALL)}
+    for title, work in columns[0]:
+        cells = (column[title, work] for column in columns)
+        tables[title].add(work, *(f"{ms:,.{int(ms < 20)}f}" for ms in cells))
+    yield from tables.values()
 
 
 def timings(bench, sessions, size):
     with bench.sandbox() as box:
         projects = [box.project, *(box.new_project(f"other-{n}") for n in range(PROJECTS - 1))]
         write_archive(box.home, projects, sessions, size, days=360)
-        yield "`import`, of everything", measure(box, "agent-relay", "import").wall_ms
-        yield "`search`, the first", measure(box, "agent-relay", "search", QUERY).wall_ms
+        yield ALL, "`import`, the first", _once(box, "import")
+        yield ALL, "`search`, the first", _once(box, "search", "--all-projects", QUERY)
         thread = ClaudeThread(box.home, box.project, "current").grow_to(2_000_000)
         box.agent_relay("handoff", thread.path, "--to", "codex")
         session = own_session_id(thread.cli, thread.native_id)
@@ -40,30 +49,36 @@ def timings(bench, sessions, size):
         yield from mcp(bench, box, thread)
         yield from http(bench, box, session)
         yield from library(bench, box, session)
-        for command in (["backup"], ["restore"], ["forget", session, "--yes"]):
-            yield f"`{command[0]}`", measure(box, "agent-relay", *command).wall_ms
+        yield from sync(bench, box, thread)
+        yield from care(bench, box, session)
 
 
 def commands(bench, box, thread):
     def least(*command, **options):
-        def attempt():
-            thread.add_turn()
-            return measure(box, *command, **options)
+        return _after_a_turn(bench, box, thread, *command, **options)
 
-        return bench.repeat(attempt).wall_ms
-
-    for line in ("handoff --to codex", "sessions", "show", "export", "brief", "pin", "import"):
-        yield f"`{line}`", least("agent-relay", *line.split())
-    yield "`search`", least("agent-relay", "search", QUERY)
-    yield "`search --all-projects`", least("agent-relay", "search", "--all-projects", QUERY)
-    yield "`eval` of one session", least("agent-relay", "eval", thread.native_id)
-    yield "`doctor`", least("agent-relay", "doctor", check=False)
-    payload = _payload(thread, "SessionStart", source="compact")
-    yield "`hook`, the brief", least("agent-relay", "hook", "claude", input=json.dumps(payload))
+    lines = {
+        ONE: ["handoff --to codex", "sessions", "show", "export", "brief"],
+        ALL: ["import", "sessions --all-projects", "sessions --all-projects --json"],
+    }
+    for title, line in ((title, line) for title in lines for line in lines[title]):
+        yield title, f"`{line}`", least("agent-relay", *line.split())
+    yield ALL, "Floor: a `stat` of each transcript", _least(bench, _stat_all, box.home)
+    for do, undo, argument in (("pin", "unpin", RULE), ("install", "uninstall", "claude")):
+        rounds = [[_once(box, name, argument) for name in (do, undo)] for _ in range(bench.runs)]
+        for name, times in zip((do, undo), zip(*rounds, strict=True), strict=True):
+            yield ONE, f"`{name}`", min(times)
+    for line in ("search", "search --all-projects"):
+        yield SEARCH, f"`{line}`", least("agent-relay", *line.split(), QUERY)
+    yield ONE, "`eval` of one session", least("agent-relay", "eval", thread.native_id)
+    yield ALL, "`doctor`", least("agent-relay", "doctor", check=False)
+    for work, event in {"the brief": "SessionStart", "a session's end": "SessionEnd"}.items():
+        payload = json.dumps(_payload(thread, event, source="compact"))
+        yield ONE, f"`hook`, {work}", least("agent-relay", "hook", "claude", input=payload)
     (box.root / "bin").mkdir()
     (box.root / "bin/codex").symlink_to(shutil.which("true"))
     box.env["PATH"] = f"{box.root / 'bin'}:{box.env['PATH']}"
-    yield "`agent-run`, of a CLI that ends at once", least("agent-run", "codex")
+    yield ONE, "`agent-run`, of a CLI that ends at once", least("agent-run", "codex")
 
 
 def mcp(bench, box, thread):
@@ -77,33 +92,65 @@ def mcp(bench, box, thread):
     client = {"name": "benchmark", "version": "1"}
     ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
     print('{"jsonrpc": "2.0", "method": "notifications/initialized"}', file=server.stdin)
+    edit = {"tool_name": "Edit", "tool_input": {"file_path": "a.py", "new_string": "b"}}
     read = {"tool_name": "Read", "tool_input": {"file_path": "a.py"}}
+    hooks = {
+        "before a tool": _payload(thread, "PreToolUse", **edit),
+        "after a tool": _payload(thread, "PostToolUse", **read),
+        "a prompt": _payload(thread, "UserPromptSubmit", prompt="a_b?"),
+        "before a compaction": _payload(thread, "PreCompact", trigger="auto"),
+        "a turn's end": _payload(thread, "Stop"),
+    }
     calls = {
-        "hook, after a tool": {"cli": "claude", **_payload(thread, "PostToolUse", **read)},
-        "hook, a prompt": {"cli": "claude", **_payload(thread, "UserPromptSubmit", prompt="a_b?")},
+        **{f"hook, {work}": {"cli": "claude", **payload} for work, payload in hooks.items()},
         "search": {"query": QUERY},
         "fetch": {"ids": [1]},
         "file_history": {"path": "a.py"},
         "brief": {},
+        "note": {"text": RULE},
     }
     for work, arguments in calls.items():
-        name = work.partition(",")[0]
-        yield f"MCP {work}", _least(bench, ask, "tools/call", name=name, arguments=arguments)
+        ms = _least(bench, ask, "tools/call", name=work.partition(",")[0], arguments=arguments)
+        yield SEARCH if work == "search" else ONE, f"MCP {work}", ms
     server.communicate()
 
 
 def http(bench, box, session):
+    def post(name, **body):
+        return f"/session/{name}", json.dumps({"session_id": session, **body}).encode()
+
+    def get(path, **parameters):
+        return (f"{path}?{urlencode(parameters)}",)
+
     server = Server(box)
+    reply, newest = server.append(session, "Noted.", "assistant"), get("/sessions", limit=50)
     requests = {
-        "get_or_create": ("/session/get_or_create", json.dumps({"session_id": session}).encode()),
-        "append": append_request(session, "A note."),
-        **{name: (f"/session/{session}/{name}",) for name in ("history", "brief", "export")},
-        "sessions": ("/sessions",),
-        "search": (f"/search?q={QUERY.replace(' ', '+')}",),
-        "panel": (f"/panel/{session}",),
+        ONE: {
+            "get_or_create": post("get_or_create"),
+            "append": append_request(session, "A note."),
+            "append_batch": post("append_batch", messages=[{"role": "user", "text": "A."}] * 10),
+            "usage": post("usage", message_id=reply, input_tokens=9000, output_tokens=90),
+            **{name: get(f"/session/{session}/{name}") for name in ("history", "brief", "export")},
+            "sessions, of the project": get("/sessions", project=box.project),
+            "panel, a session": get(f"/panel/{session}"),
+            "panel, its memory": get(f"/panel/{session}/memory"),
+        },
+        SEARCH: {
+            "search": get("/search", q=QUERY, project=box.project),
+            "search, of all projects": get("/search", q=QUERY),
+            "panel, a search": get("/panel", q=QUERY),
+        },
+        ALL: {
+            "panel, the overview": get("/"),
+            "sessions, all": get("/sessions"),
+            "sessions, the newest 50": newest,
+        },
     }
-    for work, request in requests.items():
-        yield f"HTTP {work}", min(server.timed([request] * (bench.runs + 1)))
+    for title in requests:
+        for work, request in requests[title].items():
+            yield title, f"HTTP {work}", min(server.timed([request] * (bench.runs + 1)))
+    time.sleep(LONGEST_PAUSE)
+    yield ALL, "The same, when it looks for new transcripts", *server.timed([newest])
     server.process.terminate()
 
 
@@ -120,9 +167,42 @@ def library(bench, box, session):
             conversation.window()
             conversation.add({"role": "assistant", "content": "Nothing."})
 
-        yield "Library, a turn", _least(bench, turn)
-        yield "Library search", _least(bench, archive.search, QUERY)
-        yield "Library brief", _least(bench, archive.brief, session)
+        def turn_and_switch():
+            turn()
+            conversation.switch()
+
+        yield ONE, "Library, a turn", _least(bench, turn)
+        yield ONE, "Library, a turn and a new window", _least(bench, turn_and_switch)
+        for name in ("messages", "brief", "export"):
+            yield ONE, f"Library {name}", _least(bench, getattr(archive, name), session)
+        yield ONE, "Library hand_off", _least(bench, archive.hand_off, session, "codex")
+        own = Filters(project=str(box.project))
+        yield (
+            SEARCH,
+            "Library search, in a conversation",
+            _least(bench, conversation.search, "open"),
+        )
+        yield SEARCH, "Library search", _least(bench, archive.search, QUERY, own)
+        yield SEARCH, "Library search, of all projects", _least(bench, archive.search, QUERY)
+        yield ALL, "Library sessions", _least(bench, archive.sessions)
+
+
+def sync(bench, box, thread):
+    box.agent_relay("sync", "key")
+    _once(box, "sync", box.root / "remote")
+    yield ONE, "`sync` of a new turn", _after_a_turn(bench, box, thread, "agent-relay", "sync")
+
+
+def care(bench, box, session):
+    home = box.home / ".agent-relay"
+    yield ALL, "Floor: a read of the store", _timed(_read, home / "sessions.db")
+    yield ALL, "Floor: a copy of the store", _timed(_copy, home / "sessions.db", box.root / "copy")
+    (box.root / "copy").unlink()
+    for line in ("backup", "restore"):
+        yield ALL, f"`{line}`", _once(box, line)
+    shutil.rmtree(home / "backups")
+    yield ALL, "`forget`", _once(box, "forget", session, "--yes")
+    yield ALL, "`prune` of the oldest ten days", _once(box, "prune", "--days", "350")
 
 
 def _payload(thread, event, **fields):
@@ -130,10 +210,41 @@ def _payload(thread, event, **fields):
     return {"hook_event_name": event, "session_id": thread.native_id, **place, **fields}
 
 
+def _stat_all(home):
+    for top in (".claude", ".codex"):
+        for folder, _, names in os.walk(home / top):
+            for name in names:
+                os.stat(f"{folder}/{name}")
+
+
+def _read(path):
+    with path.open("rb") as file:
+        while file.read(1 << 20):
+            pass
+
+
+def _copy(source, target):
+    with shutil.copyfile(source, target).open("r+b") as file:
+        os.fsync(file)
+
+
+def _once(box, *arguments):
+    return measure(box, "agent-relay", *arguments).wall_ms
+
+
+def _after_a_turn(bench, box, thread, *command, **options):
+    def attempt():
+        thread.add_turn()
+        return measure(box, *command, **options)
+
+    return bench.repeat(attempt).wall_ms
+
+
 def _least(bench, function, /, *arguments, **options):
-    times = []
-    for _ in range(bench.runs + 1):
-        started = time.perf_counter()
-        function(*arguments, **options)
-        times.append((time.perf_counter() - started) * 1000)
-    return min(times)
+    return min(_timed(function, *arguments, **options) for _ in range(bench.runs + 1))
+
+
+def _timed(function, /, *arguments, **options):
+    started = time.perf_counter()
+    function(*arguments, **options)
+    return (time.perf_counter() - started) * 1000

@@ -1,6 +1,8 @@
 """Seeded, made-up transcripts of any size, in the formats of Claude Code and Codex."""
 
+import os
 import random
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from benchmarks.synthetic.codex import CodexThread
 from benchmarks.synthetic.thread import Thread
 
 FORMATS: dict[str, type[Thread]] = {"claude": ClaudeThread, "codex": CodexThread}
+WORTH_A_POOL = 200_000_000
 
 
 def write_archive(
@@ -19,9 +22,18 @@ def write_archive(
     weights = [rng.lognormvariate(0, 1.3) for _ in range(sessions)]
     scale, now = size / sum(weights), datetime.now(UTC)
     threads = []
-    for number, weight in enumerate(weights):
+    for number in range(sessions):
         start = now - timedelta(days=days * (1 - number / sessions))
         kind = rng.choice([ClaudeThread, ClaudeThread, CodexThread])
-        thread = kind(home, rng.choice(projects), seed=f"{seed}/{number}", start=start)
-        threads.append(thread.grow_to(round(weight * scale)))
-    return threads
+        threads.append(kind(home, rng.choice(projects), seed=f"{seed}/{number}", start=start))
+    sizes = [max(1, round(weight * scale)) for weight in weights]
+    if size < WORTH_A_POOL:
+        return list(map(_write, threads, sizes))
+    with ProcessPoolExecutor() as pool:
+        return list(pool.map(_write, threads, sizes, chunksize=20))
+
+
+def _write(thread: Thread, size: int) -> Thread:
+    last_used = thread.grow_to(size).clock.timestamp()
+    os.utime(thread.path, (last_used, last_used))
+    return thread

@@ -28,6 +28,8 @@ EXPORT = "export"
 UNREADABLE = (OSError, EOFError, zlib.error, ZstdError)
 NOTICEABLE_BYTES = 100_000_000
 CACHE_FOLDER = "cache"
+SHORTEST_PAUSE, LONGEST_PAUSE = 1, 10
+"""Seconds between two scans."""
 
 Remark = Callable[[str], None]
 
@@ -101,7 +103,7 @@ def scan_folders(relay: Relay, remark: Remark | None = None, project: str | None
     if started >= _next_scan.get(key, 0):
         import_new(relay, _folder_of(project) if project else None, remark)
         pause = 50 * (time.monotonic() - started)
-        _next_scan[key] = time.monotonic() + min(max(pause, 1), 10)
+        _next_scan[key] = time.monotonic() + min(max(pause, SHORTEST_PAUSE), LONGEST_PAUSE)
 
 
 def _folder_of(project: str) -> Path | None:
