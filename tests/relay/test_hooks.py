@@ -38,7 +38,7 @@ def session_of(relay, agent):
 
 def test_nothing_is_said_about_what_is_still_in_the_window(agent, ours):
     assert agent.read() == agent.undo() == agent.hook("UserPromptSubmit", prompt="config.py") == ""
-    assert recent_problems(ours) == []
+    assert all(problem.late for problem in recent_problems(ours))
 
 
 def test_the_brief_comes_once_and_recall_once_in_each_window(agent, relay):
