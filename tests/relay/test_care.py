@@ -105,10 +105,10 @@ def test_restore_reaches_open_connections_and_keeps_what_it_replaces(relay):
 def test_no_write_falls_between_the_copy_and_the_restore(relay, monkeypatch):
     backup, back_up = care.back_up(relay), copies.back_up
 
-    def write_then_copy(*arguments):
+    def write_then_copy(*arguments, **options):
         with Relay.open(patience=0) as writer, pytest.raises(sqlite3.OperationalError):
             stored(writer, [user("lost")])
-        back_up(*arguments)
+        back_up(*arguments, **options)
 
     monkeypatch.setattr(copies, "back_up", write_then_copy)
 
@@ -135,7 +135,7 @@ def test_restore_replaces_a_damaged_store_and_refuses_a_damaged_backup(damage):
     with pytest.raises(RelayError, match="damaged"):
         care.restore(relay.home, replaced)
 
-    assert replaced.read_bytes() == damaged
+    assert replaced.read_bytes()[100:] == damaged[100:]  # the header counts changes
     assert stat.S_IMODE(relay.store.path.stat().st_mode) == 0o600
     with Relay.open() as mended:
         assert mended.store.messages.count("session") == 500
@@ -200,6 +200,15 @@ def test_prune_takes_only_idle_families_and_backs_them_up(relay):
     assert ids(relay) == before
 
 
+def test_prune_gives_the_space_back():
+    with Relay.open() as relay:
+        stored(relay, [old("hay " * 1_000_000)])
+        stored(relay, [user("needle")], "kept")
+        care.prune(relay)
+
+    assert relay.store.path.stat().st_size < 1_000_000
+
+
 def test_prune_spares_a_session_that_grew_after_the_backup(relay, monkeypatch):
     stored(relay, [old("first")])
     monkeypatch.setattr(copies, "back_up", lambda *paths: stored(relay, [old("imported late")]))
@@ -224,7 +233,6 @@ def test_a_pruned_thread_stays_out_until_it_is_wanted(relay, home, project, way)
 
 
 def test_forget_leaves_no_trace_and_no_import_undoes_it(relay, home, project):
-    relay.store.db.execute("PRAGMA secure_delete = OFF")  # as on most systems
     thread = old_thread(home, project)
     stored(relay, [user(f"hay {number}") for number in range(300)], "other")
     session = search(relay, MARK)[0].session_id
@@ -259,7 +267,7 @@ def test_forget_names_the_forks_and_backups_that_it_leaves(relay, agent_relay):
 def test_a_forget_that_was_killed_is_finished_by_the_next(relay, sandbox):
     stored(relay, [user(MARK)])
     search(relay, MARK)
-    kill_at(sandbox, "removal.compact", "forget", "session")
+    kill_at(sandbox, "removal.erase_remains", "forget", "session")
     assert holds_mark(relay)
 
     assert "already forgotten" in sandbox.agent_relay("forget", "session").stdout

@@ -79,6 +79,52 @@ def test_a_rewind_keeps_the_message_and_drops_derived_state(relay):
     assert relay.store.state.get("checkpoint", int) is None
 
 
+def test_each_message_gets_the_id_that_it_is_stored_under(relay):
+    known = user("known")
+    stored(relay, [known])
+    relay.store.messages.suggest_next_id(70)
+    messages = [user("one"), known, assistant("two")]
+
+    stored(relay, messages)
+
+    assert [message.id for message in messages] == [70, 1, 71]
+    assert [relay.store.messages.get(message.id)[1] for message in messages] == messages
+
+
+def test_listing_the_newest_sessions_costs_the_same_however_many_there_are(relay):
+    def work_at(count):
+        with relay.store.transaction():
+            for number in range(count):
+                stored(relay, [user("Hello", created_at=number + 1)], f"s{number}")
+        steps = []
+        relay.store.db.set_progress_handler(lambda: steps.append(1), 1)
+        listed = relay.store.sessions.recent(limit=2, offset=1)
+        relay.store.db.set_progress_handler(None, 1)
+        assert [session.id for session in listed] == [f"s{count - 2}", f"s{count - 3}"]
+        return len(steps)
+
+    assert work_at(10) * 2 > work_at(300)
+
+
+def test_a_long_job_frees_the_write_lock_between_its_turns(relay, monkeypatch):
+    order = []
+
+    def steps():
+        for _ in range(2):
+            order.append(("step", relay.store.db.in_transaction))
+            yield
+
+    def pause(seconds):
+        order.append(("pause", relay.store.db.in_transaction))
+
+    monkeypatch.setattr(database, "TURN_SECONDS", 0)
+    monkeypatch.setattr(database.time, "sleep", pause)
+
+    relay.store.db.take_turns(steps())
+
+    assert order == [("step", True), ("pause", False)] * 2
+
+
 @pytest.fixture
 def migrations(tmp_path, monkeypatch):
     folder = tmp_path / "migrations"

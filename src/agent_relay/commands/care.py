@@ -70,7 +70,6 @@ def prune_command(days: int | None, dry_run: bool) -> None:
     common.say(f"Removed {plural(len(pruned.sessions), 'session')} idle for {plural(days, 'day')}.")
     if pruned.backup:
         common.remark(f"They are in the backup {pruned.backup}.")
-        removal.compact(relay.store)
 
 
 @click.command("forget")

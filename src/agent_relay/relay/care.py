@@ -76,6 +76,8 @@ def restore(home: Path, backup: Path | None = None) -> Restored:
         with closing(Store(draft)) as copy:
             forgotten = removal.remove_again(copy, _forgotten_names(home), clock.now())
         copies.restore(draft, store, aside)
+    with closing(Store(store)) as restored:
+        removal.scrub(restored)
     return Restored(backup, aside if aside.exists() else None, forgotten)
 
 
@@ -91,12 +93,17 @@ def prune(relay: Relay, days: int = DEFAULT_IDLE_DAYS) -> Pruned:
     if not contents:
         return Pruned([], None)
     pruned = Pruned([], back_up(relay, occasion="before-prune"))
-    for session, backed_up in contents.items():
-        with store.transaction():
+
+    def steps() -> Iterator[None]:
+        for session, backed_up in contents.items():
             unchanged = _newest_ids(relay, session) == backed_up
             if unchanged and removal.is_idle(store, session, started - days * clock.DAY):
                 removal.remove(store, session, started, forever=False)
                 pruned.sessions.append(session)
+            yield
+        yield from removal.shrink(store)
+
+    store.db.take_turns(steps())
     return pruned
 
 

@@ -1,9 +1,11 @@
 """Questions about the store as a whole."""
 
+import sqlite3
+
 from agent_relay.store.database import Database
 
 
-def first_damage(db: Database) -> str:
+def first_damage(db: sqlite3.Connection) -> str:
     """Nothing if the file is sound. It reads every page."""
     (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
     return "" if verdict == "ok" else str(verdict)

@@ -14,7 +14,7 @@ T = TypeVar("T")
 SessionKind = Literal["main", "fork", "subagent", "agent"]
 
 ID_PATTERN = r"\w[\w.:@-]{0,127}"
-_COLUMNS = "id, sessions.project, workdir, title, kind, parent, messages, last_active, clis"
+_COLUMNS = "id, project, workdir, title, kind, parent, messages, last_active, clis"
 
 
 class Session(Struct, frozen=True):
@@ -48,15 +48,23 @@ class Sessions:
         return self._select("WHERE parent = ? AND parent != '' ORDER BY last_active", session_id)
 
     def recent(
-        self, project: str | None = None, limit: int = -1, offset: int = 0, *, empty: bool = False
+        self,
+        project: str | None = None,
+        limit: int = -1,
+        offset: int = 0,
+        *,
+        kind: SessionKind | None = None,
+        empty: bool = False,
     ) -> list[Session]:
         """Newest first, without subagents. With `empty`, also those that were only touched."""
-        used = "(messages > 0 OR last_active > 0)" if empty else "messages > 0"
-        rest = f"kind != 'subagent' AND {used} ORDER BY last_active DESC, id LIMIT ? OFFSET ?"
-        if project is None:
-            return self._select(f"WHERE {rest}", limit, offset)
-        join = "JOIN places ON session = id WHERE places.project = ?"
-        return self._select(f"{join} AND {rest}", project, limit, offset)
+        tests = [
+            "kind = ?2" if kind else "kind != 'subagent'",
+            "(messages > 0 OR last_active > 0)" if empty else "messages > 0",
+        ]
+        if project is not None:
+            tests.append("id IN (SELECT session FROM places WHERE project = ?1)")
+        clauses = f"WHERE {' AND '.join(tests)} ORDER BY last_active DESC, id LIMIT ?3 OFFSET ?4"
+        return self._select(clauses, project, kind, limit, offset)
 
     def ensure(
         self,

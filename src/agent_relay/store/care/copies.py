@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agent_relay.errors import RelayError
 from agent_relay.store.database import BUSY_SECONDS, MIGRATIONS
+from agent_relay.store.health import first_damage
 
 DRAFT = ".draft"
 
@@ -16,15 +17,13 @@ class DamagedError(RelayError):
     pass
 
 
-def back_up(store: Path, target: Path) -> None:
-    """Copy the store as it is at one moment, while others write, and verify the copy."""
+def back_up(store: Path, target: Path, *, verify: bool = True) -> None:
+    """Copy the store as it is at one moment, while others write."""
     draft = target.with_name(target.name + DRAFT)
     try:
         draft.unlink(missing_ok=True)
-        draft.touch(0o600, exist_ok=False)
-        with _opened(store) as db:
-            db.execute("VACUUM INTO ?", (str(draft),))
-            with closing(sqlite3.connect(draft)) as copy:
+        with _opened(store) as source, _copy(source, draft) as copy:
+            if verify:
                 _verify(copy, store)
         _flush(draft)
         draft.replace(target)
@@ -34,12 +33,11 @@ def back_up(store: Path, target: Path) -> None:
 
 
 def check_out(backup: Path, draft: Path) -> None:
-    """Verify a backup, and make a copy of it that may be changed."""
+    """Make a verified copy of a backup, which may be changed."""
     with _opened(backup, "?mode=ro") as source:
-        _verify(source, backup)
         _require_ours(source, backup)
-        draft.touch(0o600, exist_ok=False)
-        source.execute("VACUUM INTO ?", (str(draft),))
+        with _copy(source, draft) as copy:
+            _verify(copy, backup)
 
 
 def restore(draft: Path, store: Path, aside: Path) -> None:
@@ -59,12 +57,12 @@ def _overwrite(source: sqlite3.Connection, store: Path, aside: Path) -> None:
     saved = not store.exists()  # there is nothing to save
 
     def save_first(status: int, *progress: int) -> None:
-        # After the first page we hold the write lock, so no write falls between copy and restore.
+        # After the first step we hold the write lock, so no write falls between copy and restore.
         nonlocal saved
         if status == sqlite3.SQLITE_BUSY:
             raise RelayError(f"Another program is writing to {store}. Try again when it is done.")
         if not saved:
-            back_up(store, aside)
+            back_up(store, aside, verify=False)
             saved = True
 
     if saved:
@@ -73,7 +71,19 @@ def _overwrite(source: sqlite3.Connection, store: Path, aside: Path) -> None:
         (page_size,) = source.execute("PRAGMA page_size").fetchone()
         target.execute(f"PRAGMA page_size = {page_size}")  # for a new file: WAL needs them equal
         target.execute("PRAGMA journal_mode = WAL")
-        source.backup(target, pages=1, progress=save_first)
+        (pages,) = source.execute("PRAGMA page_count").fetchone()
+        source.backup(target, pages=pages // 2, progress=save_first)
+
+
+@contextmanager
+def _copy(source: sqlite3.Connection, draft: Path) -> Iterator[sqlite3.Connection]:
+    """Page by page, into one file that needs no log beside it."""
+    draft.touch(0o600, exist_ok=False)
+    with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
+        copy.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF")
+        source.backup(copy)
+        copy.execute("PRAGMA journal_mode = DELETE")
+        yield copy
 
 
 @contextmanager
@@ -94,9 +104,8 @@ def _opened(path: Path, options: str = "") -> Iterator[sqlite3.Connection]:
 
 
 def _verify(db: sqlite3.Connection, path: Path) -> None:
-    (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
-    if verdict != "ok":
-        raise _damaged(path, verdict)
+    if damage := first_damage(db):
+        raise _damaged(path, damage)
 
 
 def _damaged(path: Path, cause: object) -> DamagedError:

@@ -1,14 +1,16 @@
 """Taking sessions out of the store, so that no import brings them back."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
-from agent_relay.errors import RelayError
+from agent_relay.model.ids import random_uuid
 from agent_relay.store import Store
-from agent_relay.store.database import json_list
+from agent_relay.store.care.erasure import erase_remains
+from agent_relay.store.database import AMONG, json_list
 from agent_relay.store.search import index
 
 _UNSCRUBBED = "care.unscrubbed"
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _BURY = (
     "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
     " SET at = max(at, excluded.at), forever = max(forever, excluded.forever)"
@@ -47,8 +49,8 @@ def idle(store: Store, since: int) -> list[str]:
 def is_idle(store: Store, session_id: str, since: int) -> bool:
     members = json_list(family(store, session_id))
     return not store.db.execute(
-        f"SELECT 1 FROM sessions WHERE id {_AMONG} AND last_active > ?"
-        f" UNION ALL SELECT 1 FROM events WHERE session {_AMONG} AND at > ?",
+        f"SELECT 1 FROM sessions WHERE id {AMONG} AND last_active > ?"
+        f" UNION ALL SELECT 1 FROM events WHERE session {AMONG} AND at > ?",
         (members, since) * 2,
     ).fetchone()
 
@@ -72,44 +74,42 @@ def remove(store: Store, session_id: str, at: int, *, forever: bool) -> Removed:
             + [(t.location, at, False) for t in transcripts],
         )
         index.remove(db, sessions)
-        db.execute(f"DELETE FROM sessions WHERE id {_AMONG}", (json_list(sessions),))
+        db.execute(f"DELETE FROM sessions WHERE id {AMONG}", (json_list(sessions),))
         if forever:
-            store.state.set(_UNSCRUBBED, [at, session_id])
+            store.state.set(_UNSCRUBBED, random_uuid())
     return Removed(sessions, [transcript.location for transcript in transcripts], names)
 
 
 def remove_again(store: Store, names: list[str], at: int) -> list[str]:
     """Remove for ever what another copy of the store has. Gives the sessions that this one had."""
     rows = store.db.execute(
-        f"SELECT id FROM sessions WHERE id {_AMONG}"
-        f" UNION SELECT session FROM threads WHERE cli || ':' || native_id {_AMONG}",
+        f"SELECT id FROM sessions WHERE id {AMONG}"
+        f" UNION SELECT session FROM threads WHERE cli || ':' || native_id {AMONG}",
         (json_list(names),) * 2,
     )
     sessions = [session for (session,) in rows]
-    for session in sessions:
-        remove(store, session, at, forever=True)
-    store.db.executemany(_BURY, [(name, at, True) for name in names])
-    scrub(store)
+    with store.transaction():
+        for session in sessions:
+            remove(store, session, at, forever=True)
+        store.db.executemany(_BURY, [(name, at, True) for name in names])
+        if names:  # also one that was pruned from this copy may have left remains
+            store.state.set(_UNSCRUBBED, random_uuid())
     return sessions
 
 
 def scrub(store: Store) -> None:
     """Erase from the files what was removed for ever, also by a run that was interrupted."""
-    if not (due := store.state.get(_UNSCRUBBED, tuple[int, str])):
+    if not (due := store.state.get(_UNSCRUBBED, str)):
         return
-    if not compact(store):
-        raise RelayError(
-            f"The session is removed, but a program that is reading {store.path} keeps its text"
-            " from being erased. Close that program and run the command again."
-        )
+    index.purge(store.db)
+    erase_remains(store)
     with store.transaction():
-        if store.state.get(_UNSCRUBBED, tuple[int, str]) == due:
+        if store.state.get(_UNSCRUBBED, str) == due:
             store.state.delete(_UNSCRUBBED)
 
 
-def compact(store: Store) -> bool:
-    """Rewrite the index and the file with only what is in use. False if the log stays."""
-    index.purge(store.db)
-    store.db.execute("VACUUM")
-    (blocked, *_) = store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-    return not blocked
+def shrink(store: Store) -> Iterator[None]:
+    """Steps that give the file's free pages back to the disk."""
+    for _ in range(store.db.pragma("freelist_count")):
+        store.db.execute("PRAGMA incremental_vacuum(1)").close()
+        yield

@@ -10,7 +10,7 @@ CREATE TABLE sessions (
     last_active INTEGER NOT NULL DEFAULT 0,
     pins        BLOB                        -- the user's changes to its rules, as JSON
 ) WITHOUT ROWID;
-CREATE INDEX sessions_by_activity ON sessions (last_active DESC);
+CREATE INDEX sessions_by_activity ON sessions (last_active DESC, id, kind, messages);
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent != '';
 
 -- The projects that may see a session: its own, and those that the user has taken it to.

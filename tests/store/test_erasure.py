@@ -1,0 +1,128 @@
+import os
+import random
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from agent_relay.model.messages import Usage
+from agent_relay.relay import Relay, care
+from agent_relay.relay.search import search
+from agent_relay.store import database
+from agent_relay.store.care import removal
+from tests.support.builders import stored, user
+from tests.support.waiting import wait_until
+
+SESSIONS = range(6)
+
+
+def mark(number):
+    return f"zq{number}wombat"
+
+
+def files_hold(relay, number):
+    # In another process: closing a descriptor of the store here would drop our locks on it.
+    files = [str(path) for path in relay.home.glob("sessions.db*")]
+    return os.spawnlp(os.P_WAIT, "grep", "grep", "-q", mark(number)[2:], *files) == 0
+
+
+def is_sound(relay):
+    return relay.store.db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def live(relay, rng, numbers, steps, written):
+    """Sessions that take turns, so that they share pages, and change all that can hold text."""
+    store = relay.store
+
+    def text(number):
+        return f"{mark(number)} " * (1 + int(rng.lognormvariate(3, 1.5)))
+
+    with store.transaction():
+        for number in rng.choices(numbers, k=steps):
+            session, message = f"s{number}", user(text(number))
+            stored(relay, [message], session)
+            written.setdefault(number, []).append(message)
+            earlier = rng.choice(written[number])
+            match rng.randrange(12):
+                case 0:
+                    store.sessions.set_title(session, text(number))
+                case 1:
+                    store.sessions.set_pins(session, [text(number)])
+                case 2:
+                    store.state.set(f"{rng.randrange(9)}:{session}", text(number), session)
+                case 3:
+                    store.events.add(session, "recall", text=text(number))
+                case 4:
+                    store.messages.set_usage(earlier, Usage(rng.randrange(10**6)))
+                case 5:
+                    store.messages.set_live(session, [earlier.key], live=False)
+                    store.messages.set_live(session, [earlier.key], live=True)
+
+
+@settings(max_examples=12, phases=[Phase.generate])  # a smaller seed is no simpler
+@given(
+    seed=st.integers(),
+    order=st.permutations(SESSIONS),
+    rounds=st.lists(st.tuples(st.booleans(), st.booleans()), min_size=3, max_size=5),
+)
+def test_after_any_history_forget_erases_one_session_and_changes_no_other(seed, order, rounds):
+    rng, written = random.Random(seed), {}
+    with tempfile.TemporaryDirectory() as home, Relay.open(home) as relay:
+        for searched, pruned_first in rounds:
+            live(relay, rng, order, 300, written)
+            if searched:
+                search(relay, "wombat")
+            number, *order = order
+            assert files_hold(relay, number)
+            if pruned_first:
+                removal.remove(relay.store, f"s{number}", 0, forever=False)
+                relay.store.db.take_turns(removal.shrink(relay.store))
+
+            care.forget(relay, f"s{number}")
+
+            assert not files_hold(relay, number)
+        assert is_sound(relay)
+        for number in order:
+            kept = [message.text for message in relay.store.messages.history(f"s{number}")]
+            assert kept == [message.text for message in written[number]]
+
+
+def test_forget_erases_all_over_a_large_store_while_another_writes(relay, monkeypatch):
+    monkeypatch.setattr(database, "TURN_SECONDS", 0)  # the other gets in after every step
+    rng, written, stop = random.Random(0), {}, Event()
+    for part in range(3):  # each has a pointer map of its own
+        stored(relay, [user("hay " * 3_400_000)], f"hay{part}")
+        live(relay, rng, SESSIONS, 500, written)
+
+    def write():
+        with Relay.open() as writer:
+            while not stop.wait(0.002):
+                live(writer, rng, SESSIONS[3:], 1, written)
+
+    with ThreadPoolExecutor() as pool:
+        writing, before = pool.submit(write), len(written[3])
+        try:
+            wait_until(lambda: len(written[3]) > before)
+            for number in SESSIONS[:3]:
+                care.forget(relay, f"s{number}")
+        finally:
+            stop.set()
+        writing.result()
+
+    assert [number for number in SESSIONS if files_hold(relay, number)] == [3, 4, 5]
+    assert is_sound(relay)
+    for number in SESSIONS[3:]:
+        assert relay.store.messages.count(f"s{number}") == len(written[number])
+
+
+def test_forget_erases_from_a_store_that_another_program_has_rewritten(relay):
+    relay.store.db.executescript("PRAGMA auto_vacuum = NONE; VACUUM")
+    live(relay, random.Random(0), SESSIONS, 500, {})
+
+    for number in SESSIONS[:3]:
+        care.forget(relay, f"s{number}")
+
+    assert [number for number in SESSIONS if files_hold(relay, number)] == [3, 4, 5]
+    assert is_sound(relay)
