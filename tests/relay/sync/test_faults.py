@@ -91,7 +91,31 @@ def test_a_folder_that_goes_away_half_way_is_reported(three, a, b, remote, sandb
         with pytest.raises(RelayError, match="folder is not there"):
             b.sync()
     (sandbox.root / "away").rename(remote)
+    b.sync()
+    assert b.contents() == a.contents()
+
+
+def test_what_came_before_a_connection_broke_is_kept(three, b, monkeypatch):
+    def breaking(self, path, get=Remote.get):
+        if path.endswith(three[1].name):
+            raise self.unreachable("it broke")
+        return get(self, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Remote, "get", breaking)
+        with pytest.raises(RelayError, match="it broke"):
+            b.sync()
     assert b.sync().received == 4
+
+
+def test_segments_come_in_order_in_batches_of_a_bounded_size(a, b, monkeypatch):
+    for n in range(20):
+        a.turn(f"{n}")
+        a.sync()
+    monkeypatch.setattr("agent_relay.relay.sync.inflow.SEGMENT_BYTES", 1500)
+
+    assert b.sync().requests == 3 + 20
+    assert [m.id for m in b.store.messages.history("chat")] == list(range(1, 41))
 
 
 @pytest.mark.parametrize("keep", [0, 30, 200, -1])

@@ -224,7 +224,8 @@ def interrupted(machine, requests, lands):
         return call
 
     methods = {name: dying(getattr(Remote, name)) for name in ("paths", "get", "put", "delete")}
-    with mock.patch.multiple(Remote, **methods), suppress(UnreachableError):
+    one_by_one = mock.patch("agent_relay.relay.sync.inflow.AHEAD", 1)  # so that a run repeats
+    with mock.patch.multiple(Remote, **methods), one_by_one, suppress(UnreachableError):
         machine.sync()
 
 

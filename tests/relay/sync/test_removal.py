@@ -9,8 +9,7 @@ from tests.support.machines import segments
 
 
 def on_remote(remote, key):
-    read = [unseal(path.read_bytes(), key) for path in segments(remote)]
-    return b"".join(bytes(entry.message) for segment in read for entry in segment.entries)
+    return b"".join(unseal(path.read_bytes(), key) for path in segments(remote))
 
 
 def test_forget_takes_the_text_from_every_machine_and_every_segment(a, b, machine, remote, key):

@@ -9,6 +9,7 @@ from agent_relay.store.sync.segments import (
     VOID,
     DamagedSegmentError,
     Name,
+    NewerSegmentError,
     Segment,
     seal,
     unseal,
@@ -43,8 +44,8 @@ class Channel:
             unread += sorted(listed - known)
         return unread
 
-    def read(self, name: Name) -> Segment | None:
-        """None if it was removed since the listing."""
+    def read(self, name: Name) -> bytes | None:
+        """A segment's JSON, or None if it was removed since the listing. Any thread may ask."""
         data = self.remote.get(name.path)
         return None if data is None else unseal(data, self.key)
 
@@ -74,6 +75,8 @@ class Channel:
             except DamagedSegmentError:
                 self._void(name)
                 self.remote.delete(name.path)
+            except NewerSegmentError:
+                pass  # ours from before a downgrade, and whole
         for writer in self.known.writers():
             self._drop_all_but(writer, self._list(writer))
 

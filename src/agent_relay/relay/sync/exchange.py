@@ -10,16 +10,15 @@ from agent_relay.model.text import plural
 from agent_relay.relay import Relay, git, moves
 from agent_relay.relay.sync import facts
 from agent_relay.relay.sync.channel import Channel
+from agent_relay.relay.sync.inflow import batches
 from agent_relay.relay.sync.settings import Enrolment
 from agent_relay.store.care import removal
 from agent_relay.store.sync.merge import merge
 from agent_relay.store.sync.segments import (
     VOID,
-    DamagedSegmentError,
     Entry,
     Facts,
     Name,
-    NewerSegmentError,
     Segment,
 )
 from agent_relay.store.sync.shares import Share, forgotten
@@ -60,7 +59,7 @@ class Exchange:
             self._send(share)
 
     def _receive(self) -> None:
-        failures: dict[Name, type[Exception]] = {}
+        failures: dict[Name, str] = {}
         while self._read_again:
             self._read_again = False
             unread = self._channel.unread()
@@ -68,14 +67,13 @@ class Exchange:
                 for session in self._channel.shares.newcomers(self._projects):
                     self._admit(session)
             unwanted = {VOID, *map(self._subject, forgotten(self._store))}
-            for name in unread:
-                try:
-                    if name.subject in unwanted:
-                        self._channel.known.add(name)
-                    elif name not in failures and (segment := self._channel.read(name)):
+            for name in (name for name in unread if name.subject in unwanted):
+                self._channel.known.add(name)
+            wanted = [n for n in unread if n.subject not in unwanted and n not in failures]
+            for batch in batches(wanted, self._channel.read, failures):
+                with self._store.transaction():
+                    for name, segment in batch:
                         self._take(name, segment)
-                except (DamagedSegmentError, NewerSegmentError) as error:
-                    failures[name] = type(error)
         self._report(failures)
 
     def _admit(self, session: str) -> Share:
@@ -90,20 +88,19 @@ class Exchange:
         sessions, session = self._store.sessions, segment.session
         _, parent = segment.facts.get("parent", (0, ""))
         _, kind = segment.facts.get("kind", (0, "main"))
-        with self._store.transaction():
-            if self._is_namesake(session):
-                self._tally.notices.append(
-                    f"Session {session} stays apart: another project here has one of that name."
-                )
-                return
-            orphaned = kind == "subagent" and self._is_forgotten(parent)
-            if segment.forgotten or orphaned or self._is_forgotten(session):
-                self._tally.forgotten += sessions.get(session) is not None
-                if not self._is_forgotten(session):
-                    removal.remove(self._store, session, clock.now(), forever=True)
-            elif segment.entries or not sessions.is_removed(session):  # only turns undo a prune
-                self._merge(segment, elsewhere=name.writer != self._channel.writer)
-            self._channel.known.add(name)
+        if self._is_namesake(session):
+            self._tally.notices.append(
+                f"Session {session} stays apart: another project here has one of that name."
+            )
+            return
+        orphaned = kind == "subagent" and self._is_forgotten(parent)
+        if segment.forgotten or orphaned or self._is_forgotten(session):
+            self._tally.forgotten += sessions.get(session) is not None
+            if not self._is_forgotten(session):
+                removal.remove(self._store, session, clock.now(), forever=True)
+        elif segment.entries or not sessions.is_removed(session):  # only turns undo a prune
+            self._merge(segment, elsewhere=name.writer != self._channel.writer)
+        self._channel.known.add(name)
 
     def _merge(self, segment: Segment, *, elsewhere: bool) -> None:
         relay, session, shares = self._relay, segment.session, self._channel.shares
@@ -123,7 +120,7 @@ class Exchange:
                 place = moves.Whereabouts(segment.workdir, segment.commit, elsewhere, last)
             moves.remember(relay, session, place)
         held = facts.merged(share.facts, segment.facts)
-        shares.record(share, held, segment.entries)
+        shares.record(share, held, {entry.message.id: entry for entry in segment.entries})
         facts.apply(relay, session, held | unsent)
 
     def _erase_forgotten(self) -> None:
@@ -143,33 +140,30 @@ class Exchange:
             self._write(share, share.facts | changed, entries)
             sent = True
         if changed and not sent:
-            self._write(share, share.facts | changed, [])
+            self._write(share, share.facts | changed, {})
         self._channel.shares.settle(share)
 
-    def _write(self, share: Share, known: Facts, entries: list[Entry]) -> None:
+    def _write(self, share: Share, known: Facts, entries: dict[int, Entry]) -> None:
         if (session := self._store.sessions.get(share.session)) is None:
             return
         place = moves.recall(self._relay, session.id)
         if place is None or place.elsewhere:
             place = moves.Whereabouts(session.workdir, self._head(session.workdir))
-        segment = Segment(session.id, False, place.workdir, place.commit, known, entries)
+        segment = Segment(
+            session.id, False, place.workdir, place.commit, known, [*entries.values()]
+        )
         name = self._channel.write(share.subject, segment)
         with self._store.transaction():
             self._channel.known.add(name)
             self._channel.shares.record(share, known, entries)
         self._tally.sent += len(entries)
 
-    def _report(self, failures: dict[Name, type[Exception]]) -> None:
-        advice: dict[type[Exception], str] = {
-            DamagedSegmentError: "half copied or damaged. If it stays so, run"
-            " `agent-relay sync --repair` on your other machines",
-            NewerSegmentError: "written by a newer agent-relay. Upgrade, and sync again",
-        }
-        for kind, cause in advice.items():
-            if paths := [name.path for name, failure in failures.items() if failure is kind]:
-                more = f" (like {len(paths) - 1:,} more)" if paths[1:] else ""
-                where = f"{self._channel.remote.address}/{paths[0]}"
-                self._tally.problems.append(f"The segment {where}{more} was {cause}.")
+    def _report(self, failures: dict[Name, str]) -> None:
+        for advice in dict.fromkeys(failures.values()):
+            first, *others = (name.path for name in failures if failures[name] == advice)
+            more = f" (like {len(others):,} more)" if others else ""
+            where = f"{self._channel.remote.address}/{first}"
+            self._tally.problems.append(f"The segment {where}{more} was {advice}.")
         if awaited := self._channel.awaited:
             self._tally.notices.append(
                 f"Still waiting for {plural(awaited, 'segment')} to reach the remote. If one is"

@@ -1,8 +1,5 @@
 """What a session has besides messages: its title, its kind, its parent and its pins."""
 
-import msgspec
-from msgspec.structs import replace
-
 from agent_relay.memory.ledger.words import Pins, Rule
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
@@ -31,16 +28,17 @@ def apply(relay: Relay, session_id: str, facts: Facts) -> None:
     )
     added = [name.removeprefix(_PIN) for name in values if name.startswith(_PIN)]
     retired = [
-        replace(
-            msgspec.json.decode(name.removeprefix(_RETIRED), type=Rule),
-            id=store.messages.ids(session_id, [key]).get(key)
-            or store.messages.newest_id(session_id),
-        )
+        Rule(_message_id(relay, session_id, key), name.removeprefix(_RETIRED), weight=0)
         for name, key in values.items()
         if name.startswith(_RETIRED)
     ]
     if (pins := Pins(added, retired)) != Briefing(relay, session_id).pins():
         store.sessions.set_pins(session_id, pins)
+
+
+def _message_id(relay: Relay, session_id: str, key: str) -> int:
+    messages = relay.store.messages
+    return messages.ids(session_id, [key]).get(key) or messages.newest_id(session_id)
 
 
 def _read(relay: Relay, session_id: str) -> dict[str, str]:
@@ -52,5 +50,5 @@ def _read(relay: Relay, session_id: str) -> dict[str, str]:
     for rule in pins.retired:
         # Its id says up to which message it is retired, and ids are local.
         if found := relay.store.messages.get(rule.id):
-            values[_RETIRED + msgspec.json.encode(replace(rule, id=0)).decode()] = found[1].key
+            values[_RETIRED + rule.text] = found[1].key
     return values

@@ -26,7 +26,7 @@ from agent_relay.store.care import removal
 from agent_relay.store.database import BUSY_SECONDS, exclusive_lock
 from agent_relay.store.sync.key import Key
 from agent_relay.store.sync.remote import Remote, address_of
-from agent_relay.store.sync.shares import channels_holding, forgotten, workdirs
+from agent_relay.store.sync.shares import channels_holding, forgotten
 
 
 class Report(Tally):
@@ -61,7 +61,8 @@ def sync(
             report.notices.append(f"This remote replaces {settings.remote}, for every project.")
         if workspace:
             Settings(remote.address, settings.projects).save(relay.home)
-        _import_all(relay, settings.projects, workspace)
+        for folder in filter(os.path.isdir, {e.folder for e in settings.projects}):
+            import_new(relay, Path(folder))
         try:
             _exchange_all(relay, remote, key, settings.projects, report, repair=repair)
         finally:
@@ -97,15 +98,6 @@ def _alone(relay: Relay, patience: float = BUSY_SECONDS) -> Iterator[None]:
         except sqlite3.OperationalError as error:
             raise RelayError("Another sync is under way here. Try again after it.") from error
         yield
-
-
-def _import_all(relay: Relay, projects: list[Enrolment], workspace: Workspace | None) -> None:
-    """The CLIs keep transcripts by folder, so ask for each that a project is known to use."""
-    folders = {e.folder for e in projects} | workdirs(relay.store, (e.project for e in projects))
-    if workspace:
-        folders.add(str(workspace.workdir))
-    for folder in filter(os.path.isdir, sorted(folders)):
-        import_new(relay, Path(folder))
 
 
 def _exchange_all(

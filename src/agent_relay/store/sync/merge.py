@@ -5,33 +5,34 @@ higher. So neither the order in which segments arrive nor reading one twice chan
 """
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 from agent_relay.model.messages import Message
 from agent_relay.store import Store
 from agent_relay.store.database import json_list
-from agent_relay.store.messages import decode_message
 from agent_relay.store.sync.segments import Entry
 
 
 def merge(store: Store, session: str, entries: Sequence[Entry]) -> list[Message]:
-    """Returns the messages that were new. The caller holds a transaction."""
-    db, messages = store.db, store.messages
+    """Gives every message its `id`, and returns the new ones. The caller holds a transaction."""
+    db, messages, end = store.db, store.messages, _last_position(store, session)
+    maybe_known = entries if end else ()
     rows = db.execute(
-        "SELECT messages.key, position, rewinds FROM json_each(?) CROSS JOIN messages"
+        "SELECT messages.key, messages.id, position, rewinds FROM json_each(?) CROSS JOIN messages"
         " ON messages.key = value AND session = ?",
-        (json_list(entry.key for entry in entries), session),
-    )
-    known = {key: (position, rewinds) for key, position, rewinds in rows}
-    new = [(e.position, decode_message(0, bytes(e.message))) for e in entries if e.key not in known]
-    new.sort(key=lambda placed: placed[0])
-    end = _last_position(store, session)
-    messages.insert(session, new)
+        (json_list(entry.key for entry in maybe_known), session),
+    ).fetchall()
+    known = {key: (position, rewinds) for key, _, position, rewinds in rows}
+    new = [(e.position, e.message) for e in entries if e.key not in known]
+    new.sort(key=itemgetter(0))
+    ids = {key: number for key, number, *_ in rows} | messages.insert(session, new)
+    for entry in entries:
+        entry.message.id = ids[entry.key]
 
     differing = [e for e in entries if known.get(e.key, (e.position, 0)) != (e.position, e.rewinds)]
     db.executemany(
-        "UPDATE messages SET position = min(position, ?), rewinds = max(rewinds, ?)"
-        " WHERE key = ? AND session = ?",
-        ((entry.position, entry.rewinds, entry.key, session) for entry in differing),
+        "UPDATE messages SET position = min(position, ?), rewinds = max(rewinds, ?) WHERE id = ?",
+        ((entry.position, entry.rewinds, entry.message.id) for entry in differing),
     )
     for entry in differing:
         if entry.key in known:

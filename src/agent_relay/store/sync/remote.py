@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -46,6 +47,7 @@ class Remote:
         self.address, self._retries = address, retries
         self._is_folder = "://" not in address
         self.requests = self.bytes_sent = self.bytes_received = 0
+        self._counting = threading.Lock()
 
     def create(self) -> None:
         if self._is_folder:
@@ -70,7 +72,8 @@ class Remote:
     def get(self, path: str) -> bytes | None:
         with self._request(), suppress(FileNotFoundError):
             data = bytes(self._store.get(path).bytes())
-            self.bytes_received += len(data)
+            with self._counting:
+                self.bytes_received += len(data)
             return data
         return None
 
@@ -121,7 +124,8 @@ class Remote:
     @contextmanager
     def _request(self) -> Iterator[None]:
         """To the library, a folder that has gone is empty, and is made anew by a write."""
-        self.requests += 1
+        with self._counting:
+            self.requests += 1
         self._require_folder()
         try:
             yield

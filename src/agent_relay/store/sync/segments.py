@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import msgspec
 import zstandard
-from msgspec import Raw, Struct
+from msgspec import Struct
 
-from agent_relay.errors import RelayError
+from agent_relay.model.messages import Message
 from agent_relay.store.sync.key import Key
 
 FORMAT = b"agent-relay segment 1"
@@ -18,12 +18,19 @@ VOID = "void"
 _NAME = re.compile(r"([0-9a-f]{24})/([0-9a-f]{16})/([0-9]{10})-(\w+)-([0-9a-f]{8})\.age")
 
 
-class DamagedSegmentError(RelayError):
-    pass
+class UnreadableError(Exception):
+    advice: str
 
 
-class NewerSegmentError(RelayError):
-    pass
+class DamagedSegmentError(UnreadableError):
+    advice = (
+        "half copied or damaged. If it stays so, run `agent-relay sync --repair` on your other"
+        " machines"
+    )
+
+
+class NewerSegmentError(UnreadableError):
+    advice = "written by a newer agent-relay. Upgrade, and sync again"
 
 
 class Name(NamedTuple):
@@ -61,7 +68,7 @@ class Entry(Struct, array_like=True):
     key: str
     position: str
     rewinds: int
-    message: Raw
+    message: Message
 
 
 Facts = dict[str, tuple[int, str]]
@@ -81,13 +88,23 @@ def seal(segment: Segment, key: Key) -> bytes:
     return key.encrypt(FORMAT + b"\n" + zstandard.compress(msgspec.json.encode(segment), 1))
 
 
-def unseal(data: bytes, key: Key) -> Segment:
+def unseal(data: bytes, key: Key) -> bytes:
+    """A segment's JSON. Decoding it holds the interpreter's lock, so that is a step of its own."""
     if (plain := key.decrypt(data)) is None:
         raise DamagedSegmentError
     heading, _, compressed = plain.partition(b"\n")
     if heading != FORMAT:
         raise NewerSegmentError
     try:
-        return msgspec.json.decode(zstandard.decompress(compressed), type=Segment)
-    except (zstandard.ZstdError, msgspec.DecodeError) as error:
+        return zstandard.decompress(compressed)
+    except zstandard.ZstdError as error:
+        raise DamagedSegmentError from error
+
+
+def decode(text: bytes) -> Segment:
+    try:
+        return msgspec.json.decode(text, type=Segment)
+    except msgspec.ValidationError as error:  # such as a kind of part that we do not know
+        raise NewerSegmentError from error
+    except msgspec.DecodeError as error:
         raise DamagedSegmentError from error

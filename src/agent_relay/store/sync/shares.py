@@ -1,18 +1,19 @@
 """What the store knows a channel to hold, and so what it has yet to read and to send."""
 
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 import msgspec
 from msgspec import Raw, Struct
 
+from agent_relay.model.messages import Message
 from agent_relay.store import Store
-from agent_relay.store.database import json_list
+from agent_relay.store.database import AMONG, json_list
 from agent_relay.store.sync.segments import Entry, Facts, Name
 
 SEGMENT_BYTES = 8 << 20
 """Of messages, before compression. A segment is closed by the message that passes it."""
 
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _NEWEST = "(SELECT max(id) FROM messages WHERE messages.session = sync_shares.session)"
 
 
@@ -34,16 +35,8 @@ def forgotten(store: Store) -> list[str]:
 
 
 def channels_holding(store: Store, subjects: Iterable[str]) -> set[str]:
-    query = f"SELECT channel FROM sync_objects WHERE subject {_AMONG}"
+    query = f"SELECT channel FROM sync_objects WHERE subject {AMONG}"
     return {channel for (channel,) in store.db.execute(query, (json_list(subjects),))}
-
-
-def workdirs(store: Store, projects: Iterable[str]) -> set[str]:
-    query = (
-        "SELECT workdir FROM places JOIN sessions ON id = session"
-        f" WHERE places.project {_AMONG} AND kind != 'subagent'"
-    )
-    return {workdir for (workdir,) in store.db.execute(query, (json_list(projects),))}
 
 
 class Objects:
@@ -105,7 +98,7 @@ class Shares:
     def newcomers(self, projects: Iterable[str]) -> list[str]:
         """The projects' sessions, and their subagents wherever those worked, that have no share."""
         rows = self._db.execute(
-            f"WITH RECURSIVE ours (id) AS (SELECT session FROM places WHERE project {_AMONG}"
+            f"WITH RECURSIVE ours (id) AS (SELECT session FROM places WHERE project {AMONG}"
             "  UNION SELECT sessions.id FROM ours JOIN sessions"
             "  ON parent = ours.id AND parent != '' AND kind = 'subagent')"
             " SELECT id FROM ours"
@@ -121,7 +114,7 @@ class Shares:
         return self._select("session = ?", session)[0]
 
     def discard(self, subjects: Iterable[str]) -> None:
-        query = f"DELETE FROM sync_shares WHERE channel = ? AND subject {_AMONG}"
+        query = f"DELETE FROM sync_shares WHERE channel = ? AND subject {AMONG}"
         self._db.execute(query, (self._channel, json_list(subjects)))
 
     def place_in(self, project: str) -> None:
@@ -131,8 +124,11 @@ class Shares:
             (project, self._channel),
         )
 
-    def unsent(self, share: Share) -> Iterator[list[Entry]]:
-        """The messages that the channel lacks, or has in an older state, a segment at a time."""
+    def unsent(self, share: Share) -> Iterator[dict[int, Entry]]:
+        """The messages that the channel lacks, or has in an older state, a segment at a time.
+
+        Each is under its id, and stays the JSON that it is stored as, ready to be sent.
+        """
         after = share.settled
         while True:
             rows = self._db.execute(
@@ -143,9 +139,9 @@ class Shares:
                 " AND (held.position, held.rewinds) IS NOT (m.position, m.rewinds) ORDER BY id",
                 (share.id, share.session, after),
             )
-            entries, room = [], SEGMENT_BYTES
+            entries, room = {}, SEGMENT_BYTES
             for message_id, key, position, rewinds, body in rows:
-                entries.append(Entry(key, position, rewinds, Raw(body)))
+                entries[message_id] = Entry(key, position, rewinds, cast(Message, Raw(body)))
                 after, room = message_id, room - len(body)
                 if room < 0:
                     break
@@ -154,16 +150,15 @@ class Shares:
                 return
             yield entries
 
-    def record(self, share: Share, facts: Facts, entries: list[Entry]) -> None:
+    def record(self, share: Share, facts: Facts, entries: dict[int, Entry]) -> None:
         """Note that the channel holds these, unless the share has gone meanwhile."""
         query = "UPDATE sync_shares SET facts = ? WHERE id = ?"
         if self._db.execute(query, (msgspec.json.encode(facts), share.id)).rowcount:
             self._db.executemany(
-                "INSERT INTO sync_messages SELECT ?, id, ?, ? FROM messages"
-                " WHERE key = ? AND session = ? ON CONFLICT DO UPDATE SET"
+                "INSERT INTO sync_messages VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
                 " position = min(position, excluded.position),"
                 " rewinds = max(rewinds, excluded.rewinds)",
-                ((share.id, e.position, e.rewinds, e.key, share.session) for e in entries),
+                ((share.id, number, e.position, e.rewinds) for number, e in entries.items()),
             )
 
     def settle(self, share: Share) -> None:
