@@ -8,6 +8,7 @@ from itertools import count
 from agent_relay.clis.opencode import paths
 from agent_relay.clis.opencode.transcripts import TRANSCRIPTS
 from agent_relay.clis.tools import ToolNames
+from agent_relay.relay.capture import capture
 
 TOOLS = ToolNames("opencode")
 TIMES = "time_created INTEGER NOT NULL, time_updated INTEGER NOT NULL"
@@ -23,6 +24,8 @@ CREATE TABLE message (id TEXT PRIMARY KEY, session_id TEXT REFERENCES session, d
 CREATE TABLE part (
     id TEXT PRIMARY KEY, message_id TEXT REFERENCES message, session_id TEXT, data TEXT, {TIMES}
 );
+CREATE INDEX by_time ON message (session_id, time_created, id);
+CREATE INDEX by_message ON part (message_id, id);
 """
 _ticks = count(1_700_000_000_000, 10)
 
@@ -60,6 +63,12 @@ def messages_of(batches):
     return [message for batch in batches for message in batch.messages]
 
 
+def history(relay, chat):
+    reading = capture(relay, chat.transcript).reading
+    messages = relay.store.messages.history(reading.thread.session) if reading else []
+    return [message.text for message in messages]
+
+
 class Chat:
     def __init__(self, workdir, **columns):
         self.id, self.workdir = f"ses_{next(_ticks)}", workdir
@@ -77,11 +86,14 @@ class Chat:
     def add(self, info, *parts):
         message_id, created = f"msg_{next(_ticks)}", info["time"]["created"]
         insert("message", id=message_id, session_id=self.id, time_created=created, data=info)
+        self.extend(message_id, *parts)
+        self.set(time_updated=created)
+        return message_id
+
+    def extend(self, message_id, *parts):
         for part in parts:
             ids = {"id": f"prt_{next(_ticks)}", "message_id": message_id, "session_id": self.id}
             insert("part", **ids, data=text(part) if isinstance(part, str) else part)
-        self.set(time_updated=created)
-        return message_id
 
     def prompt(self, *parts, **info):
         return self.add({"role": "user", "time": {"created": next(_ticks)}} | info, *parts)

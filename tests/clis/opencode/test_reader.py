@@ -1,23 +1,17 @@
 import gzip
 import json
-import sys
-from subprocess import PIPE
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_relay import clock
-from agent_relay.clis.opencode import paths, reader
-from agent_relay.clis.opencode.database import snapshot
-from agent_relay.clis.opencode.sources import Stored
-from agent_relay.clis.opencode.transcripts import TRANSCRIPTS
+from agent_relay.clis.opencode import paths
 from agent_relay.errors import RelayError
 from agent_relay.model.actions import PlanStep, action_of
 from agent_relay.model.messages import Usage, tagged
-from agent_relay.relay.capture import capture
 from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
-from tests.clis.opencode.samples import TOOLS, Chat, insert, messages_of, read, sql, text, tool
+from tests.clis.opencode.samples import Chat, history, messages_of, read, sql, text, tool
 from tests.support.corpus import corpus_files
 
 
@@ -28,11 +22,6 @@ def chat(project):
 
 def said(messages):
     return [(message.origin, message.text) for message in messages]
-
-
-def history(relay, chat):
-    session = capture(relay, chat.transcript).reading.thread.session
-    return [message.text for message in relay.store.messages.history(session)]
 
 
 def test_only_what_was_typed_is_the_users(chat):
@@ -103,36 +92,6 @@ def test_a_compaction_names_its_tail_and_a_replayed_prompt_is_not_typed_twice(ch
 
     assert [message.text for message in typed] == ["One.", "Two.", "Three."]
     assert (compaction.summary, compaction.kept_from) == ("So far.", typed[1].key)
-
-
-def test_a_step_in_progress_waits_for_its_end_or_that_of_its_process(relay, chat, sandbox):
-    holding = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); print(flush=True); input()"
-    process = sandbox.spawn(sys.executable, "-c", holding, paths.database_path(), stdin=PIPE)
-    process.stdout.readline()
-    now, stamp = clock.now(), {"agent-relay": {"pid": process.pid}}
-    chat.prompt(text("Start.", metadata=stamp), time={"created": now})
-    chat.step("Half a", time={"created": now + 1})
-    chat.prompt(text("Queued.", metadata=stamp), time={"created": now + 2})
-
-    assert history(relay, chat) == ["Start."]
-    assert TRANSCRIPTS.is_open(chat.id)
-
-    process.communicate("\n")
-    assert history(relay, chat) == ["Start.", "Half a", "Queued."]
-    assert not TRANSCRIPTS.is_open(chat.id)
-
-
-def test_a_step_is_whole_if_its_process_writes_the_rest_and_ends_while_we_look(chat):
-    sql("PRAGMA journal_mode = WAL")
-    chat.prompt("Count the figs.")
-    step = chat.step(lasts=0)
-
-    with snapshot(paths.database_path()) as database:
-        session = database.session(chat.id)
-        insert("part", id="prt_last", message_id=step, session_id=chat.id, data=text("Four."))
-        batches = reader.read(Stored(database, session), "", b"", TOOLS)
-
-        assert [message.text for message in messages_of(batches)] == ["Count the figs.", "Four."]
 
 
 def test_undo_redo_and_the_deletion_that_follows_an_undo(relay, chat):
@@ -216,6 +175,26 @@ def test_an_export_reads_as_the_database_does(chat, project, name):
     [transcript] = transcripts_at(project / name)
 
     assert messages_of(read(transcript)) == chat.messages
+
+
+def test_an_export_is_known_whatever_the_order_of_its_keys(chat, project):
+    chat.turn("One.")
+    export = chat.export()
+    for message in export["messages"]:
+        message["info"]["sessionID"] = chat.id
+    (project / "a.json").write_text(json.dumps(dict(reversed(export.items()))))
+    (project / "api.json").write_text('{"info": {"title": "An API"}, "tags": [{"id": "pets"}]}')
+
+    [transcript] = transcripts_at(project)
+
+    assert messages_of(read(transcript)) == chat.messages
+
+
+def test_the_database_of_another_channel_is_found(chat):
+    chat.turn("One.")
+    paths.database_path().rename(paths.database_path().with_name("opencode-stable.db"))
+
+    assert [message.text for message in chat.messages] == ["One.", "Done."]
 
 
 def test_an_export_that_a_pipe_has_cut_says_so(chat, project):

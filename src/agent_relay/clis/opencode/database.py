@@ -2,12 +2,14 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
+from agent_relay.clis.common.jsonl import decode
 from agent_relay.clis.opencode.records import (
     CLI,
     MARK,
@@ -17,7 +19,6 @@ from agent_relay.clis.opencode.records import (
     Revert,
     Row,
     Session,
-    decode,
     just_after,
 )
 from agent_relay.errors import RelayError
@@ -27,17 +28,42 @@ BUSY_SECONDS = 10
 
 _NEWEST_FIRST = "ORDER BY time_created DESC, id DESC"
 _ROLE = "CASE WHEN json_valid(message.data) THEN json_extract(message.data, '$.role') END"
+# A step's parts may come after its time of completion: in a fork, a `!` command or a subtask.
+# A summary learns only later which messages it keeps.
+_IS_FINISHED_STEP = f"""CASE WHEN {_ROLE} = 'assistant' THEN
+    json_extract(message.data, '$.time.completed')
+    AND json_extract(message.data, '$.summary') IS NULL
+    AND (
+        SELECT NOT total(json_extract(part.data, '$.state.status') IN ('pending', 'running')) AND (
+            json_extract(message.data, '$.error') IS NOT NULL
+            OR max(json_extract(part.data, '$.type') = 'step-start')
+                <= max(json_extract(part.data, '$.type') = 'step-finish')
+        )
+        FROM part WHERE message_id = message.id AND json_valid(part.data)
+    )
+END"""
 _LAST_STEP = f"""
-    SELECT time_created, id,
-        json_extract(data, '$.time.completed') AND json_extract(data, '$.summary') IS NULL
+    SELECT time_created, id, {_IS_FINISHED_STEP}
     FROM message WHERE session_id = ? AND {_ROLE} = 'assistant' {_NEWEST_FIRST} LIMIT 1
 """
+_OUTLINE = f"""
+    SELECT session.time_updated, coalesce(message.time_updated, 0),
+        (SELECT count(*) FROM message WHERE session_id = :id),
+        message.id IS NULL OR {_IS_FINISHED_STEP}
+    FROM session LEFT JOIN message
+        ON message.id = (SELECT id FROM message WHERE session_id = :id {_NEWEST_FIRST} LIMIT 1)
+    WHERE session.id = :id
+"""
+_COUNT_BEFORE = "SELECT count(*) FROM message WHERE session_id = ? AND (time_created, id) < (?, ?)"
 _STAMP = f"""(
     SELECT max(json_extract(part.data, '$.metadata."{MARK}".' || :field))
     FROM part WHERE message_id = message.id AND json_valid(part.data)
 )"""
+# A prompt that is older than its session is a fork's copy, stamp and all.
 _LAST_STAMP = f"""
-    SELECT {_STAMP} FROM message WHERE session_id = :id AND {_ROLE} = 'user' {_NEWEST_FIRST} LIMIT 1
+    SELECT CASE WHEN time_created >= (SELECT time_created FROM session WHERE id = :id)
+        THEN {_STAMP} END
+    FROM message WHERE session_id = :id AND {_ROLE} = 'user' {_NEWEST_FIRST} LIMIT 1
 """
 _STAMPS_SINCE = f"""
     SELECT session_id, {_STAMP} FROM message
@@ -45,6 +71,14 @@ _STAMPS_SINCE = f"""
         AND time_created >= :since AND {_ROLE} = 'user'
     ORDER BY time_created
 """
+
+
+class _Outline(NamedTuple):
+    updated_at: int
+    written_at: int
+    """When the last message was, which in a fork is long after its own time."""
+    messages: int
+    finished: bool
 
 
 @contextmanager
@@ -105,14 +139,15 @@ class Database:
             revert=decode(row["revert"].encode(), Revert) if row.get("revert") else None,
         )
 
-    def sessions(self, within: Path | None = None) -> list[tuple[str, bool]]:
+    def sessions(self, holds: Callable[[str], bool] | None = None) -> list[tuple[str, bool]]:
         """Each one's id and whether it is a subagent's, the most recently used first."""
-        query = "SELECT id, parent_id, directory FROM session ORDER BY time_updated DESC, id"
-        return [
-            (native_id, parent is not None)
-            for native_id, parent, directory in self._db.execute(query)
-            if within is None or f"{directory}{os.sep}".startswith(os.path.join(within, ""))
-        ]
+        distinct = self._db.execute("SELECT DISTINCT directory FROM session")
+        folders = [folder for (folder,) in distinct if holds is None or holds(folder)]
+        query = """
+            SELECT id, parent_id IS NOT NULL FROM session
+            WHERE directory IN (SELECT value FROM json_each(?)) ORDER BY time_updated DESC, id
+        """
+        return self._db.execute(query, [msgspec.json.encode(folders).decode()]).fetchall()
 
     def prompts_since(self, since: int) -> list[tuple[str, str | None]]:
         """The session of each prompt, and the run that our plugin noted on it; oldest first."""
@@ -126,17 +161,14 @@ class Database:
         return next((id for (id,) in self._db.execute(query, {"path": str(worktree)})), None)
 
     def transcript(self, native_id: str) -> Transcript | None:
-        query = f"""
-            SELECT max(time_updated, coalesce((
-                SELECT time_updated FROM message WHERE session_id = :id {_NEWEST_FIRST} LIMIT 1
-            ), 0)), (SELECT count(*) FROM message WHERE session_id = :id)
-            FROM session WHERE id = :id
-        """
-        if (row := self._db.execute(query, {"id": native_id}).fetchone()) is None:
+        """Its size counts the messages that are final, which the end of a process can change."""
+        if (outline := self._outline(native_id)) is None:
             return None
-        # The end of OpenCode's process changes no row, but makes its last step readable.
-        size = row[1] * 2 - (self.in_progress(native_id) is not None)
-        return Transcript(CLI, f"{self.path}#{native_id}", row[0], size)
+        size = outline.messages
+        if not outline.finished and (unfinished := self.in_progress(native_id)):
+            (size,) = self._db.execute(_COUNT_BEFORE, [native_id, *unfinished]).fetchone()
+        modified_at = max(outline.updated_at, outline.written_at)
+        return Transcript(CLI, f"{self.path}#{native_id}", modified_at, size)
 
     def last(self, native_id: str) -> Position:
         query = f"SELECT time_created, id FROM message WHERE session_id = ? {_NEWEST_FIRST} LIMIT 1"
@@ -145,20 +177,20 @@ class Database:
     def in_progress(self, native_id: str) -> Position | None:
         """From where on a running OpenCode may still change the session's messages, if anywhere.
 
-        A prompt gets its parts one by one, and a summary learns last which messages it keeps.
+        A prompt gets its parts one by one, so it is final only once a step follows it.
         """
-        step = self._db.execute(_LAST_STEP, [native_id]).fetchone() or (*START, True)
-        last = self.last(native_id)
-        if step[2] and step[:2] == last:
+        outline = self._outline(native_id)
+        if outline is None or outline.finished:
             return None
-        if "OPENCODE_PID" not in os.environ:  # or OpenCode started us, and its hooks are waiting
-            stamps = self._db.execute(_LAST_STAMP, {"id": native_id, "field": "pid"})
-            pid = next((pid for (pid,) in stamps), None)
+        stamps = self._db.execute(_LAST_STAMP, {"id": native_id, "field": "pid"}).fetchall()
+        pid = next((pid for (pid,) in stamps if type(pid) is int and pid > 0), None)
+        if pid != os.getppid():  # or it started us, and its hook is waiting
             if pid not in self._starts:
                 self._look_for_process(pid)
                 return self.in_progress(native_id)
-            if self._starts[pid] > last[0]:
+            if self._starts[pid] > outline.written_at:
                 return None
+        step = self._db.execute(_LAST_STEP, [native_id]).fetchone() or (*START, True)
         return just_after(step[:2]) if step[2] else step[:2]
 
     def rows(self, native_id: str, after: Position) -> Iterator[Row]:
@@ -177,8 +209,15 @@ class Database:
         return next(self._db.execute(query, [message_id]), None)
 
     def count(self, native_id: str, until: Position) -> int:
-        query = "SELECT count(*) FROM message WHERE session_id = ? AND (time_created, id) <= (?, ?)"
+        query = """
+            SELECT count(*) FROM message WHERE session_id = ? AND (time_created, id) <= (?, ?)
+                AND EXISTS (SELECT 1 FROM part WHERE message_id = message.id)
+        """
         return int(self._db.execute(query, [native_id, *until]).fetchone()[0])
+
+    def _outline(self, native_id: str) -> _Outline | None:
+        row = self._db.execute(_OUTLINE, {"id": native_id}).fetchone()
+        return _Outline(*row) if row else None
 
     def _look_for_process(self, pid: int | None) -> None:
         """And then take a new view: one that has ended may have written since the old one."""

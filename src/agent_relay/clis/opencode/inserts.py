@@ -35,6 +35,7 @@ def create(destination: Destination, turns: list[Turn]) -> None:
         from agent_relay.clis.opencode.processes import create_database
 
         create_database()
+        path = paths.database_path()
     root = paths.folders_to_root(destination.workdir)[-1]
     with _transaction(path) as (db, database):
         session = {

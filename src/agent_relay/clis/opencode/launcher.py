@@ -1,6 +1,7 @@
 """Starting OpenCode: its screen, or `opencode run`."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,7 @@ from agent_relay.clis.opencode.records import Session
 from agent_relay.clis.opencode.settings import Settings
 from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
 from agent_relay.errors import RelayError
+from agent_relay.files import worktree_root
 from agent_relay.model.threads import Transcript, UsageLimit
 
 _OTHER_COMMANDS = {
@@ -78,7 +80,7 @@ class OpenCodeLauncher:
             prompts = database.prompts_since(started_at)
             ids = [native_id for native_id, stamp in prompts if stamp == run]
             if not run:  # without our plugin, only the folder tells
-                here = dict(database.sessions(workdir))
+                here = dict(database.sessions(_within(workdir)))
                 ids = [] if launch.native_id else [id for id in ids if id in here][:1]
             newest_first = dict.fromkeys([*reversed(ids), launch.native_id])
             return list(filter(None, map(database.transcript, reversed(newest_first))))
@@ -93,9 +95,13 @@ def _picked(flags: Scan, workdir: Path) -> Session | None:
         return None
     with snapshot(path) as database:
         if not native_id:
-            sessions = database.sessions(paths.worktree_of(workdir))
+            sessions = database.sessions(_within(worktree_root(workdir) or workdir))
             native_id = next((id for id, subagent in sessions if not subagent), "")
         return database.session(native_id)
+
+
+def _within(root: Path) -> Callable[[str], bool]:
+    return lambda folder: Path(folder).is_relative_to(root)
 
 
 def _flags_only(flags: Scan) -> list[str]:

@@ -7,8 +7,12 @@ from agent_relay.files import worktree_root
 
 
 def database_path() -> Path:
+    """A build from source, or a distribution's, puts its channel into the name."""
     data = _folder("XDG_DATA_HOME", ".local/share")
-    return data / (os.environ.get("OPENCODE_DB") or "opencode.db")
+    if name := os.environ.get("OPENCODE_DB"):
+        return data / name
+    usual = data / "opencode.db"
+    return usual if usual.exists() else min(data.glob("opencode-*.db"), default=usual)
 
 
 def config_folder() -> Path:
@@ -27,10 +31,6 @@ def folders_to_root(workdir: Path) -> list[Path]:
     """`workdir` and its parents, up to the top of its git worktree if it is in one."""
     root = worktree_root(workdir) or Path(workdir.anchor)
     return [folder for folder in (workdir, *workdir.parents) if folder.is_relative_to(root)]
-
-
-def worktree_of(workdir: Path) -> Path:
-    return worktree_root(workdir) or workdir
 
 
 def _folder(variable: str, default: str) -> Path:

@@ -17,14 +17,24 @@ SET_UP_SECONDS = 120
 
 def running_since(database: Path, pid: int | None) -> float:
     """When the oldest OpenCode on the database, or that of `pid`, started. Infinity for none."""
-    starts, path = [math.inf], os.path.realpath(database)
+    starts = [math.inf]
     for candidate in [pid] if pid else psutil.pids():
         with suppress(psutil.Error):
             process = psutil.Process(candidate)
-            is_opencode = pid or CLI in process.name().lower()
-            if is_opencode and any(file.path == path for file in process.open_files()):
+            if (pid or CLI in process.name().lower()) and _has_open(process, database):
                 starts.append((process.create_time() - 1) * SECOND)  # it is exact to a second
     return min(starts)
+
+
+def _has_open(process: psutil.Process, database: Path) -> bool:
+    """In doubt it has: waiting for a step costs nothing, and reading half of one loses the rest."""
+    path = os.path.realpath(database)
+    try:
+        return any(file.path == path for file in process.open_files())
+    except psutil.AccessDenied:
+        return process.status() != psutil.STATUS_ZOMBIE and (
+            process.username() == psutil.Process().username()
+        )
 
 
 def create_database() -> None:

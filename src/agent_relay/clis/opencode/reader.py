@@ -5,9 +5,8 @@ from contextlib import suppress
 from itertools import takewhile
 
 import msgspec
-from msgspec import Struct
 
-from agent_relay.clis.common.jsonl import BLOCK_BYTES, MAX_PROBLEMS, encode_lines
+from agent_relay.clis.common.jsonl import BLOCK_BYTES, MAX_PROBLEMS, Saved, decode, encode_lines
 from agent_relay.clis.opencode.limits import limit_in_failure
 from agent_relay.clis.opencode.messages import BOOKKEEPING, CONTENT, Entry
 from agent_relay.clis.opencode.records import (
@@ -17,7 +16,6 @@ from agent_relay.clis.opencode.records import (
     Part,
     Position,
     Row,
-    decode,
     just_after,
     just_before,
 )
@@ -30,11 +28,11 @@ from agent_relay.model.threads import Batch, Header, UsageLimit
 _UNTITLED = ("New session - ", "Child session - ")
 
 
-class Cursor(Struct, omit_defaults=True):
+class Cursor(Saved):
     native_id: str = ""
     position: Position = START
     count: int = 0
-    """How many messages there were up to `position`. Fewer means that some were deleted."""
+    """How many messages with parts there were up to `position`. Fewer: some were deleted."""
     undone_from: Position | None = None
     title: str = ""
     busy_until: int = 0
@@ -46,10 +44,13 @@ class Cursor(Struct, omit_defaults=True):
 
 
 def read(source: Source, location: str, cursor: bytes, tools: ToolNames) -> Iterator[Batch]:
-    state = msgspec.json.decode(cursor, type=Cursor) if cursor else Cursor()
+    state = Cursor.of(cursor)
     if state.native_id != source.session.id:
         state = Cursor(source.session.id)
-    return _Reader(source, location, state, tools).batches()
+    present = source.count(state.position)
+    if present > state.count:  # a queued prompt is dated before it is stored; clocks go back
+        state = Cursor(state.native_id, undone_from=state.undone_from)
+    return _Reader(source, location, state, tools).batches(changed=present != state.count)
 
 
 class _Reader:
@@ -57,12 +58,12 @@ class _Reader:
         self._source, self._location, self._state, self._tools = source, location, state, tools
         self._problems: list[str] = []
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, *, changed: bool) -> Iterator[Batch]:
+        """`changed`: the messages that we have read are no longer all that precede the cursor."""
         source, state = self._source, self._state
-        deleted = source.count(state.position) != state.count
         rows: list[Row] = []
         size = 0
-        for row in source.rows(state.position):
+        for row in _before(source.unfinished, source.rows(state.position)):
             rows.append(row)
             size += len(row.info) + sum(map(len, row.parts))
             if size >= BLOCK_BYTES:
@@ -71,7 +72,7 @@ class _Reader:
         if rows or (state.count and state.title != source.session.title):
             yield self._batch(rows)
         undone_from = self._undone_from()
-        if deleted or undone_from != state.undone_from:
+        if changed or undone_from != state.undone_from:
             state.count, state.undone_from = source.count(state.position), undone_from
             batch = self._batch([])
             batch.live = self._live_keys()
@@ -82,7 +83,8 @@ class _Reader:
         messages = [message for row in rows for message in self._take(row)]
         raw = encode_lines([session, *rows] if state.position == START else rows)
         state.position = rows[-1].position if rows else state.position
-        state.count, state.title = state.count + len(rows), session.title
+        state.count += sum(bool(row.parts) for row in rows)
+        state.title = session.title
         problems, self._problems = self._problems, []
         return Batch(
             header=Header(
@@ -163,14 +165,17 @@ class _Reader:
         return just_after(position) if revert.part else position
 
     def _live_keys(self) -> list[str]:
-        end = self._state.undone_from
-        rows = takewhile(lambda row: end is None or row.position < end, self._source.rows(START))
+        rows = _before(self._state.undone_from, self._source.rows(START))
         return [
             key
             for entry in _entries(rows)
             for message in entry.messages(self._tools) or [entry.message("", "system", "cli", [])]
             for key in (message.key, *(message.echo_of or ()))
         ]
+
+
+def _before(end: Position | None, rows: Iterator[Row]) -> Iterator[Row]:
+    return takewhile(lambda row: end is None or row.position < end, rows)
 
 
 def _entries(rows: Iterator[Row]) -> Iterator[Entry]:

@@ -1,13 +1,9 @@
 """OpenCode's records, as far as we read them. Its database and its exports share these shapes."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
-
-from agent_relay.clis.common.jsonl import salvage
-
-T = TypeVar("T")
 
 CLI = "opencode"
 MARK = "agent-relay"
@@ -117,15 +113,6 @@ class Row(Struct):
     position: Position
     info: msgspec.Raw
     parts: list[msgspec.Raw]
-
-
-def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(data, type=shape, strict=False)
-    except msgspec.ValidationError:
-        raise
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return msgspec.json.decode(next(salvage(bytes(data)), b""), type=shape, strict=False)
 
 
 def just_before(position: Position) -> Position:

@@ -8,34 +8,33 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
-from agent_relay.clis.common.jsonl import read_whole
+from agent_relay.clis.common.jsonl import decode, read_whole
 from agent_relay.clis.opencode.database import Database
-from agent_relay.clis.opencode.records import DAMAGE, Info, Position, Row, Session, decode
+from agent_relay.clis.opencode.records import DAMAGE, Info, Position, Row, Session
 from agent_relay.errors import RelayError
 
 
 class Source(Protocol):
     session: Session
+    unfinished: Position | None
+    """From where on OpenCode may still change the messages."""
 
-    def rows(self, after: Position) -> Iterator[Row]:
-        """The messages that OpenCode has finished writing, in order."""
+    def rows(self, after: Position) -> Iterator[Row]: ...
 
     def position(self, message_id: str) -> Position | None: ...
 
-    def count(self, until: Position) -> int: ...
+    def count(self, until: Position) -> int:
+        """Of the messages that have parts."""
 
 
 class Stored:
     def __init__(self, database: Database, session: Session) -> None:
         self.session = session
         self._database = database
-        self._unfinished = database.in_progress(session.id)
+        self.unfinished = database.in_progress(session.id)
 
     def rows(self, after: Position) -> Iterator[Row]:
-        for row in self._database.rows(self.session.id, after):
-            if self._unfinished and row.position >= self._unfinished:
-                return
-            yield row
+        return self._database.rows(self.session.id, after)
 
     def position(self, message_id: str) -> Position | None:
         return self._database.position(message_id)
@@ -55,6 +54,8 @@ class _Document(Struct):
 
 
 class Exported:
+    unfinished: Position | None = None
+
     def __init__(self, path: Path) -> None:
         document = _load(path)
         self.session = document.info
@@ -73,7 +74,7 @@ class Exported:
         return next((row.position for row in self._rows if row.position[1] == message_id), None)
 
     def count(self, until: Position) -> int:
-        return sum(row.position <= until for row in self._rows)
+        return sum(row.position <= until for row in self._rows if row.parts)
 
 
 def _load(path: Path) -> _Document:

@@ -18,7 +18,10 @@ from agent_relay.model.messages import Turn
 from agent_relay.model.threads import Batch, Header, Transcript
 
 _SQLITE = b"SQLite format 3\0"
-_EXPORT = rb'(?s)(\xef\xbb\xbf)?\s*\{\s*"info"\s*:\s*\{.*?"id"\s*:\s*"'
+_EXPORT = (
+    rb'(?s)(\xef\xbb\xbf)?\s*\{\s*("messages"\s*:\s*\[\s*\{\s*)?"(info|parts)"\s*:'
+    rb'.*?"(id|sessionID)"\s*:\s*"ses_'
+)
 
 
 class OpenCodeTranscripts:
@@ -122,11 +125,7 @@ class OpenCodeTranscripts:
 def _transcripts_in(path: Path, area: Area | None = None) -> list[Transcript]:
     """Oldest first, after the subagents: a database stands for its newest conversation."""
     with snapshot(path) as database:
-        sessions = (
-            [s for root in area.roots for s in database.sessions(Path(root))]
-            if area
-            else database.sessions()
-        )
+        sessions = database.sessions(area.holds if area else None)
         ordered = sorted(sessions, key=lambda session: session[1])[::-1]
         return list(filter(None, (database.transcript(native_id) for native_id, _ in ordered)))
 
