@@ -51,6 +51,24 @@ def compaction(name, kept, removed):
     return [*records, {"$patch": {"removeIds": list(map(uuid, removed))}}, TOUCH]
 
 
+def set_up(*joined):
+    """Gemini CLI's own first message. A copy has a UUID, and may hold the first prompt too."""
+    return user("set-up", "<session_context>\nA folder.", *joined, id="f00d" * 8)
+
+
+def restated(name, *records):
+    """Copies of the history, as for shortening tool output. They name no model."""
+    latest = {record["id"]: record for record in records if "id" in record}
+    return [
+        user(f"{name} {id}", type=record["type"], content=record["content"])
+        for id, record in latest.items()
+    ]
+
+
+def listing(*records):
+    return {"$set": {"messages": [record for record in records if "id" in record]}}
+
+
 def rewind(name):
     return {"$rewindTo": uuid(name)}
 

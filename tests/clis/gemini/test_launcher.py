@@ -1,14 +1,16 @@
 import json
 import os
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
 from agent_relay import clock
 from agent_relay.clis.gemini.folders import claim_project_folder, native_id_of
 from agent_relay.clis.gemini.launcher import LAUNCHER
+from agent_relay.clis.gemini.transcripts import TRANSCRIPTS
 from agent_relay.clis.protocols.launcher import Additions, Launch
-from tests.clis.gemini.chats import HEADER, lines, reply, user
+from tests.clis.gemini.chats import HEADER, THREAD, lines, reply, user
 
 
 @pytest.fixture
@@ -88,6 +90,20 @@ def test_threads_follow_clear_and_resume_but_no_other_run(chat, project):
     for launch in (Launch(arguments=[], native_id="first"), Launch(arguments=[])):
         threads = LAUNCHER.threads(launch, 1, project, now)
         assert [native_id_of(Path(t.location)) for t in threads] == ["first", "cleared", "resumed"]
+
+
+def test_a_chat_that_a_running_gemini_cleared_to_is_open(chat, project, sandbox):
+    waiting = 'exec -a gemini bash -c "echo; read" "$0"'
+    process = sandbox.spawn("bash", "-c", waiting, THREAD, stdin=PIPE)
+    process.stdout.readline()
+    now = clock.now()
+    chat("cleared", now)
+    chat("another", now + 1)
+    typed = [{"sessionId": THREAD, "timestamp": clock.to_iso(now), "message": "/clear"}]
+    (claim_project_folder(project) / "logs.json").write_text(json.dumps(typed))
+
+    assert TRANSCRIPTS.is_open("cleared")
+    assert not TRANSCRIPTS.is_open("another")
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,11 @@ from tests.clis.gemini.chats import (
     captured,
     compaction,
     lines,
+    listing,
     reply,
+    restated,
     rewind,
+    set_up,
     spoken,
     step,
     turn,
@@ -160,13 +163,54 @@ def test_a_compactions_copies_add_nothing(read):
 
 
 def test_older_releases_list_all_messages_after_a_compaction(read):
-    after = [record for record in compaction("summary", ["two"], []) if "id" in record]
-    listed = {"$set": {"messages": after}}
+    after = compaction("summary", ["two"], [])
+    resumed = [REOPEN, listing(*after, *turn("three"))]
 
-    messages = read(*turn("one"), *turn("two"), REOPEN, listed, *turn("three"))
+    messages = read(*turn("one"), *turn("two"), REOPEN, listing(*after), *turn("three"), *resumed)
 
     assert spoken(messages) == ["one", "re one", "two", "re two", "three", "re three"]
     assert [m.compaction.kept_from for m in messages if m.compaction] == [messages[2].key]
+
+
+def test_a_resume_that_first_starts_the_chat_afresh_rewinds_nothing(read):
+    restart = [HEADER, listing(set_up()), REOPEN, listing(set_up(), *turn("one"))]
+
+    messages = read(set_up(), *turn("one"), *restart, *turn("two"))
+
+    assert spoken(messages) == ["one", "re one", "two", "re two"]
+
+
+PAST = [set_up(), *turn("one"), user("two"), *step("work"), reply("re two")]
+WHOLE = ["one", "re one", "two", "work", "ok", "re two"]
+
+
+@pytest.mark.parametrize("patches", [True, False], ids=["patch", "list"])
+@pytest.mark.parametrize(
+    ("copied", "live", "originals"),
+    [
+        (PAST, WHOLE, 6),
+        ([set_up("one"), *PAST[2:]], WHOLE, 6),
+        (PAST[:5], ["one", "re one"], 2),
+        ([set_up(), *turn("other")], ["other", "re other"], 0),
+    ],
+    ids=["shortened", "first prompt joined", "restored", "another conversation"],
+)
+def test_a_restated_history_keeps_its_originals(read, patches, copied, live, originals):
+    before, copies = {m.key for m in read(*PAST) if m.text}, restated("copy", *copied)
+    patch = {"$patch": {"removeIds": [record["id"] for record in PAST if "id" in record]}}
+    log = [*PAST, *(line for copy in copies for line in (copy, TOUCH))]
+    assert spoken(read(*log)) == WHOLE
+
+    log += [patch if patches else listing(*copies), *turn("three")]
+    messages = read(*log, REOPEN, *([] if patches else [listing(*copies, *turn("three"))]))
+
+    assert spoken(messages) == [*live, "three", "re three"]
+    assert sum(message.key in before for message in messages) == originals
+
+
+def test_a_kill_while_restating_loses_no_later_turn(read):
+    messages = read(*PAST, *restated("copy", *PAST[:4]), REOPEN, *turn("three"))
+    assert spoken(messages) == [*WHOLE, "three", "re three"]
 
 
 def test_a_fork_that_starts_at_a_summary_keeps_its_turns(read):
@@ -215,10 +259,13 @@ def test_only_the_users_rewind_takes_turns_off_the_branch(read, records, live):
 @st.composite
 def logs(draw):
     records, prompts, numbers = [HEADER], [], count()
-    for kind in draw(st.lists(st.integers(0, 6), max_size=8)):
+    for kind in draw(st.lists(st.integers(-1, 6), max_size=8)):
         name = f"n{next(numbers)}"
         if kind == 0 and prompts:
             records.append(rewind(draw(st.sampled_from(prompts))))
+        elif kind == -1:
+            copies = restated(name, set_up(), *map(user, prompts))
+            records += [*copies, removal(*prompts, "none"), TOUCH]
         elif kind == 1:
             records += compaction(name, prompts[-1:], prompts or ["none"])
         elif kind == 2:

@@ -1,10 +1,14 @@
 """Which of a chat's records still stand, once rewinds and compactions have been applied."""
 
-from collections.abc import Collection
+from itertools import dropwhile
+from zlib import crc32
 
 from msgspec import Struct
 
+from agent_relay.clis.gemini.records import SET_UP, Record, texts
 from agent_relay.model.messages import Message
+
+OPENING_CHARACTERS = 1000
 
 
 class Entry(Struct):
@@ -12,7 +16,7 @@ class Entry(Struct):
 
     id: str
     opening: int
-    """A checksum of its first text, by which its copy is known."""
+    """A checksum of a prompt's first text, by which its copy is known. 0 for other records."""
     keys: list[str] = []
     answers: bool = False
     closes_turn: bool = False
@@ -24,31 +28,30 @@ class Entry(Struct):
 
 
 class Branch:
-    """A compaction copies the turns that it keeps; here their first entries take the new ids."""
+    """Where Gemini CLI copies turns, their first entries take the new ids."""
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.rewound: dict[str, None] = {}
         self.passed_over: set[str] = set()
-        """The ids of what compactions added."""
+        """The ids of copies, and of what else compactions added."""
+        self.removed: set[str] = set()
+        """The ids that Gemini CLI has dropped, though their entries may stand."""
         self._by_id: dict[str, Entry] = {}
         self._last_rewind: list[Entry] = []
 
     def __contains__(self, record_id: str) -> bool:
         return record_id in self._by_id or record_id in self.passed_over
 
-    def enter(self, record_id: str, opening: int) -> Entry:
-        if record_id not in self._by_id:
-            self._by_id[record_id] = Entry(record_id, opening)
-            self.entries.append(self._by_id[record_id])
-        return self._by_id[record_id]
+    def enter(self, record: Record) -> Entry:
+        if record.id not in self._by_id:
+            self._by_id[record.id] = _entry(record)
+            self.entries.append(self._by_id[record.id])
+        return self._by_id[record.id]
 
     def since(self, record_id: str) -> list[Entry]:
         found = (n for n, entry in enumerate(self.entries) if entry.id == record_id)
         return self.entries[next(found, len(self.entries)) :]
-
-    def among(self, record_ids: Collection[str]) -> list[Entry]:
-        return [entry for entry in self.entries if entry.id in record_ids]
 
     def rewind(self, entries: list[Entry]) -> None:
         self._last_rewind = entries
@@ -61,15 +64,32 @@ class Branch:
             del self.rewound[key]
         self._keep([*self.entries, *self._last_rewind])
 
-    def compact(self, summary_id: str, copied_prompts: list[Entry]) -> str:
+    def compact(self, summary: Record, copies: list[Record]) -> str:
         """Keep the turns that were copied. Returns the key of the oldest message in them."""
         start = len(self.entries)
-        for copy in reversed(copied_prompts):
-            same = (n for n in reversed(range(start)) if self.entries[n].opening == copy.opening)
-            if (found := next(same, None)) is not None:
-                start, self.entries[found].id = found, copy.id
-        self._keep([Entry(summary_id, 0), *self.entries[start:]])
+        for copy in reversed(copies):
+            for opening in reversed(_openings(copy)):
+                same = (n for n in reversed(range(start)) if self.entries[n].opening == opening)
+                if (found := next(same, None)) is not None:
+                    start, self.entries[found].id = found, copy.id
+        self._keep([_entry(summary), *self.entries[start:]])
         return next((key for entry in self.entries for key in entry.keys), "")
+
+    def restate(self, copies: list[Record]) -> tuple[list[Entry], list[Record]]:
+        """Match a copy of the whole history. Returns the turns that it lacks, and those it adds."""
+        entries = [entry for entry in self.entries if entry.id not in self.removed]
+        entries_matched = copies_matched = 0
+        for number, copy in enumerate(copies, 1):
+            for opening in _openings(copy):
+                later = range(entries_matched, len(entries))
+                found = next((n for n in later if entries[n].opening == opening), None)
+                if found is not None:
+                    entries[found].id, entries_matched, copies_matched = copy.id, found + 1, number
+        self._keep(self.entries)
+        return (
+            list(dropwhile(lambda entry: not entry.opening, entries[entries_matched:])),
+            list(dropwhile(lambda copy: not _openings(copy), copies[copies_matched:])),
+        )
 
     def _keep(self, entries: list[Entry]) -> None:
         self.entries, self._by_id = entries, {entry.id: entry for entry in entries}
@@ -77,3 +97,13 @@ class Branch:
 
 def keys_of(entries: list[Entry]) -> dict[str, None]:
     return dict.fromkeys(key for entry in entries for key in entry.keys)
+
+
+def _entry(record: Record) -> Entry:
+    return Entry(record.id, next(iter(_openings(record)), 0))
+
+
+def _openings(record: Record) -> list[int]:
+    """One for each text, since a copy may join neighbouring prompts."""
+    said = texts(record.content) if record.type == "user" else []
+    return [crc32(t[:OPENING_CHARACTERS].encode()) for t in said if not t.startswith(SET_UP)]

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from agent_relay.clis.gemini.records import GUARD, Content, FunctionCall, Record, pieces, texts
+from agent_relay.clis.gemini.records import (
+    GUARD,
+    SET_UP,
+    Content,
+    FunctionCall,
+    Record,
+    pieces,
+    texts,
+)
 from agent_relay.model.messages import Image, Origin, Part, Text, ToolResult, is_tagged, tagged
 
 SHELL = "run_shell_command"
@@ -16,7 +24,7 @@ _HOOK_CONTEXT = r"<hook_context>([^<]*)</hook_context>"
 _REFUSAL = "Tool execution blocked: "
 _ATTACHMENTS = "--- Content from referenced files ---"
 _SET_UP = (
-    "<session_context>",
+    SET_UP,
     "This is the Gemini CLI. We are setting up the context",
     "Here is the user's editor context",
     "Here is a summary of changes in the user's editor context",

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent_relay import clock
-from agent_relay.clis.gemini.folders import HEADER_BYTES, chats_in, native_id_of
+from agent_relay.clis.gemini.folders import HEADER_BYTES, chats_in, native_id_of, session_id_in
 
 _CLEARS = ("/clear", "/new")
 _RESUMES = ("/resume", "/chat")
@@ -20,10 +20,11 @@ def resumed_id(folder: Path, choice: str) -> str:
         return choice
     times = {}
     for chat in chats_in(folder):
-        data = chat.read_bytes()
-        found = re.findall(rb'"(?:startTime|lastUpdated)": ?"([^"]+)"', data)
-        if found and re.search(rb'"type": ?"gemini"', data):
-            times[native_id_of(chat)] = max(found) if choice == "latest" else found[0]
+        with suppress(OSError):  # a Gemini CLI that is starting deletes chats
+            data = chat.read_bytes()
+            found = re.findall(rb'"(?:startTime|lastUpdated)": ?"([^"]+)"', data)
+            if found and re.search(rb'"type": ?"gemini"', data):
+                times[session_id_in(data)] = max(found) if choice == "latest" else found[0]
     ordered = sorted(times, key=times.__getitem__)
     position = len(ordered) if choice == "latest" else int(choice)
     return ordered[position - 1] if 0 < position <= len(ordered) else ""

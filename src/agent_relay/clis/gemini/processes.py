@@ -9,6 +9,7 @@ import psutil
 
 from agent_relay import clock
 from agent_relay.clis.gemini.folders import project_folder
+from agent_relay.clis.gemini.picking import later_chats
 from agent_relay.model.threads import Transcript
 
 _PROGRAMS = ("gemini", "gemini.js")
@@ -16,21 +17,25 @@ _UUID_LENGTH = 36
 
 
 def may_have_open(native_id: str, transcript: Transcript) -> bool:
-    """Whether one names the thread, or names none and was in its project when it last changed."""
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            arguments = _gemini_arguments(process.cmdline())
-            if arguments is None:
-                continue
-            if any(argument.endswith(native_id) for argument in arguments):
-                return True
-            if (
-                not any(map(_is_uuid, arguments))
-                and (process.create_time() - 1) * clock.SECOND <= transcript.modified_at
-                and project_folder(Path(process.cwd())) in Path(transcript.location).parents
-            ):
+            if _may_be_on(process, native_id, transcript):
                 return True
     return False
+
+
+def _may_be_on(process: psutil.Process, native_id: str, transcript: Transcript) -> bool:
+    """It names the thread, went on to it, or names none and was there when it last changed."""
+    if (arguments := _gemini_arguments(process.cmdline())) is None:
+        return False
+    if any(argument.endswith(native_id) for argument in arguments):
+        return True
+    chat, folder = Path(transcript.location), project_folder(Path(process.cwd()))
+    started_at = int((process.create_time() - 1) * clock.SECOND)
+    if started_at > transcript.modified_at or folder not in chat.parents:
+        return False
+    named = next(filter(_is_uuid, arguments), "")
+    return not named or chat in later_chats(folder, named, started_at)
 
 
 def _gemini_arguments(command: list[str]) -> list[str] | None:

@@ -3,28 +3,29 @@
 Gemini CLI logs a compaction as a summary, a fixed reply, copies of the kept turns under new ids,
 and a patch that removes the old ids. It logs the user's `/rewind` and its own undoing of a failed
 or cancelled request alike; only the first takes anything off the live branch.
+
+To shorten old tool output, or for `/restore`, it may restate the history: it logs a copy of every
+message, from its own set-up text on, and then removes the old ids.
 """
 
-from collections.abc import Callable, Collection
-from zlib import crc32
+from collections.abc import Callable
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import field
 
-from agent_relay.clis.common.jsonl import HistoryNeededError
+from agent_relay.clis.common.jsonl import HistoryNeededError, Saved
 from agent_relay.clis.gemini.branch import Branch, Entry, keys_of
 from agent_relay.clis.gemini.messages import bare_calls, message, reply_messages, user_messages
-from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT, FunctionCall, Record, texts
+from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT, SET_UP, FunctionCall, Record, texts
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import Compaction, Message
 from agent_relay.model.threads import Batch, Header
 
 UNIQUE_ID_LENGTH = 36
-OPENING_CHARACTERS = 1000
 
 
-class State(Struct, omit_defaults=True):
+class State(Saved):
     header: Header = field(default_factory=Header)
     reply: str = ""
     emitted: list[str] = []
@@ -35,13 +36,12 @@ class State(Struct, omit_defaults=True):
     held: Record | None = None
     """A `user` record that the next line will show to be a summary or a prompt."""
     copying: bool = False
+    restating: bool = False
+    restarted: bool = False
+    """The last line was a second header: some releases start a chat afresh before resuming it."""
     just_rewound: bool = False
     undone: bool = False
     """The newest request is live for us, but Gemini CLI has forgotten it."""
-
-    @classmethod
-    def of(cls, state: bytes) -> "State":
-        return msgspec.json.decode(state, type=cls) if state else cls()
 
 
 class ChatReader:
@@ -51,7 +51,7 @@ class ChatReader:
         self._state, self._tools, self._header_of = State.of(state), tools, header_of
         self._from_start = not state
         self._branch = Branch()
-        self._copies: list[Entry] = []
+        self._copies: list[Record] = []
         self._messages: list[Message] = []
         self._rewound_changed = False
         self._skipped = 0
@@ -59,13 +59,18 @@ class ChatReader:
     def add(self, record: Record) -> None:
         state = self._state
         just_rewound, state.just_rewound = state.just_rewound, False
+        restarted, state.restarted = state.restarted, False
         if record.id and not record.patch:
+            state.restating = state.restating or (bool(state.reply) and _is_copied_set_up(record))
             self._add_message(record)
         elif record.patch:
             self._remove(set(record.patch.remove_ids))
         elif record.rewind_to:
             self._rewind(record.rewind_to)
+        elif restarted and record.update and record.update.messages is not None:
+            state.undone = True  # until the resume, which follows, lists the messages again
         elif record.update or record.session_id:
+            state.restarted = bool(record.session_id and state.header.native_id)
             self._release()
             self._update(record.update or record)
             if just_rewound and record.update and record.update.last_updated:
@@ -108,10 +113,12 @@ class ChatReader:
         for record in records:
             if record.id not in branch:
                 self._add_message(record)
-        self._remove(gone)
+        self._remove(gone - branch.removed)
 
     def _add_message(self, record: Record) -> None:
         state, said = self._state, texts(record.content)
+        if state.restating and record.model:  # no copy names one: it was killed while copying
+            self._end_restating()
         if (
             state.held
             and record.type == "gemini"
@@ -122,10 +129,9 @@ class ChatReader:
             state.copying = True
             if not any(entry.answers for entry in self._history().entries):
                 self._release()  # a chat that starts at a summary has no originals to copy
-        elif state.copying:
+        elif state.copying or state.restating:
             self._history().passed_over.add(record.id)
-            if record.type == "user" and said:
-                self._copies.append(Entry(record.id, _opening(record)))
+            self._copies.append(record)
         else:
             self._release()
             if record.type == "user" and _may_be_summary(record, state.reopened):
@@ -138,12 +144,20 @@ class ChatReader:
         state = self._state
         held, state.held = state.held, None
         if held and state.copying:
-            kept_from = self._history().compact(held.id, self._copies)
+            kept_from = self._history().compact(held, self._copies)
             compaction = Compaction("".join(texts(held.content)), kept_from)
             self._messages.append(message(held, self._key(held), "system", "cli", [compaction]))
             state.copying, self._copies = False, []
         elif held:
             self._take(held)
+
+    def _end_restating(self) -> list[Entry]:
+        """Returns the entries that were not copied."""
+        lacking, added = self._history().restate(self._copies)
+        self._state.restating, self._copies = False, []
+        for record in added:
+            self._take(record)
+        return lacking
 
     def _take(self, record: Record) -> None:
         state, key = self._state, self._key(record)
@@ -159,7 +173,7 @@ class ChatReader:
         else:
             found = []
             self._skipped += record.type not in ("info", "warning", "error")
-        entry = self._branch.enter(record.id, _opening(record))
+        entry = self._branch.enter(record)
         for taken in found:
             entry.note(taken)
         self._messages += found
@@ -170,17 +184,19 @@ class ChatReader:
             return f"gemini:{record.id}"
         return f"gemini:{digest(f'{self._state.header.native_id}:{record.id}')}"
 
-    def _remove(self, record_ids: Collection[str]) -> None:
-        self._state.reopened = False
-        compacted = self._state.copying
+    def _remove(self, record_ids: set[str]) -> None:
+        state, compacted = self._state, self._state.copying
+        state.reopened = False
         self._release()
         if record_ids and not compacted:
             branch = self._history()
-            removed = branch.among(record_ids)
+            candidates = self._end_restating() if state.restating else branch.entries
+            removed = [entry for entry in candidates if entry.id in record_ids]
             if any(entry.closes_turn for entry in removed):
                 self._leave_branch(removed)
             elif keys_of(removed) and removed[-1] is branch.entries[-1]:
-                self._state.undone = True
+                state.undone = True
+        self._branch.removed |= record_ids
 
     def _rewind(self, record_id: str) -> None:
         self._release()
@@ -202,5 +218,7 @@ def _may_be_summary(record: Record, reopened: bool) -> bool:
     return is_plain and (reopened or "<state_snapshot>" in said[0])
 
 
-def _opening(record: Record) -> int:
-    return crc32("".join(texts(record.content)[:1])[:OPENING_CHARACTERS].encode())
+def _is_copied_set_up(record: Record) -> bool:
+    """The original has a fixed id, which is no UUID."""
+    said = texts(record.content) if record.type == "user" and record.echo_of is None else []
+    return len(record.id) == UNIQUE_ID_LENGTH and bool(said) and said[0].startswith(SET_UP)

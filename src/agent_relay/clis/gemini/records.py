@@ -8,6 +8,9 @@ from msgspec import Struct, field
 ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"
 """The reply that Gemini CLI puts after each summary of its own."""
 
+SET_UP = "<session_context>"
+"""How the message starts that Gemini CLI puts at the head of every history."""
+
 GUARD = "\u200b"
 
 
@@ -110,5 +113,5 @@ def texts(content: Content) -> list[str]:
 
 def guarded(prompt: str) -> str:
     """Gemini CLI runs a prompt that starts like a command, or drops it when it resumes."""
-    special = re.match(rf"[\s\ufeff]*([/?{GUARD}]|<session_context>|<hook_context>)", prompt)
+    special = re.match(rf"[\s\ufeff]*([/?{GUARD}]|{SET_UP}|<hook_context>)", prompt)
     return GUARD + prompt if special else prompt

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_relay import clock
-from agent_relay.clis.common.jsonl import Position, encode_lines, file_transcript, read_jsonl
+from agent_relay.clis.common.jsonl import encode_lines, file_transcript, read_jsonl
 from agent_relay.clis.gemini import folders
 from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
@@ -102,7 +102,7 @@ class GeminiTranscripts:
             return "is not among this folder's chats"
         if path.suffix == ".jsonl" and is_document(path):
             return "is in an older format"
-        if State.of(Position.of(cursor).state).undone:
+        if State.at(cursor).undone:
             return "lost its last request, which failed or was cancelled"
         return ""
 
