@@ -1,9 +1,10 @@
-"""Finding a worktree, and writing files so that a crash never leaves one half done."""
+"""Finding a worktree, locking, and writing files so that a crash never leaves one half done."""
 
 import os
+import sqlite3
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 DRAFT_PREFIX = ".agent-relay-draft-"
@@ -42,6 +43,19 @@ def append_lines(path: Path, lines: bytes) -> None:
         except BaseException:
             file.truncate(size)
             raise
+
+
+@contextmanager
+def exclusive_lock(path: Path, patience: float = 60) -> Iterator[None]:
+    """A lock between processes that dies with its holder.
+
+    SQLite's own is portable and already loaded, where importing `filelock` would add
+    a third to a handoff's time.
+    """
+    with closing(sqlite3.connect(path, timeout=patience, check_same_thread=False)) as lock:
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN EXCLUSIVE")
+        yield
 
 
 def _remove_abandoned_drafts(folder: Path) -> None:

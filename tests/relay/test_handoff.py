@@ -8,7 +8,7 @@ from agent_relay.relay.handoff import describe, hand_off
 from agent_relay.relay.sources import resolve
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.threads import Threads
-from tests.support.builders import assistant, compaction, edit, run, user
+from tests.support.builders import assistant, compaction, edit, message, png, run, user
 from tests.support.keys import make_key
 from tests.support.transcripts import ClaudeFile
 
@@ -128,6 +128,28 @@ def test_a_running_turn_goes_at_once_if_it_is_the_only_one(relay, home, project,
     session = resolve(relay, str(file.path), Workspace.at(), print)
 
     assert "Running request" in written(relay, hand_off(relay, session, "codex", Workspace.at()))
+
+
+def test_nothing_is_appended_after_words_that_we_have_not_read(relay, file, to, monkeypatch):
+    def write_and_quit(native_id):
+        file.turn("Last request")
+        return False
+
+    monkeypatch.setattr(clis.transcripts("claude"), "is_open", write_and_quit)
+
+    assert to("claude").reason == "is open elsewhere"
+
+
+def test_appended_images_never_add_up_past_what_a_request_may_hold(relay, session, to):
+    def show(count):
+        prompt = message("user", "user", [png(10, 10) for _ in range(count)])
+        relay.store.messages.append(session, [prompt, assistant("Seen.")])
+        return to("codex")
+
+    show(12)
+
+    assert not show(8).new_thread
+    assert "images" in show(1).reason
 
 
 def test_after_a_compaction_come_the_users_words_the_summary_and_the_window(relay, session, to):

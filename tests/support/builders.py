@@ -1,8 +1,10 @@
 """Short ways to write messages in tests."""
 
+import base64
+import struct
 from itertools import count
 
-from agent_relay.model.messages import Compaction, Message, Text, ToolCall, ToolResult
+from agent_relay.model.messages import Compaction, Image, Message, Text, ToolCall, ToolResult
 
 _numbers = count(1)
 
@@ -50,3 +52,8 @@ def stored(relay, messages, session="session", project="/project"):
     relay.store.sessions.ensure(session, str(project), str(project))
     relay.store.messages.append(session, messages)
     return relay.store.sessions.get(session)
+
+
+def png(width, height):
+    header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height) + bytes(20)
+    return Image("image/png", base64.b64encode(header).decode())

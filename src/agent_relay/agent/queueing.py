@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from agent_relay.errors import RelayError
-from agent_relay.store.database import exclusive_lock
+from agent_relay.files import exclusive_lock
 
 POLL_SECONDS = 0.01
 

@@ -30,7 +30,7 @@ def handoff_command(
     handoff = hand_off(relay, session, cli, workspace, max_tokens=max_tokens)
     workspace.save_session_id(session.id)
     command = shlex.join(clis.transcripts(cli).resume_command(handoff.native_id))
-    common.remark(describe(relay, session, handoff))
+    common.remark(f"{describe(relay, session, handoff)} Resume it in {workspace.workdir}.")
     if as_json:
         common.say_json(msgspec.structs.asdict(handoff) | {"command": command})
     else:

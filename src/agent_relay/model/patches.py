@@ -17,17 +17,17 @@ class Edit(Struct, frozen=True, omit_defaults=True):
 
 def parse_patch(patch: str) -> list[Edit]:
     """One edit per hunk. Lines that belong to no file are passed over."""
-    _, *fields = re.split(r"(?m)^\*\*\* (Add|Update|Delete) File: (.*)\n?", patch)
+    text = f"\n{patch}"  # so that each line follows a break, which is quick to find
+    _, *fields = re.split(r"\n\*\*\* (Add|Update|Delete) File: (.*)", text)
     edits = []
-    for verb, name, body in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
-        path = name.strip()
-        lines = body.partition("\n*** End Patch")[0].removesuffix("\n").split("\n")
+    for verb, name, rest in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+        path, body = name.strip(), rest.partition("\n*** End Patch")[0].removesuffix("\n")
         if verb == "Add":
-            edits.append(Edit("write", path, new=_side(lines, ("+",), end="\n")))
+            edits.append(Edit("write", path, new="\n".join([*re.findall(r"\n\+(.*)", body), ""])))
         elif verb == "Delete":
             edits.append(Edit("delete", path))
         else:
-            edits.extend(_updates(path, lines))
+            edits.extend(_updates(path, body))
     return edits
 
 
@@ -62,27 +62,14 @@ def diff_lines(edit: Edit) -> list[str]:
     ]
 
 
-def _updates(path: str, lines: list[str]) -> Iterator[Edit]:
-    hunks: list[list[str]] = [[]]
-    destination = ""
-    for line in lines:
-        if line.startswith("*** Move to: "):
-            destination = line.removeprefix("*** Move to: ").strip()
-        elif line.startswith("@@"):
-            hunks.append([])
-        else:
-            hunks[-1].append(line or " ")
-    for hunk in hunks:
-        old, new = _side(hunk, (" ", "-")), _side(hunk, (" ", "+"))
+def _updates(path: str, body: str) -> Iterator[Edit]:
+    for hunk in body.split("\n@@"):  # an empty line is context that has lost its space
+        old = "\n".join(re.findall(r"\n(?:[ -]|(?!.))(.*)", hunk))
+        new = "\n".join(re.findall(r"\n(?:[ +]|(?!.))(.*)", hunk))
         if old != new:
             yield Edit("replace", path, old, new)
-    if destination:
+    if destination := body.partition("\n*** Move to: ")[2].partition("\n")[0].strip():
         yield Edit("move", path, new=destination)
-
-
-def _side(lines: list[str], marks: tuple[str, ...], end: str = "") -> str:
-    kept = [line[1:] for line in lines if line.startswith(marks)]
-    return "\n".join(kept) + end if kept else ""
 
 
 def _lines(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The use cases: capture, hand off, run. Each is a function of a `Relay`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +17,9 @@ from agent_relay.store.sessions import Session
 
 STORE_FILE = "sessions.db"
 TITLE_WIDTH = 80
+
+Remark = Callable[[str], None]
+"""Tells the user something beside the result."""
 
 
 def home_folder(given: Path | str | None) -> Path:

@@ -11,13 +11,11 @@ from msgspec import Struct
 
 from agent_relay import clock
 from agent_relay.errors import RelayError
-from agent_relay.files import replace_file
-from agent_relay.relay import STORE_FILE, Relay
+from agent_relay.files import exclusive_lock, replace_file
+from agent_relay.relay import STORE_FILE, Relay, Remark
 from agent_relay.relay.importing import import_new
-from agent_relay.relay.sources import Remark
 from agent_relay.store import Store
 from agent_relay.store.care import copies, removal
-from agent_relay.store.database import exclusive_lock
 
 FORGOTTEN_FILE = "forgotten.json"
 """The ids of what was forgotten. They are outside the store, since they must outlast it."""

@@ -1,6 +1,6 @@
 """Bringing a CLI's own thread of a session up to date, or writing it a new one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -8,7 +8,9 @@ from agent_relay import clis, clock
 from agent_relay.clis import versions
 from agent_relay.clis.protocols.transcripts import Destination
 from agent_relay.errors import RelayError
+from agent_relay.files import exclusive_lock
 from agent_relay.memory.fitting.fit import MIN_BUDGET, Fitted
+from agent_relay.memory.fitting.images import images_in, overloaded
 from agent_relay.memory.fitting.shrink import tokens_of
 from agent_relay.model.messages import Exchange, Message, Turn, added
 from agent_relay.model.text import plural
@@ -19,7 +21,6 @@ from agent_relay.relay.horizon import Horizon, horizon_of, is_open
 from agent_relay.relay.moves import move_note
 from agent_relay.relay.window import Selection, missing_turns, whole_session
 from agent_relay.relay.workspace import Workspace
-from agent_relay.store.database import exclusive_lock
 from agent_relay.store.sessions import Session
 from agent_relay.store.threads import Reading, Thread
 
@@ -150,20 +151,28 @@ class _Handover:
         return self._store.threads.reading(transcript.location)
 
     def _obstacle(self, reading: Reading, missing: list[Message], room: int) -> str:
-        thread, workdir = reading.thread, reading.progress.header.workdir
+        thread, read, workdir = reading.thread, reading.transcript, reading.progress.header.workdir
         if thread.stale:
             return thread.stale
         if self._store.threads.holds_rewound(reading):
             return "holds turns that were since rewound"
         if workdir and not self._workspace.contains(workdir):
             return "belongs to another folder"
-        if is_open(thread):
+        # In this order, since its CLI may have written to it and quit after we read it.
+        if is_open(thread) or self._transcripts.locate(read.location) != read:
             return "is open elsewhere"
         wanted = min(tokens_of(missing) + MIN_BUDGET, LEAST_USEFUL_ROOM, self._budget)
         if missing and room < wanted:
             return "has too little room left"
+        if images_in(missing) and overloaded(self._prompts_with(reading)):
+            return "would hold more images than a request may"
         destination = self._destination(thread.native_id)
-        return self._transcripts.obstacle(destination, reading.transcript, reading.progress.cursor)
+        return self._transcripts.obstacle(destination, read, reading.progress.cursor)
+
+    def _prompts_with(self, reading: Reading) -> Iterator[Message]:
+        """Those that its window would hold once it is up to date."""
+        typed = self._store.messages.typed(self._session.id)
+        return (message for message in typed if message.id >= reading.progress.window_start)
 
     def _create(self, horizon: Horizon, reason: str = "") -> Handoff:
         budget = self._after_note(self._budget)

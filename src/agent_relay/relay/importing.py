@@ -4,7 +4,7 @@ import os
 import time
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from agent_relay.errors import RelayError
 from agent_relay.model.ids import digest
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Transcript
-from agent_relay.relay import Relay
+from agent_relay.relay import Relay, Remark
 from agent_relay.relay.capture import capture
 from agent_relay.relay.workspace import Workspace, project_of
 
@@ -31,7 +31,6 @@ CACHE_FOLDER = "cache"
 SHORTEST_PAUSE, LONGEST_PAUSE = 1, 10
 """Seconds between two scans."""
 
-Remark = Callable[[str], None]
 
 _next_scan: dict[tuple[Path, str | None], float] = {}
 

@@ -7,9 +7,8 @@ from agent_relay import clis
 from agent_relay.errors import RelayError
 from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
-from agent_relay.relay import Relay
+from agent_relay.relay import Relay, Remark
 from agent_relay.relay.capture import catch_up
-from agent_relay.relay.importing import Remark as Remark
 from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
 from agent_relay.relay.workspace import SESSION_FILE, Workspace, project_of
 from agent_relay.store.sessions import Session, is_session_id

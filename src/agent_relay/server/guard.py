@@ -9,9 +9,8 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agent_relay.errors import RelayError
-from agent_relay.files import replace_file
+from agent_relay.files import exclusive_lock, replace_file
 from agent_relay.server.pages import refusal
-from agent_relay.store.database import exclusive_lock
 
 TOKEN_FILE = "token"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")

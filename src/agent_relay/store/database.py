@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -76,19 +76,6 @@ def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
         db.close()
         raise
     return db
-
-
-@contextmanager
-def exclusive_lock(path: Path, patience: float = BUSY_SECONDS) -> Iterator[None]:
-    """A lock between processes that dies with its holder.
-
-    SQLite's own is portable and already loaded, where importing `filelock` would add
-    a third to a handoff's time.
-    """
-    with closing(sqlite3.connect(path, timeout=patience, check_same_thread=False)) as lock:
-        lock.execute("PRAGMA journal_mode = OFF")
-        lock.execute("BEGIN EXCLUSIVE")
-        yield
 
 
 def json_list(values: Iterable[object]) -> str:

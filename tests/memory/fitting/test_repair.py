@@ -1,17 +1,9 @@
-import base64
-import struct
-
 from hypothesis import given
 
 from agent_relay.memory.fitting.repair import INTERRUPTED, repair
 from agent_relay.model.messages import Image, Reasoning, Text, ToolCall, ToolResult, is_tagged
-from tests.support.builders import assistant, message, run, user
+from tests.support.builders import assistant, message, png, run, user
 from tests.support.histories import assert_safe_shape, histories
-
-
-def png(width, height):
-    header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height) + bytes(20)
-    return Image("image/png", base64.b64encode(header).decode())
 
 
 @given(histories)

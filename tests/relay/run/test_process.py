@@ -1,8 +1,10 @@
 import signal
+import subprocess
 import sys
 
 import pytest
 
+from agent_relay.relay.run.process import Child
 from tests.support.builders import assistant, run, stored, user
 
 # Python misses a signal that comes just before a blocking call, so these programs poll.
@@ -41,6 +43,18 @@ def test_a_signal_reaches_the_program_and_its_death_shows(sandbox, program, numb
 
     assert process.wait() == -number
     assert not sandbox.strays()
+
+
+def test_a_signal_that_comes_while_the_program_starts_reaches_it(monkeypatch):
+    def start_and_signal(*arguments, start=subprocess.Popen, **options):
+        process = start(*arguments, **options)
+        signal.raise_signal(signal.SIGTERM)
+        return process
+
+    with monkeypatch.context() as patched:
+        patched.setattr(subprocess, "Popen", start_and_signal)
+        with Child(["sleep", "600"]) as child:
+            assert child.wait() == -signal.SIGTERM
 
 
 def test_ctrl_c_arrives_once_and_does_not_end_the_wrapper(terminal, program):

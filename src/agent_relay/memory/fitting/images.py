@@ -2,9 +2,10 @@
 
 import struct
 from binascii import a2b_base64
+from collections.abc import Iterable
 from io import BytesIO
 
-from agent_relay.model.messages import Image, Text, tagged
+from agent_relay.model.messages import Image, Message, Text, tagged
 
 SIGNATURES = {"image/png": "iVBORw0K", "image/jpeg": "/9j/", "image/webp": "UklGR"}
 """How each starts, in Base64. An API refuses an image that is not what it claims to be."""
@@ -12,6 +13,16 @@ MAX_COUNT = 20
 MAX_SIDE = 2000
 MAX_BASE64_BYTES = 4_700_000
 MAX_TOTAL_BASE64_BYTES = 20_000_000
+
+
+def images_in(messages: Iterable[Message]) -> list[Image]:
+    """Those of the prompts. No other is ever sent."""
+    return [p for m in messages if m.role == "user" for p in m.parts if isinstance(p, Image)]
+
+
+def overloaded(messages: Iterable[Message]) -> bool:
+    sizes = [len(image.data) for image in images_in(messages)]
+    return len(sizes) > MAX_COUNT or sum(sizes) > MAX_TOTAL_BASE64_BYTES
 
 
 def admitted(images: list[Image]) -> set[int]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from agent_relay.memory.fitting.images import admitted, image_note
+from agent_relay.memory.fitting.images import admitted, image_note, images_in
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import (
     Exchange,
@@ -35,8 +35,7 @@ _KEEPABLE_ID = re.compile(r"[A-Za-z0-9_-]{16,40}|[A-Za-z0-9]{9}")
 def repair(messages: Iterable[Message]) -> list[Turn]:
     """Every message in the result has `echo_of` set, and those that we add are marked as ours."""
     spoken = [message for message in messages if message.spoken]
-    prompts = [message for message in spoken if message.role == "user"]
-    shaper = _Shaper(admitted([p for m in prompts for p in m.parts if isinstance(p, Image)]))
+    shaper = _Shaper(admitted(images_in(spoken)))
     for message in spoken:
         shaper.add(message)
     for turn in shaper.turns:

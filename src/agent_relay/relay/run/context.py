@@ -6,9 +6,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from agent_relay.files import exclusive_lock
 from agent_relay.model.ids import digest
 from agent_relay.relay import Relay
-from agent_relay.store.database import exclusive_lock
 
 RUN_VARIABLE = "AGENT_RELAY_RUN"
 """Equal to AGENT_SESSION_ID inside a run, which tells an inherited id from one the user set."""

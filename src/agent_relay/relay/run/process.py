@@ -48,8 +48,6 @@ class Input:
 class Child(ExitStack):
     """Until the `with` block is left, our signals go to it. It does not outlive the block."""
 
-    _hold = False  # stopping a full-screen program would look like Ctrl-Z
-
     def __init__(
         self,
         argv: list[str],
@@ -62,19 +60,27 @@ class Child(ExitStack):
         """The user or the system asked for the end, which is no reason to go on elsewhere."""
         self._ending = threading.Lock()
         self._terminal = _terminal_modes()
-        self._process = subprocess.Popen(
-            argv,
-            env=os.environ | (environment or {}),
-            stdin=None if stdin is None else subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            bufsize=0,
-            close_fds=False,  # the user's `<(…)` arguments are descriptors
-        )
+        self._output = output
+        early: list[int] = []  # the program runs before `Popen` returns
+        with ExitStack() as handlers:
+            for number in (numbers := _forwardable()):
+                usual = signal.signal(number, lambda caught, frame: early.append(caught))
+                handlers.callback(signal.signal, number, usual)
+            self._process = subprocess.Popen(
+                argv,
+                env=os.environ | (environment or {}),
+                stdin=None if stdin is None else subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                bufsize=0,
+                close_fds=False,  # the user's `<(…)` arguments are descriptors
+            )
+            self.push(handlers.pop_all())
         self.pid = self._process.pid
-        for number in (getattr(signal, name) for name in FORWARDED if hasattr(signal, name)):
-            if signal.getsignal(number) != signal.SIG_IGN:
-                self.callback(signal.signal, number, signal.signal(number, self._forward))
+        for number in numbers:
+            signal.signal(number, self._forward)
+        for number in early:
+            self._forward(number, None)
         self.callback(self._process.wait)
         self.callback(self.end)
         if stdin is not None:
@@ -96,7 +102,8 @@ class Child(ExitStack):
         """End it and its children, from any thread."""
         with self._ending:
             if self._process.returncode is None:
-                end_process_tree(self.pid, hold=self._hold)
+                # Stopping a full-screen program would look like Ctrl-Z.
+                end_process_tree(self.pid, hold=not self._terminal or self._output is not None)
 
     def restore_terminal(self) -> None:
         """Undo what a full-screen program that was cut short has left behind."""
@@ -129,8 +136,6 @@ class Child(ExitStack):
 class Command(Child):
     """One that cannot be trusted to pass a signal on to its children, as a shell does not."""
 
-    _hold = True
-
     def _forward(self, number: int, frame: object) -> None:
         self.interrupted = True
         threading.Thread(target=self.end).start()
@@ -149,7 +154,7 @@ def end_process_tree(pid: int, started_before: float = float("inf"), *, hold: bo
             return  # the id has gone to a stranger
         if hold:
             root.suspend()
-        family = [root, *root.children(recursive=True)]
+        family = {root, *root.children(recursive=True)}
         root.terminate()
         with suppress(psutil.NoSuchProcess):
             root.resume()
@@ -157,10 +162,17 @@ def end_process_tree(pid: int, started_before: float = float("inf"), *, hold: bo
         # Not `root.wait`, which would take the exit code from whoever waits for it.
         with suppress(psutil.NoSuchProcess):
             while root.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                family.update(root.children(recursive=True))
                 time.sleep(0.02)
         for process in family:
             with suppress(psutil.Error):
                 process.kill()
+
+
+def _forwardable() -> list[int]:
+    """Not one that we ignore, as under `nohup`: the program must inherit that."""
+    known = (getattr(signal, name) for name in FORWARDED if hasattr(signal, name))
+    return [number for number in known if signal.getsignal(number) != signal.SIG_IGN]
 
 
 def _feed(pipe: IO[bytes], chunks: Iterable[bytes]) -> None:

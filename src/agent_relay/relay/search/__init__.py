@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from agent_relay.errors import RelayError
-from agent_relay.relay import Relay
+from agent_relay.relay import Relay, Remark
 from agent_relay.relay.importing import discover, import_transcripts
 from agent_relay.relay.search.hits import Hit, hits_of
-from agent_relay.relay.sources import Remark
 from agent_relay.store.search import index
 from agent_relay.store.search.choice import choose
 from agent_relay.store.search.query import parse

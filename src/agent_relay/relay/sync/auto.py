@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agent_relay.errors import RelayError
-from agent_relay.relay import Relay
-from agent_relay.relay.sources import Remark
+from agent_relay.relay import Relay, Remark
 
 PATIENCE_SECONDS = 1.0
 """For the remote's first answer. A network that is down says so at once; this is for silence."""

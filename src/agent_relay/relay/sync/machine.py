@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from agent_relay.errors import RelayError
+from agent_relay.files import exclusive_lock
 from agent_relay.relay import Relay
 from agent_relay.relay.importing import import_new
 from agent_relay.relay.sync.channel import Channel
@@ -23,7 +24,7 @@ from agent_relay.relay.sync.settings import (
 )
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.care import removal
-from agent_relay.store.database import BUSY_SECONDS, exclusive_lock
+from agent_relay.store.database import BUSY_SECONDS
 from agent_relay.store.sync.key import Key
 from agent_relay.store.sync.remote import Remote, address_of
 from agent_relay.store.sync.shares import channels_holding, forgotten
