@@ -96,6 +96,9 @@ STEPS = {
     "call": lambda log, n: log.call(str(n % 3), "Bash", command="ls"),
     "task": lambda log, n: log.call(str(n % 3), "TaskCreate", subject="Do"),
     "result": lambda log, n: log.result(str(n % 3), "Task #1", parentUuid=earlier(log, n)),
+    "queue": lambda log, n: log.note(
+        "queue-operation", operation=("enqueue", "remove")[n % 2], content=f"Prompt {n}"
+    ),
     "noise": lambda log, n: [log.add("progress") for _ in range(n)],
     "compact": lambda log, n: log.compact("Summary", kept=[earlier(log, n) or "gone"]),
     "limit": lambda log, n: log.error("You've hit your limit"),

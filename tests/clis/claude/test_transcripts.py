@@ -109,10 +109,14 @@ def test_recognise(head, ours):
     ("pid", "is_open"), [(os.getpid(), True), (2**22 + 1, False)], ids=["live", "killed"]
 )
 def test_a_thread_is_open_while_its_process_runs(sandbox, home, pid, is_open):
-    sandbox.write(home / ".claude/sessions/1.json", json.dumps({"pid": pid, "sessionId": THREAD}))
+    file = home / f".claude/sessions/{pid}.json"
+    sandbox.write(file, json.dumps({"pid": pid, "sessionId": THREAD, "name": "cut \ud83d"}))
 
     assert TRANSCRIPTS.is_open(THREAD) == is_open
     assert not TRANSCRIPTS.is_open("another")
+
+    file.write_text("")  # as if we read it while it is being written
+    assert TRANSCRIPTS.is_open(THREAD) == is_open
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ from contextlib import suppress
 
 from agent_relay.clis.claude.paths import config_home
 from agent_relay.clis.claude.settings import read_object
+from agent_relay.clis.common.folders import names_in
 
 
 def is_open(native_id: str) -> bool:
-    # A process that was killed leaves its file behind.
-    return any(thread == native_id and _is_running(pid) for pid, thread in _announced().items())
+    # A killed process leaves its file behind, and one that is writing it may have any thread.
+    return any(name in (native_id, "") and _is_running(pid) for pid, name in _announced().items())
 
 
 class Follower:
@@ -31,10 +32,14 @@ class Follower:
 
 
 def _announced() -> dict[int, str]:
-    """Native ids by process id."""
-    entries = map(read_object, (config_home() / "sessions").glob("*.json"))
-    pairs = ((entry.get("pid"), entry.get("sessionId")) for entry in entries)
-    return {pid: name for pid, name in pairs if isinstance(pid, int) and isinstance(name, str)}
+    """Native ids by process id. One is empty while its file is being written."""
+    folder = config_home() / "sessions"
+    pids = (name.removesuffix(".json") for name in names_in(folder))
+    return {
+        int(pid): str(read_object(folder / f"{pid}.json").get("sessionId", ""))
+        for pid in pids
+        if pid.isdecimal()
+    }
 
 
 def _outermost(pid: int, announced: dict[int, str]) -> int:

@@ -4,7 +4,7 @@ import msgspec
 
 from agent_relay import clock
 from agent_relay.clis.claude.prompts import part_of, parts_by_origin
-from agent_relay.clis.claude.records import Block, Body, Record, blocks_of
+from agent_relay.clis.claude.records import Block, Body, Record, Sender, blocks_of
 from agent_relay.model.messages import (
     Message,
     Origin,
@@ -34,7 +34,8 @@ def attached_messages(record: Record) -> list[Message]:
 
 
 def author_of(record: Record) -> Origin:
-    if record.is_meta or getattr(record.origin, "kind", "human") != "human":
+    sender = record.origin.kind if isinstance(record.origin, Sender) else record.origin or "human"
+    if record.is_meta or sender != "human" or record.prompt_source == "system":
         return "cli"
     return "model" if record.is_sidechain else "user"
 

@@ -23,6 +23,8 @@ _NOTICES = (
     "<local-command-",
     "<task-notification>",
     "<bash-notification>",
+    "<agent-notification>",
+    "<ci-monitor-event>",
     "<teammate-message",
     "<cross-session-message",
     "<channel source=",
@@ -37,6 +39,7 @@ _NOTICES = (
     "Unknown slash command:",
     "Unknown skill:",
 )
+_AFTER_TOOL_SEARCH = "Tool loaded."
 _SETTING_COMMANDS = frozenset({
     "/add-dir", "/color", "/config", "/copy", "/effort", "/export", "/fast", "/mcp", "/model",
     "/output-style", "/permissions", "/plugin", "/rename", "/resume", "/theme",
@@ -117,7 +120,7 @@ def _classified(text: str, author: Origin) -> tuple[Origin, str]:
     start = text.lstrip()
     if is_tagged(start):
         return "relay", text
-    if start.startswith(_NOTICES):
+    if start.startswith(_NOTICES) or text == _AFTER_TOOL_SEARCH:
         return "cli", text
     if start.startswith(("<command-name>", "<command-message>")):
         name, arguments = between("command-name", text), between("command-args", text)

@@ -15,6 +15,7 @@ from agent_relay.clis.claude.messages import (
     usage_of,
 )
 from agent_relay.clis.claude.prompts import bare_summary, between
+from agent_relay.clis.claude.queue import Queue
 from agent_relay.clis.claude.records import BOOKKEEPING, LINKED, Block, Body, Record, blocks_of
 from agent_relay.clis.claude.settings import model_window
 from agent_relay.clis.common.jsonl import Saved
@@ -37,6 +38,7 @@ class State(Saved):
     header: Header = field(default_factory=Header)
     place: Place = field(default_factory=Place)
     calls: Calls = field(default_factory=Calls)
+    queue: Queue = field(default_factory=Queue)
     limit: UsageLimit | None = None
     model: str = ""
     answered: bool = True
@@ -102,6 +104,8 @@ class ClaudeReader:
             state.header.title = record.ai_title
         elif record.type == "last-prompt" and record.explicit and record.leaf_uuid != NO_RECORD:
             self._branches.move_to(record.leaf_uuid)
+        elif record.type == "queue-operation":
+            state.queue.note(record, state.header.version)
 
     def _add_sidechain(self, record: Record) -> None:
         chains, parent = self._state.sidechains, self._state.header.native_id
@@ -116,12 +120,11 @@ class ClaudeReader:
             state.kept_from = first_preserved(record)
         messages = self._messages(record)
         first = messages[0] if messages else None
-        if first and first.role == "user" and (first.opens_turn or first.echo_of is not None):
+        role = first.role if first else ""
+        if first and role == "user" and (first.opens_turn or first.echo_of is not None):
             branches.open_turn(record)
             state.limit = None
-        elif record.type in ("assistant", "progress") or (
-            first and first.role in ("tool", "system")
-        ):
+        elif record.type in ("assistant", "progress") or role in ("tool", "system"):
             branches.extend(record)
         else:
             branches.follow(record)
@@ -129,7 +132,9 @@ class ClaudeReader:
             self._note_reply(record, first)
         elif first and record.type == "user" and first.origin != "cli":
             state.answered = False
-        if messages:
+        if first and role == "user":
+            state.queue.see(first)
+        if messages := state.queue.before(record) + messages:
             branches.hold([*(message.key for message in messages), *(record.echo_of or ())])
             self._batch.messages += messages
 
@@ -151,8 +156,8 @@ class ClaudeReader:
             messages = self._user(record, blocks_of(body.content))
         else:
             return []
-        for number, message in enumerate(messages[1:], 1):
-            message.key += f":{number}"
+        for number in range(1, len(messages)):
+            messages[number].key += f":{number}"
         return messages
 
     def _reply(self, record: Record, body: Body) -> list[Message]:

@@ -107,6 +107,7 @@ class Record(_Own):
     echo_of: list[str] | None = field(default=None, name=STAMP)
 
     origin: Sender | str | None = None
+    prompt_source: str | None = None
     is_meta: bool | None = None
     tool_use_result: Raw = ABSENT
     tool_denial_kind: str | None = None
@@ -123,6 +124,8 @@ class Record(_Own):
     ai_title: str = ""
     leaf_uuid: str | None = None
     explicit: bool = False
+    operation: str | None = None
+    content: Raw = ABSENT
 
 
 def blocks_of(content: str | list[Block] | dict[str, Any] | None) -> list[Block]:

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from agent_relay.clis.claude import live, settings
 from agent_relay.clis.claude.flags import scan_flags
 from agent_relay.clis.claude.paths import (
@@ -17,10 +15,10 @@ from agent_relay.clis.claude.paths import (
     transcripts_in,
 )
 from agent_relay.clis.common.jsonl import (
+    decode,
     encode_lines,
     file_transcript,
     read_jsonl,
-    salvage,
 )
 from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
@@ -113,9 +111,8 @@ class ClaudeTranscripts:
 def _is_linked_record(line: bytes) -> bool:
     if line.startswith(b'{"parentUuid":'):  # with an image in it, it may not end within the head
         return True
-    with suppress(ValueError, RecursionError, msgspec.DecodeError):
-        record = msgspec.json.decode(next(salvage(line), b"null"))
-        return isinstance(record, dict) and "parentUuid" in record
+    with suppress(ValueError, RecursionError):
+        return b'"parentUuid"' in line and "parentUuid" in decode(line, dict)
     return False
 
 
