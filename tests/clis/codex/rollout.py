@@ -38,6 +38,20 @@ def prompt(*texts, role="user", **fields):
     return item("message", role=role, content=content, **fields)
 
 
+def of_kind(kind, text):
+    return prompt(text, internal_chat_message_metadata_passthrough={"content_item_kinds": [kind]})
+
+
+def goal(objective, status="active", **fields):
+    return event("thread_goal_updated", goal={"objective": objective, "status": status}, **fields)
+
+
+def own_command(command, output, exit_code=0):
+    result = f"Exit code: {exit_code}\nDuration: 0.1 seconds\nOutput:\n{output}"
+    body = f"<command>\n{command}\n</command>\n<result>\n{result}\n</result>"
+    return prompt(f"<user_shell_command>\n{body}\n</user_shell_command>")
+
+
 def reply(text):
     return item("message", role="assistant", content=[{"type": "output_text", "text": text}])
 

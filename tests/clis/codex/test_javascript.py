@@ -41,11 +41,13 @@ def test_literals_of_every_kind(script, argument):
         "ids.map(id => tools.run('a'))",
         "const r = await tools.run('a'); await tools.run(r.output)",
         "const p = 'a'.toUpperCase(); tools.run(p)",
+        "const lines = ['a']; lines.push('b'); tools.run(lines.join(' '))",
+        "const job = {cmd: 'a'}; job.cmd = 'b'; tools.run(job)",
         "tools.run(`${1 + 1}`)",
         "tools.run({cmd: 'a'",
         "tools.run(" + "[" * 5000,
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_computed_calls_are_not_guessed(script):
     assert plain_calls(script) == []

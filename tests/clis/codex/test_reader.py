@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from agent_relay.clis.codex.code_mode import NOT_RUN, SHARED_OUTPUT
 from agent_relay.clis.codex.transcripts import TRANSCRIPTS
 from agent_relay.model.actions import action_of
-from agent_relay.model.messages import Compaction, Image, Reasoning, Text, Usage, tagged
+from agent_relay.model.messages import Compaction, Reasoning, Usage
 from agent_relay.model.patches import Edit
 from tests.clis.codex.rollout import (
+    DONE,
     OTHER,
     PATCH,
     THIRD,
@@ -20,11 +21,13 @@ from tests.clis.codex.rollout import (
     call,
     encoded,
     event,
+    goal,
     item,
     line,
     live,
     messages,
     meta,
+    own_command,
     patched,
     place,
     prompt,
@@ -48,52 +51,6 @@ def steps(*records):
     results = {m.result.call_id: m.result for m in found if m.result}
     pairs = [(call, results[call.id]) for message in found for call in message.calls]
     return [(action_of(c).command or c.name, r.text, r.exit_code or r.failed) for c, r in pairs]
-
-
-def test_injected_context_is_not_taken_for_the_users_words():
-    kinds = {"internal_chat_message_metadata_passthrough": {"content_item_kinds": ["new.kind"]}}
-    found = messages(
-        prompt("Be careful.", role="developer"),
-        prompt(
-            "# AGENTS.md instructions for /work\n\n<INSTRUCTIONS>\nUse tabs.\n</INSTRUCTIONS>",
-            "<environment_context>\n<cwd>/work</cwd>\n</environment_context>",
-        ),
-        prompt("Of a kind to come.", **kinds),
-        prompt("<subagent_notification>\nDone.\n</subagent_notification>"),
-        item("agent_message", content=[{"type": "input_text", "text": "Found it."}]),
-        prompt(tagged("A reminder."), role="developer"),
-        prompt("<my_task>Fix it.</my_task>"),
-    )
-
-    assert [message.origin for message in found] == ["cli", "cli", "relay", "user"]
-    assert texts(found) == ["<my_task>Fix it.</my_task>"]
-
-
-def test_a_prompt_is_unwrapped_from_ide_context_and_keeps_its_image():
-    wrapped = "# Context from my IDE setup:\n\n## Open tabs:\n- a\n\n## My request for Codex:\nWhy?"
-    record = prompt("<image name=[Image #1]>", "</image>", wrapped)
-    record["payload"]["content"].insert(1, {"image_url": "data:image/png;base64,AAAA"})
-
-    assert messages(record)[0].parts == [Image("image/png", "AAAA"), Text("Why?")]
-
-
-def test_words_within_a_turn_are_asides_and_an_answer_has_its_question():
-    questions = {"questions": [{"id": "db", "question": "Which database?"}]}
-    answers = json.dumps({"answers": {"db": {"answers": ["SQLite", "user_note: in WAL mode"]}}})
-    start, first, *rest = turn("Build it.")
-    asking = call("request_user_input", questions, answers)
-    found = messages(start, first, *asking, prompt("And hurry."), *rest, *turn("Next."))
-
-    assert [(m.text, m.aside) for m in found if m.typed] == [
-        ("Build it.", False),
-        ("Which database?\nSQLite\nin WAL mode", True),
-        ("And hurry.", True),
-        ("Next.", False),
-    ]
-
-
-def test_the_same_words_twice_are_two_messages():
-    assert len(messages(prompt("go"), reply("ok"), prompt("go"), reply("ok"))) == 4
 
 
 @pytest.mark.parametrize(
@@ -136,6 +93,7 @@ def test_a_commands_patch_names_files_from_that_commands_folder():
             [{"type": "input_text", "text": "a"}, {"type": "input_text", "text": "b"}],
             ("a\nb", False),
         ),
+        ('{"output":"a","exit_code":1,"b":2}', ('{"output":"a","exit_code":1,"b":2}', False)),
         ("exec command rejected by user", ("exec command rejected by user", True)),
     ],
 )
@@ -159,6 +117,14 @@ class TestCodeMode:
         printed = '{"chunk_id":"1","exit_code":4,"output":"B"}'
         assert steps(*script(self.TWO, "A", printed)) == [("a", "A", False), ("b", "B", 4)]
         assert steps(*script(self.TWO, "AB")) == [("a", SHARED_OUTPUT, False), ("b", "AB", False)]
+
+    @pytest.mark.parametrize("indent", [None, 2])
+    def test_an_outcome_is_read_however_it_is_printed_and_after_a_wait(self, indent):
+        printed = json.dumps({"exit_code": 4, "output": "B"}, indent=indent)
+        chunks = [{"type": "input_text", "text": text} for text in (DONE, printed)]
+
+        assert steps(*script(self.TWO, "A", printed))[1] == ("b", "B", 4)
+        assert steps(*call("wait", {"cell_id": "1"}, chunks)) == [("wait", "B", 4)]
 
     def test_nothing_runs_after_a_patch_that_does_not_apply(self):
         source = f"await tools.apply_patch({json.dumps(PATCH)}); {self.TWO}"
@@ -311,6 +277,8 @@ def test_a_huge_file_is_read_in_bounded_batches_with_a_small_cursor():
 STRETCHES = [
     turn("go"),
     [prompt("go")],
+    [goal("go")],
+    [own_command("ls", "a")],
     [reply("ok"), usage(10)],
     call("exec_command", {"cmd": "ls"}, "a"),
     call("request_user_input", {"questions": [{"id": "q"}]}, '{"answers":{"q":{"answers":["a"]}}}'),

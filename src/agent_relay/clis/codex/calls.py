@@ -3,14 +3,10 @@
 import os
 import re
 import shlex
-from contextlib import suppress
 from typing import Any
 
-import msgspec
-from msgspec import Struct
-
-from agent_relay.clis.codex.records import Change, Stamp
-from agent_relay.clis.common.jsonl import salvage
+from agent_relay.clis.codex.records import Change
+from agent_relay.clis.common.jsonl import decode
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import ToolCall, ToolResult
 
@@ -21,26 +17,19 @@ _SHELL_PATCH = (
 )
 _HEADER = re.compile(
     r"(?:Command: (?s:.*?)\n(?=Chunk ID: ))?"
-    r"(?:(?:Chunk ID:|Wall time:?|Original token count:|Total output lines:) .*\n"
+    r"(?:(?:Chunk ID:|Wall time:?|Duration:|Original token count:|Total output lines:) .*\n"
     r"|(?:Exit code:|Process exited with code) (?P<code>-?\d{1,10})\n"
     r"|(?P<running>(?:Process|Script) running with .*)\n"
     r"|Script (?:completed|(?P<failed>failed|terminated))\n)+Output:\n?"
 )
-_FAILURE = re.compile(
-    r"(?:apply_patch verification|exec_command|write_stdin) failed|(?:patch|exec command) rejected"
-    r"|failed (?:in sandbox|to parse)|execution error|aborted$|unsupported (?:custom tool )?call"
-    r"|(?:Command|Tool call) blocked by|Script error:|(?:Wall time: .*\n)?aborted by user"
-)
+_FAILURES = (
+    "apply_patch verification failed", "exec_command failed", "write_stdin failed",
+    "patch rejected", "exec command rejected", "failed in sandbox", "failed to parse",
+    "execution error", "unsupported call", "unsupported custom tool call", "Command blocked by",
+    "Tool call blocked by", "Script error:", "aborted by user",
+)  # fmt: skip
 
-
-class _Exit(Struct):
-    exit_code: int | None = None
-
-
-class _Envelope(_Exit):
-    output: str | None = None
-    metadata: _Exit | None = None
-    session_id: int | None = None
+_OUTCOME = frozenset({"output", "exit_code", "session_id", "wall_time_seconds", "metadata"})
 
 
 def neutral_call(call_id: str, name: str, given: Any, tools: ToolNames) -> ToolCall:
@@ -62,12 +51,10 @@ def parse_arguments(text: Any) -> Any:
     """What a model meant as JSON. If it is not, the text itself."""
     if not isinstance(text, str):
         return text or {}
-    with suppress(msgspec.DecodeError, RecursionError):
-        return msgspec.json.decode(text or "{}")
-    with suppress(ValueError, msgspec.DecodeError, RecursionError):
-        [mended] = salvage(text.encode())
-        return msgspec.json.decode(mended)
-    return text
+    try:
+        return decode(text or "{}", object)
+    except (ValueError, RecursionError):
+        return text
 
 
 def command_line(command: Any) -> str:
@@ -87,6 +74,8 @@ def command_line(command: Any) -> str:
 
 def unwrap(call_id: str, text: str) -> ToolResult:
     """A tool's output, without the header or the JSON that Codex puts around it."""
+    if text.startswith("{") and '"output":' in text and (result := _from_json(call_id, text)):
+        return result
     if header := _HEADER.match(text):
         body = text[header.end() :]
         if body.startswith("Exit code: ") and not header["code"]:  # a patch sent as a command
@@ -94,20 +83,8 @@ def unwrap(call_id: str, text: str) -> ToolResult:
         code = int(header["code"]) if header["code"] else None
         body = "\n".join(filter(None, [body, header["running"]]))
         return ToolResult(call_id, body, bool(code or header["failed"]), code)
-    if text.startswith(('{"output":', '{"chunk_id":')) and (result := _from_json(call_id, text)):
-        return result
-    return ToolResult(call_id, text, failed=bool(_FAILURE.match(text)))
-
-
-def exit_header(exit_code: int | None) -> str:
-    """What tells a model that a relayed command failed."""
-    return f"Exit code: {exit_code}\nOutput:\n" if exit_code else ""
-
-
-def as_written(call_id: str, text: str, stamp: Stamp) -> ToolResult:
-    """A result that we relayed."""
-    output = text.removeprefix(exit_header(stamp.exit_code))
-    return ToolResult(call_id, output, stamp.failed, stamp.exit_code)
+    reason = text.partition("\n")[2] if text.startswith("Wall time: ") else text
+    return ToolResult(call_id, text, reason.startswith(_FAILURES) or text == "aborted")
 
 
 def patch_of(changes: dict[str, Change]) -> str:
@@ -125,16 +102,20 @@ def patch_of(changes: dict[str, Change]) -> str:
 
 
 def _from_json(call_id: str, text: str) -> ToolResult | None:
-    try:
-        envelope = msgspec.json.decode(text, type=_Envelope)
-    except msgspec.DecodeError:
+    """A command's outcome as Codex gives it, or the pick of it that a script has printed."""
+    fields = parse_arguments(text)
+    if not isinstance(fields, dict) or not isinstance(output := fields.get("output"), str):
         return None
-    code, output = (envelope.metadata or envelope).exit_code, envelope.output
-    if output is None or (code is None and envelope.session_id is None):
+    if not ("chunk_id" in fields or fields.keys() <= _OUTCOME):
         return None
-    if code is None:
-        output += f"\nProcess running with session ID {envelope.session_id}"
-    return ToolResult(call_id, output, bool(code), code)
+    match fields.get("metadata") or fields:
+        case {"exit_code": int(code)}:
+            return ToolResult(call_id, output, bool(code), code)
+        case {"session_id": int(session)}:
+            running = f"Process running with session ID {session}"
+            return ToolResult(call_id, f"{output}\n{running}" if output else running)
+        case _:
+            return None
 
 
 def _anchored(patch: str, folder: str) -> str:

@@ -70,18 +70,29 @@ class CodeMode:
         return []  # the late end of a command that was left running
 
     def finish(self, call_id: str, chunks: list[str]) -> list[Step]:
-        """Take in a script's output: a header, then one chunk for each thing that it printed."""
         script = self._scripts.pop(call_id)
-        head, *printed = [unwrap(call_id, chunk) for chunk in chunks or [""]]
-        whole = replace(head, text="\n".join(part.text for part in (head, *printed) if part.text))
+        whole, printed = script_output(call_id, chunks)
         if script.ids:
             return list(_shared_out(script, whole, printed)) if script.waiting else []
-        if "Script running" in head.text:
+        if chunks and chunks[0].startswith("Script running"):
             self._scripts[call_id] = Script()  # its events are still to come
         used = set(re.findall(r"\btools\.(\w+)", script.source))
-        if script.seen and used.issubset(script.seen) and not head.failed:
+        if script.seen and used.issubset(script.seen) and not whole.failed:
             return []
         return [[neutral_call(call_id, "exec", script.source, self._tools)], whole]
+
+
+def script_output(call_id: str, chunks: list[str]) -> tuple[ToolResult, list[ToolResult]]:
+    """All of a script's output, and each thing that it printed. The first chunk is a header."""
+    head, *printed = [unwrap(call_id, chunk) for chunk in chunks or [""]]
+    text = "\n".join([part.text for part in (head, *printed) if part.text])
+    return replace(head, text=text), printed
+
+
+def with_exit_code(whole: ToolResult, printed: list[ToolResult]) -> ToolResult:
+    """A script succeeds even if the command that it printed has failed."""
+    code = next((result.exit_code for result in printed if result.failed), None)
+    return replace(whole, failed=True, exit_code=code) if code else whole
 
 
 def _shared_out(script: Script, whole: ToolResult, printed: list[ToolResult]) -> list[ToolResult]:
@@ -92,8 +103,8 @@ def _shared_out(script: Script, whole: ToolResult, printed: list[ToolResult]) ->
             return [
                 replace(r, call_id=i) for i, r in zip(ids, printed, strict=True) if i in waiting
             ]
-    if len(script.ids) == 1 and (code := next((r.exit_code for r in printed if r.failed), None)):
-        whole = replace(whole, failed=True, exit_code=code)
+    if len(script.ids) == 1:
+        whole = with_exit_code(whole, printed)
     # A patch that applies has an event, so one that has none is where a failed script stopped.
     patches = (
         n for n, i in enumerate(waiting) if whole.failed and script.waiting[i] == "apply_patch"

@@ -5,9 +5,10 @@ from typing import Any
 from msgspec import Struct
 
 from agent_relay.clis.codex import prompts
-from agent_relay.clis.codex.calls import as_written, neutral_call, parse_arguments, unwrap
-from agent_relay.clis.codex.code_mode import CodeMode, Script, Step
-from agent_relay.clis.codex.records import Activity, Payload, Stamp, contents, text_of
+from agent_relay.clis.codex.calls import neutral_call, parse_arguments, unwrap
+from agent_relay.clis.codex.code_mode import CodeMode, Script, Step, script_output, with_exit_code
+from agent_relay.clis.codex.records import Activity, Payload, contents, text_of
+from agent_relay.clis.codex.stamps import Stamp, as_written
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import Origin, Part, Reasoning, Role, Text, ToolResult, is_tagged
 
@@ -58,7 +59,7 @@ class Items:
             case "function_call_output" | "custom_tool_call_output":
                 return self._output(item, stamp)
             case "message":
-                return _message(item, stamp)
+                return self._message(item, stamp)
             case "reasoning":
                 text = text_of(item.content) or text_of(item.summary)
                 return [Draft("assistant", "model", [Reasoning(text)], item.id)] if text else []
@@ -93,11 +94,9 @@ class Items:
         call_id, output = item.call_id or "", item.output
         pieces = contents(str(output.get("content", "")) if isinstance(output, dict) else output)
         chunks = [piece.text for piece in pieces if piece.text is not None]
-        if call_id in self._open.scripts:
-            drafts = _drafts(self._code_mode.finish(call_id, chunks))
-        else:
-            text = "\n".join(chunks)
-            drafts = _drafts([as_written(call_id, text, stamp) if stamp else unwrap(call_id, text)])
+        if not call_id:  # how Codex gives the model a goal, or news from elsewhere
+            return [Draft("user", "cli", [Text("\n".join(chunks))], item.id)]
+        drafts = _drafts(self._results(call_id, chunks, stamp))
         if drafts and len(chunks) < len(pieces):
             drafts[-1].parts += filter(None, map(prompts.image_of, pieces))
         questions = self._open.questions.pop(call_id, None)
@@ -105,14 +104,30 @@ class Items:
             drafts.append(Draft("user", "user", [Text(answers)], call_id, is_answer=True))
         return drafts
 
+    def _results(self, call_id: str, chunks: list[str], stamp: Stamp | None) -> list[Step]:
+        if stamp:
+            return [as_written(call_id, "\n".join(chunks), stamp)]
+        if call_id in self._open.scripts:
+            return self._code_mode.finish(call_id, chunks)
+        if len(chunks) > 1 and chunks[0].startswith("Script "):  # the rest of one, after a `wait`
+            return [with_exit_code(*script_output(call_id, chunks))]
+        return [unwrap(call_id, "\n".join(chunks))]
 
-def _message(item: Payload, stamp: Stamp | None) -> list[Draft]:
-    if item.role != "assistant":
+    def _message(self, item: Payload, stamp: Stamp | None) -> list[Draft]:
+        text = text_of(item.content)
+        if item.role == "assistant":
+            origin: Origin = "relay" if stamp and is_tagged(text) else "model"
+            return [Draft("assistant", origin, [Text(text)], item.id)] if text.strip() else []
+        if not stamp and (ran := prompts.own_command(text)):
+            return self._own_command(item.id, *ran)
         found = prompts.parts_by_origin(item, ours=stamp is not None)
         return [Draft("user", origin, parts, item.id) for origin, parts in found.items()]
-    text = text_of(item.content)
-    origin: Origin = "relay" if stamp and is_tagged(text) else "model"
-    return [Draft("assistant", origin, [Text(text)], item.id)] if text.strip() else []
+
+    def _own_command(self, item_id: str | None, command: str, output: str) -> list[Draft]:
+        """A `!` command is the user's request and a call in one, so that its output travels."""
+        call = neutral_call(item_id or "shell", "exec_command", {"cmd": command}, self._tools)
+        request = Draft("user", "user", [Text(f"!{command}")], item_id)
+        return [request, *_drafts([[call], unwrap(call.id, output)])]
 
 
 def _drafts(steps: list[Step]) -> list[Draft]:

@@ -1,4 +1,7 @@
-"""Finding the tool calls in a code-mode script, without running it."""
+"""Finding the tool calls in a code-mode script, without running it.
+
+tree-sitter takes longer to parse than this takes in all, and would leave the literals to evaluate.
+"""
 
 import re
 from contextlib import suppress
@@ -9,8 +12,8 @@ import msgspec
 from agent_relay.model.text import well_formed
 
 _TOKEN = re.compile(
-    r"""(?sx) \s*+ (?: //[^\n]* | /\*.*?(?:\*/|\Z) | \Z | (
-        "[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"
+    r"""(?sx) \s*+ (?: //[^\n]* | /\*.*?(?:\*/|\Z) | \Z | ( [,:;(){}]
+      | "[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"
       | '[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'
       | (?:String\.raw)?`[^`\\]*+(?:\\.[^`\\]*+)*+`
       | -?\d+(?:\.\d+)? | [\w$]+ | \.join\( | => | && | \|\| | \\?\S
@@ -37,9 +40,10 @@ def plain_calls(script: str) -> list[tuple[str, Any]]:
 
 class _Parser:
     def __init__(self, script: str) -> None:
-        self._tokens: list[str] = list(filter(None, _TOKEN.findall(script)))[::-1]
+        self._all: list[str] = list(filter(None, _TOKEN.findall(script)))[::-1]
+        self._tokens = self._all.copy()  # those that are left, the next one last
+        self._next = self._tokens.pop
         self._constants: dict[str, tuple[Any, int]] = dict(_CONSTANTS)
-        self._taken: list[str] = []
         self._expanded = 0
 
     def calls(self) -> list[tuple[str, Any]]:
@@ -50,6 +54,8 @@ class _Parser:
             branched = branched or token in _BRANCHES
             if token == "const" and self._tokens[-2] == "=" and self._tokens[-3] != "await":
                 self._define()
+            elif token in self._constants and isinstance(self._constants[token][0], list | dict):
+                del self._constants[token]  # it may be changed here, as by `push`
             elif token == "tools":
                 if branched:
                     return []
@@ -58,15 +64,15 @@ class _Parser:
 
     def _define(self) -> None:
         name, _ = self._next(), self._next()
-        self._taken, before = [], self._expanded
+        start, before = len(self._tokens), self._expanded
         with suppress(*_NO_LITERAL):
             value = self._value()
             if self._tokens[-1] == ";" or self._tokens[-1].isidentifier():
-                size = self._expanded - before + sum(map(len, self._taken))
-                self._constants[name] = value, size
+                written = sum(map(len, self._all[len(self._tokens) : start]))
+                self._constants[name] = value, self._expanded - before + written
                 return
-        self._expand(len(self._taken))
-        self._tokens += reversed(self._taken)
+        self._expand(start - len(self._tokens))
+        self._tokens += self._all[len(self._tokens) : start]
 
     def _call(self) -> tuple[str, Any]:
         self._expect(".")
@@ -102,8 +108,8 @@ class _Parser:
 
     def _object(self) -> dict[str, Any]:
         fields = {}
-        while not self._take("}"):
-            name = self._next().strip("\"'")
+        while (token := self._next()) != "}":
+            name = token.strip("\"'")
             fields[name] = self._value() if self._take(":") else self._constant(name)
             self._end_item("}")
         return fields
@@ -132,16 +138,12 @@ class _Parser:
             raise OverflowError
 
     def _end_item(self, closer: str) -> None:
-        if self._tokens[-1] != closer:
-            self._expect(",")
+        if self._tokens[-1] != closer and self._next() != ",":
+            raise LookupError(closer)
 
     def _expect(self, token: str) -> None:
         if self._next() != token:
             raise LookupError(token)
-
-    def _next(self) -> str:
-        self._taken.append(self._tokens.pop())
-        return self._taken[-1]
 
     def _take(self, token: str) -> bool:
         return self._tokens[-1] == token and bool(self._next())

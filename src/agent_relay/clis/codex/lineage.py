@@ -4,15 +4,15 @@ A fork or a rewind copies nothing: it starts a file that points at a prefix of a
 """
 
 from collections.abc import Iterator
+from io import BufferedReader, RawIOBase
 from itertools import chain
 from pathlib import Path
-
-import msgspec
+from typing import cast
 
 from agent_relay.clis.codex.reader import RolloutReader
 from agent_relay.clis.codex.records import Payload, Record, header_of
 from agent_relay.clis.codex.rollouts import ids_of, rollouts
-from agent_relay.clis.common.jsonl import open_transcript, read_jsonl, read_start
+from agent_relay.clis.common.jsonl import decode, open_transcript, read_jsonl, read_start
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import Message
 from agent_relay.model.threads import Batch
@@ -29,13 +29,10 @@ def read_rollout(path: Path, cursor: bytes, tools: ToolNames) -> Iterator[Batch]
 def meta_of(path: Path) -> Payload:
     """The file's first record, or an empty one if that is damaged."""
     with open_transcript(path) as file:
-        line = file.read(MAX_META_BYTES).partition(b"\n")[0]
+        line = BufferedReader(cast(RawIOBase, file)).readline(MAX_META_BYTES)
     try:
-        return (
-            msgspec.json.decode(line.decode("utf-8-sig", "replace"), type=Record).payload
-            or Payload()
-        )
-    except msgspec.DecodeError:
+        return decode(line, Record).payload or Payload()
+    except (ValueError, RecursionError):
         return Payload()
 
 

@@ -40,11 +40,12 @@ class Meter(Struct, omit_defaults=True):
 
     def note_windows(self, limits: RateLimits) -> None:
         """Work can go on once the last of the windows that are used up has reset."""
-        full = (
-            w.resets_at for w in (limits.primary, limits.secondary) if w and w.used_percent >= 100
-        )
-        moments = (clock.from_iso(at) if isinstance(at, str) else (at or 0) * 1000 for at in full)
-        self.resets_at = max(moments, default=0)
+        self.resets_at = 0
+        for window in (limits.primary, limits.secondary):
+            if window and window.used_percent >= 100:
+                at = window.resets_at or 0
+                moment = clock.from_iso(at) if isinstance(at, str) else at * clock.SECOND
+                self.resets_at = max(self.resets_at, moment)
 
     def note_failure(self, error: Failure | str | None, moment: int) -> None:
         if isinstance(error, Failure) and error.codex_error_info == "usage_limit_exceeded":

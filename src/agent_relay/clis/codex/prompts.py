@@ -1,15 +1,17 @@
 """Telling the user's words from the rest of what Codex sends in the user's name."""
 
 import re
+from contextlib import suppress
 from itertools import zip_longest
 from typing import Any
 
 from agent_relay.clis.codex.calls import parse_arguments
 from agent_relay.clis.codex.records import Content, Payload, contents
+from agent_relay.clis.common.jsonl import decode
 from agent_relay.model.messages import Image, Origin, Part, Text, is_tagged
 
 _NEWS = (
-    r"(?s)\s*<(user_shell_command|user_action|turn_aborted|hook_prompt|\w+_notification)[\s>]"
+    r"(?s)\s*<(user_action|turn_aborted|hook_prompt|\w+_notification)[\s>]"
     r".*</\1>\s*"
 )
 _SETUP = (
@@ -19,6 +21,9 @@ _SETUP = (
     r"|Warning: (?:apply_patch was requested via|The maximum number of unified exec"
     r"|Your account was flagged).*)\s*"
 )
+_ON_BEHALF = ("<heartbeat>", "<codex_delegation>")
+"""Prompts that a schedule or another thread's agent sent."""
+_ANSWERS = "send_user_message_question_reply>"
 _IMAGE_FRAME = r"<image(?: name=.*)?>|</image>"
 _WRAPPER = (
     r"(?s)\s*# (?:Context from my IDE setup|Files mentioned by the user|In app browser"
@@ -41,10 +46,17 @@ def parts_by_origin(item: Payload, *, ours: bool) -> dict[Origin, list[Part]]:
         elif image := image_of(content):
             found.setdefault("user", []).append(image)
         elif origin := "user" if ours else _origin(text, kind or "unknown"):
-            wrapper = None if ours else re.match(_WRAPPER, text)
-            if (words := text[wrapper.end() :] if wrapper else text).strip():
+            words = text if ours else _unwrapped(text)
+            if words.strip():
                 found.setdefault(origin, []).append(Text(words))
     return found
+
+
+def own_command(text: str) -> tuple[str, str] | None:
+    """A command that the user ran with `!`, and its output."""
+    rest = text.removeprefix("<user_shell_command>\n<command>\n")
+    command, ran, output = rest.partition("\n</command>\n<result>\n")
+    return (command, output.rpartition("\n</result>")[0]) if ran and rest != text else None
 
 
 def image_of(content: Content) -> Image | None:
@@ -77,11 +89,27 @@ def _words(answer: Any) -> str:
             return ""
 
 
+def _unwrapped(text: str) -> str:
+    """A prompt without the context or the envelope that an editor or the app put around it."""
+    if "\n## My request" in text and (wrapper := re.match(_WRAPPER, text)):
+        return text[wrapper.end() :]
+    if text.startswith(f"<{_ANSWERS}"):
+        with suppress(ValueError, LookupError, RecursionError):
+            rows = text.removeprefix(f"<{_ANSWERS}").rpartition(f"</{_ANSWERS}")[0]
+            answers = decode(rows, list[dict[str, Any]])
+            return "\n\n".join(f"{row['question']}\n{row['answer']}" for row in answers)
+    return text
+
+
 def _origin(text: str, kind: str) -> Origin | None:
     if text.startswith(("<image", "</image")) and re.fullmatch(_IMAGE_FRAME, text):
         return None
-    if kind.startswith("user."):
-        return "user"
+    if text.startswith(_ON_BEHALF):
+        return "model"
+    if kind.startswith("user."):  # a goal is read from its event, which never shortens it
+        return None if kind.startswith("user.goal") else "user"
+    if not text.lstrip().startswith(("<", "# AGENTS.md", "Warning: ")):  # spares two patterns
+        return "user" if kind == "unknown" else None
     if re.fullmatch(_NEWS, text):
         return "cli"
     return "user" if kind == "unknown" and not re.fullmatch(_SETUP, text) else None

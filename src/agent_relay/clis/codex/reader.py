@@ -16,7 +16,7 @@ from agent_relay.clis.codex.records import Payload, Record, Tokens, header_of, t
 from agent_relay.clis.common.jsonl import HistoryNeededError, Saved
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.ids import digest
-from agent_relay.model.messages import Compaction, Message
+from agent_relay.model.messages import Compaction, Message, Text
 from agent_relay.model.threads import Batch, Header
 
 # Some providers number their ids, and some tools blank them out of a transcript.
@@ -41,6 +41,8 @@ class State(Saved):
     """None between turns, and in versions that do not mark them."""
     reply_tail: str = ""
     """How the last message ends, if it is a reply."""
+    goal: str = ""
+    """A digest of the `/goal` command that stands."""
     open_calls: OpenCalls = field(default_factory=OpenCalls)
     meter: Meter = field(default_factory=Meter)
 
@@ -139,6 +141,14 @@ class RolloutReader:
                 del self._turns[first:]
             case "thread_name_updated":
                 state.header.title = event.thread_name or ""
+            case "thread_goal_updated" if event.goal and event.goal.status == "active":
+                self._add_goal(f"/goal {event.goal.objective}", typed=not event.goal_turn)
+
+    def _add_goal(self, command: str, *, typed: bool) -> None:
+        """No prompt need follow a goal, so this may be all that the user has asked for."""
+        earlier, self._state.goal = self._state.goal, digest(command.strip())
+        if typed and self._state.goal != earlier:
+            self._emit([Draft("user", "user", [Text(command)], None)])
 
     def _add_count(self, event: Payload) -> None:
         if event.info:
@@ -157,17 +167,23 @@ class RolloutReader:
             self._batch.skipped += 1
             return
         if item.role == "user":
-            if any(draft.origin != "cli" for draft in drafts):
-                self._turns.append([])
-                state.meter.early = None
-            if not state.header.workdir:  # the oldest format names it only to the model
-                folder = re.search(r"<cwd>(.+)</cwd>", text_of(item.content))
-                state.header.workdir = folder[1] if folder else ""
+            drafts = self._note_prompt(drafts, text_of(item.content))
         if state.header.subagent_of:  # whose prompts are another model's words
             for draft in drafts:
                 if draft.origin == "user" or item.type == "agent_message":
                     draft.origin = "model"
         self._emit(drafts)
+
+    def _note_prompt(self, drafts: list[Draft], text: str) -> list[Draft]:
+        """The drafts of a `user` item that are new."""
+        state = self._state
+        if not state.header.workdir and (folder := re.search(r"<cwd>(.+)</cwd>", text)):
+            state.header.workdir = folder[1]  # the oldest format names it only to the model
+        if any(draft.origin != "cli" for draft in drafts) and drafts[-1].role == "user":
+            self._turns.append([])  # as a rollback counts them, so not for a `!` command
+            state.meter.early = None
+        is_goal = state.goal and state.prompts_in_turn and digest(text.strip()) == state.goal
+        return [] if is_goal else drafts  # the app sends a goal as a prompt too
 
     def _add_compaction(self, message: str) -> None:
         state = self._state
@@ -190,20 +206,24 @@ class RolloutReader:
     def _emit(self, drafts: list[Draft]) -> None:
         state, stamp = self._state, self._record.agent_relay
         for draft in drafts:
+            role = draft.role
             message = Message(
                 key="",
-                role=draft.role,
+                role=role,
                 origin=draft.origin,
                 parts=draft.parts,
                 cli="codex",
                 created_at=self._now(),
             )
             message.key = state.chain = self._key(message, draft.native_id)
-            message.aside = draft.is_answer or (message.typed and self._count_prompt() > 1)
-            state.reply_tail = message.text.rstrip()[-80:] if draft.role == "assistant" else ""
+            if draft.origin == "user":
+                message.aside = draft.is_answer or self._count_prompt() > 1
+            part = draft.parts[-1]
+            is_reply = role == "assistant" and isinstance(part, Text)
+            state.reply_tail = message.text.rstrip()[-80:] if is_reply else ""
             if stamp:
                 message.echo_of = stamp.echo_of
-            elif draft.role == "assistant":
+            elif role == "assistant":
                 message.model, message.usage = state.model, state.meter.reply()
                 self._reply = message
             self._batch.messages.append(message)

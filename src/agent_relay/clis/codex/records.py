@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from agent_relay.clis.codex.stamps import Stamp
 from agent_relay.model.threads import Header
 
 
@@ -72,6 +73,11 @@ class HistoryBase(_Shape):
     end_byte_offset: int
 
 
+class Goal(_Shape):
+    objective: str = ""
+    status: str = ""
+
+
 class Payload(Activity):
     """Every kind of payload in one shape, so that a line is decoded in a single pass."""
 
@@ -107,18 +113,13 @@ class Payload(Activity):
     message: Any = None
     num_turns: int = 0
     thread_name: str | None = None
+    goal: Goal | None = None
+    goal_turn: str | None = field(default=None, name="turnId")
+    """Set where the agent changed the goal."""
     usage: Tokens | None = None
     info: TokenInfo | None = None
     rate_limits: RateLimits | None = None
     error: Failure | str | None = None
-
-
-class Stamp(_Shape, omit_defaults=True):
-    """Marks a line as ours. Codex passes over it, so it never reaches a model."""
-
-    echo_of: list[str]
-    failed: bool = False
-    exit_code: int | None = None
 
 
 class Record(Payload):
@@ -136,7 +137,7 @@ def contents(value: list[Content] | str | None) -> list[Content]:
 
 
 def text_of(value: list[Content] | str | None) -> str:
-    return "\n\n".join(piece.text for piece in contents(value) if piece.text)
+    return "\n\n".join([piece.text for piece in contents(value) if piece.text]) if value else ""
 
 
 def header_of(meta: Payload) -> Header:

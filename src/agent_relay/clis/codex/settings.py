@@ -1,13 +1,12 @@
 """The user's Codex settings, as its config files and a run's arguments add up."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from agent_relay.clis.codex.flags import scan_flags
+from agent_relay.clis.codex.flags import CONFIG, scan_flags
 from agent_relay.clis.codex.rollouts import codex_home
 from agent_relay.clis.common.arguments import Scan
 from agent_relay.config import read_toml
@@ -62,11 +61,11 @@ def _user_config(flags: Scan) -> Table:
 
 def _overrides(flags: Scan) -> Table:
     overrides = {}
-    for override in flags.values("-c", "--config"):
+    for override in flags.values(*CONFIG):
         key, _, value = override.partition("=")
         try:
-            overrides[key.strip()] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:  # Codex takes what is no TOML as a string
+            overrides[key.strip()] = msgspec.toml.decode(f"value = {value}")["value"]
+        except msgspec.DecodeError:  # Codex takes what is no TOML as a string
             overrides[key.strip()] = value.strip().strip("\"'")
     return overrides
 

@@ -10,9 +10,8 @@ import msgspec
 
 from agent_relay import clock
 from agent_relay.clis.codex import screen
-from agent_relay.clis.codex.calls import exit_header
-from agent_relay.clis.codex.records import Stamp
 from agent_relay.clis.codex.rollouts import ORIGINATOR
+from agent_relay.clis.codex.stamps import Stamp, exit_header
 from agent_relay.clis.common.jsonl import encode_lines
 from agent_relay.clis.protocols.transcripts import Destination
 from agent_relay.clis.tools import ToolNames
