@@ -86,7 +86,7 @@ def test_mentions_are_the_same_in_the_index_and_past_it(relay):
     texts = ["see max_size", "max size", "getUser(max_size)", "请看max_size吧", "max_size at last"]
     stored(relay, [user(text) for text in texts[:4]])
     stored(relay, [user("max_size elsewhere")], "other")
-    index.catch_up(relay.store.db)
+    list(index.catch_up(relay.store.db, ["other", "session"]))
     stored(relay, [user(texts[4])])
 
     found = Briefing(relay, "session").mentions("max_size")

@@ -13,7 +13,8 @@ from agent_relay.commands import common
 from agent_relay.model.messages import Role
 from agent_relay.model.text import printable
 from agent_relay.relay import Relay
-from agent_relay.relay.search import MAX_HITS, Filters, Hit, meaning_of, scan_folders, search
+from agent_relay.relay.importing import scan_folders
+from agent_relay.relay.search import MAX_HITS, Filters, Hit, meaning_of, search
 from agent_relay.relay.workspace import Workspace
 
 _UNITS = {"h": clock.HOUR, "d": clock.DAY, "w": 7 * clock.DAY}
@@ -72,7 +73,8 @@ def search_command(
         since=since,
         until=until,
     )
-    scan_folders(relay, common.remark)
+    if not session:
+        scan_folders(relay, common.remark, filters.project)
     _embed_all(relay)
     hits = search(relay, " ".join(query), filters, limit=limit, scan=False)
     if as_json:

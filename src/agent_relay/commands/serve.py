@@ -25,7 +25,7 @@ def serve_command(host: str, port: int, no_token: bool, no_mask: bool) -> None:
     """Serve the HTTP API and the panel, and print a link that logs in."""
     import uvicorn
 
-    from agent_relay.relay.search import scan_folders
+    from agent_relay.relay.importing import scan_folders
     from agent_relay.server.app import create_app
     from agent_relay.server.guard import TOKEN_FILE, load_token, panel_key
     from agent_relay.server.pool import Pool

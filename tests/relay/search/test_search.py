@@ -270,4 +270,4 @@ def test_searches_at_once_index_each_message_once(relay, monkeypatch):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(count, range(4))) == [300] * 4
-    relay.store.db.execute("INSERT INTO search_words (search_words) VALUES ('integrity-check')")
+    relay.store.db.execute("INSERT INTO search_words_1 (search_words_1) VALUES ('integrity-check')")

@@ -1,33 +1,28 @@
 """The one search that the command, MCP, HTTP and the library share."""
 
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from agent_relay.errors import RelayError
-from agent_relay.relay import Relay, Remark
-from agent_relay.relay.importing import discover, import_transcripts
+from agent_relay.relay import Relay
+from agent_relay.relay.importing import scan_folders
 from agent_relay.relay.search.hits import Hit, hits_of
-from agent_relay.store.search import index
-from agent_relay.store.search.choice import choose
+from agent_relay.store.search.choice import Found, choose
 from agent_relay.store.search.query import parse
-from agent_relay.store.search.ranking import Match, rank
+from agent_relay.store.search.ranking import rank
 from agent_relay.store.search.scope import Filters, Scope
 
 if TYPE_CHECKING:
     from agent_relay.relay.search.meaning import Meaning
 
-__all__ = ["MAX_HITS", "Filters", "Hit", "meaning_of", "scan_folders", "search"]
+__all__ = ["MAX_HITS", "Filters", "Hit", "meaning_of", "search"]
 
 MAX_HITS = 1000
 CANDIDATES = 60
-NOTICEABLE_BYTES = 100_000_000
 EMBEDDING_SECONDS = 2
 """A search leaves the rest of a backlog to later ones, and finds it by words meanwhile."""
-
-_next_scan: dict[Path, float] = {}
 
 
 def search(
@@ -47,42 +42,32 @@ def search(
     """
     if not 1 <= limit <= MAX_HITS:
         raise RelayError(f"A search gives 1 to {MAX_HITS:,} hits. Choose a limit in that range.")
-    if scan:
-        scan_folders(relay)
-    index.catch_up(relay.store.db)
     db, query, filters = relay.store.db, parse(text), filters or Filters()
-    meaning = meaning_of(relay) if query.terms else None
-    if meaning:
+    if scan:
+        scan_folders(relay, project=filters.project)
+    if not query.terms:
+        return []
+    if meaning := meaning_of(relay):
         deadline = time.monotonic() + EMBEDDING_SECONDS
         any(time.monotonic() > deadline for _ in meaning.embed_pending())
 
-    def best(filters: Filters) -> list[Match]:
+    def best(filters: Filters) -> list[Found]:
         scope, keep = Scope(db, filters), CANDIDATES + 2 * limit
         while True:
             matches = rank(scope, query, keep)
             blended = meaning.blend(scope, text, matches, keep) if meaning else matches
-            chosen = choose(db, query, blended)
-            if len(chosen) >= limit or len(matches) < keep:
-                return chosen[:limit]
+            chosen = choose(db, query, blended, limit)
+            if len(chosen) == limit or len(matches) < keep:
+                return chosen
             keep *= 8  # most were copies in forks
 
-    matches = best(filters)
+    chosen = best(filters)
     if first and (filters.sessions is None or first in filters.sessions):
         own = best(replace(filters, sessions=[first]))
-        matches = sorted([*own, *matches], key=lambda match: not match.complete)
-    return hits_of(relay, query, matches, limit)
-
-
-def scan_folders(relay: Relay, remark: Remark | None = None) -> None:
-    """Import what the CLIs have written, but spend little of a long-lived caller's time on it."""
-    started = time.monotonic()
-    if started >= _next_scan.get(relay.home, 0):
-        unread = relay.store.threads.unread(discover())
-        if remark and (size := sum(transcript.size for transcript in unread)) > NOTICEABLE_BYTES:
-            remark(f"Catching up with {size // 10**6:,} MB of transcripts first.")
-        list(import_transcripts(relay, unread))
-        pause = 50 * (time.monotonic() - started)
-        _next_scan[relay.home] = time.monotonic() + min(max(pause, 1), 10)
+        keys = {found.message.key for found in own}
+        others = (found for found in chosen if found.message.key not in keys)
+        chosen = sorted([*own, *others], key=lambda found: not found.match.complete)[:limit]
+    return hits_of(relay, query, chosen)
 
 
 def meaning_of(relay: Relay) -> "Meaning | None":

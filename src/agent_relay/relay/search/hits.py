@@ -9,11 +9,9 @@ from agent_relay import clis
 from agent_relay.model.messages import Message, Role
 from agent_relay.relay import Relay
 from agent_relay.relay.search.snippets import Highlighter, Range
-from agent_relay.store.messages import decode_message
-from agent_relay.store.search import ID_MASK
+from agent_relay.store.search.choice import Found
 from agent_relay.store.search.query import Query
-from agent_relay.store.search.ranking import Match
-from agent_relay.store.search.words import role_of, searchable
+from agent_relay.store.search.words import role_of
 from agent_relay.store.sessions import Session
 
 
@@ -37,36 +35,33 @@ class Hit(Struct, frozen=True, kw_only=True):
     """The shell command that goes on with the session, or with a subagent's parent."""
 
 
-def hits_of(relay: Relay, query: Query, matches: list[Match], limit: int) -> list[Hit]:
+def hits_of(relay: Relay, query: Query, chosen: list[Found]) -> list[Hit]:
     highlighter = Highlighter(query.terms)
-    hits: dict[str, Hit] = {}
-    for match in matches:
-        if len(hits) == limit:
-            break
-        message_id = match.document & ID_MASK
-        row = relay.store.db.execute(
-            "SELECT session, rewinds % 2, body FROM messages WHERE id = ?", (message_id,)
-        ).fetchone()
-        if not row or not (session := relay.store.sessions.get(row[0])):
+    # Each is looked up and masked once, however many hits it has.
+    sessions = filter(None, map(relay.store.sessions.get, {found.session for found in chosen}))
+    titled = {session.id: (session, relay.title(session)) for session in sessions}
+    hits = []
+    for found in chosen:
+        if found.session not in titled:  # it has just been removed
             continue
-        message = decode_message(message_id, row[2])
-        snippet, highlights = highlighter.snippet(searchable(message), relay.mask)
+        (session, title), message = titled[found.session], found.message
+        snippet, highlights = highlighter.snippet(found.text, relay.mask)
         hit = Hit(
             session_id=session.id,
             message_id=message.id,
             role=role_of(message),
             snippet=snippet,
             highlights=highlights,
-            complete=match.complete,
-            rewound=bool(row[1]),
+            complete=found.match.complete,
+            rewound=found.rewound,
             cli=message.cli,
             created_at=message.created_at,
-            title=relay.title(session),
+            title=title,
             project=session.project,
             resume=_resume_command(relay, session, message),
         )
-        hits.setdefault(message.key, hit)
-    return list(hits.values())
+        hits.append(hit)
+    return hits
 
 
 def _resume_command(relay: Relay, session: Session, message: Message) -> str:

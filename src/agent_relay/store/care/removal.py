@@ -101,7 +101,6 @@ def scrub(store: Store) -> None:
     """Erase from the files what was removed for ever, also by a run that was interrupted."""
     if not (due := store.state.get(_UNSCRUBBED, str)):
         return
-    index.purge(store.db)
     erase_remains(store)
     with store.transaction():
         if store.state.get(_UNSCRUBBED, str) == due:

@@ -1,51 +1,79 @@
 """From scored matches to the few that are worth showing."""
 
-import time
 from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 
-from agent_relay.clock import SECOND
-from agent_relay.store.database import Database, json_list
+from msgspec import Struct
+
+from agent_relay.model.messages import Message
+from agent_relay.store.database import Database
+from agent_relay.store.messages import decode_message
 from agent_relay.store.search import ID_BITS, ID_MASK
 from agent_relay.store.search.query import Query
 from agent_relay.store.search.ranking import Match
+from agent_relay.store.search.words import searchable
 
-ROLE_WEIGHTS = {"user": 1.15, "assistant": 1.0, "tool": 0.9, "system": 0.8}
-FAILURE_WEIGHT = 1.5
-"""People look for errors, which BM25 would rank low for the long logs around them."""
-MONTH_WEIGHT = 3.0
 REPEAT_WEIGHT = 0.6
 """Each further hit in one session counts less, so that no long session fills the list."""
+ECHO_WEIGHT = 0.5
+"""So does the same text again."""
+READ_PER_HIT = 3
+"""This many messages are read for each one shown, since their text has the last word."""
 
 
-def choose(db: Database, query: Query, matches: list[Match]) -> list[Match]:
+class Found(Struct):
+    """A match whose message has been read."""
+
+    match: Match
+    session: str
+    message: Message
+    text: str
+    rewound: bool
+
+
+def choose(db: Database, query: Query, matches: list[Match], limit: int) -> list[Found]:
     """The best first. A message that a fork has copied is there once."""
-    by_id = {match.document & ID_MASK: match for match in matches}
-    rows = db.execute(
-        "SELECT id, key, role, created_at, failed FROM search_entries JOIN messages USING (id)"
-        " WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id",
-        (json_list(by_id),),
-    )
-    originals: dict[str, Match] = {}
-    for message_id, key, role, created_at, failed in rows:
-        match = originals.setdefault(key, by_id[message_id])
-        if match is by_id[message_id]:
-            match.score *= FAILURE_WEIGHT if failed else ROLE_WEIGHTS[role]
-            match.score *= _timeliness(query, created_at)
-    chosen = sorted(originals.values(), key=_order)
+    read = {f.match.document: f for f in islice(_read(db, _varied(matches)), READ_PER_HIT * limit)}
+    words, texts = [word for term in query.terms for word in term.words], set()
+    for found in read.values():
+        found.match.score *= _spelling(words, found.text)
+        found.match.score *= ECHO_WEIGHT if found.text in texts else 1
+        texts.add(found.text)
+    return [read[m.document] for m in _varied([f.match for f in read.values()])[:limit]]
+
+
+def _varied(matches: list[Match]) -> list[Match]:
+    """Those with every term first, then by score, less for each better one in the session."""
     earlier: Counter[int] = Counter()
-    for match in chosen:
+    places = []
+    for match in sorted(matches, key=lambda m: (not m.complete, -m.score, -m.document)):
         session = match.document >> ID_BITS
-        match.score *= REPEAT_WEIGHT ** min(earlier[session], 2)
+        places.append(
+            (
+                not match.complete,
+                -match.score * REPEAT_WEIGHT ** min(earlier[session], 2),
+                len(places),
+                match,
+            )
+        )
         earlier[session] += 1
-    return sorted(chosen, key=_order)
+    return [match for *_, match in sorted(places)]
 
 
-def _timeliness(query: Query, created_at: int) -> float:
-    if not query.months:
-        return 1
-    year, month = time.localtime(created_at / SECOND)[:2]
-    return MONTH_WEIGHT if {(year, month), (0, month)}.intersection(query.months) else 1
+def _read(db: Database, matches: list[Match]) -> Iterator[Found]:
+    keys = set()
+    for match in matches:
+        message_id = match.document & ID_MASK
+        query = "SELECT key, session, rewinds % 2, body FROM messages WHERE id = ?"
+        for key, session, rewound, body in db.execute(query, (message_id,)).fetchall():
+            if key not in keys:
+                keys.add(key)
+                message = decode_message(message_id, body)
+                yield Found(match, session, message, searchable(message), bool(rewound))
 
 
-def _order(match: Match) -> tuple[bool, float, int]:
-    return not match.complete, -match.score, -match.document
+def _spelling(words: list[str], text: str) -> float:
+    """The index knows neither how often a text has a word, nor whether it has it as typed."""
+    counts = map(text.count, words)
+    return 1 + sum(count / (count + 1) for count in counts) / len(words)

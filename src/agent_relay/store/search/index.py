@@ -1,7 +1,11 @@
-"""Keeping the index up to date. Only a search does so: capture never waits for it."""
+"""Keeping the index up to date, a session at a time. Capture never waits for it.
 
-from collections.abc import Iterator
-from typing import NamedTuple
+The index is in *parts*: FTS5 tables of bounded size, each with whole sessions. Words deleted from
+such a table stay in the file until all of it is rewritten, so erasing a session empties its part.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from agent_relay.store.database import Database, json_list
 from agent_relay.store.messages import decode_message
@@ -9,82 +13,129 @@ from agent_relay.store.search import ID_BITS
 from agent_relay.store.search.words import indexed, role_of
 
 BATCH_BYTES = 2 << 20
+PART_MESSAGES = 40_000
+"""A part takes no further session once it has this many."""
 
-INDEXED_UP_TO = "(SELECT ifnull(max(id), 0) FROM search_entries)"
+_LAYOUT = "words, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2'"
 
 
-class _Prepared(NamedTuple):
-    id: int
+class _Run(NamedTuple):
+    """Messages that arrived in a session one after another."""
+
     session: str
-    words: str
-    entry: tuple[object, ...]
+    after: int
+    last: int
+    rows: list[Any]
 
 
-def catch_up(db: Database) -> None:
-    """Index what has arrived. The write lock is free while each batch is prepared."""
-    (newest,) = db.execute("SELECT ifnull(max(id), 0) FROM messages").fetchone()
-    while batch := list(_next_batch(db, newest)):
+def table(part: int) -> str:
+    return f"search_words_{part}"
+
+
+def catch_up(db: Database, sessions: Iterable[str]) -> Iterator[None]:
+    """Index what has arrived, in steps. The write lock is free while each is prepared."""
+    for batch in _batches(db, sessions):
+        runs = [run._replace(rows=list(_prepared(run.rows))) for run in batch]
         with db.transaction():
-            _add(db, batch)
+            for run in runs:
+                _add(db, run)
+        yield
+
+
+def progress(db: Database, session: str) -> tuple[int, int, int]:
+    """A session's number, its part, and the id up to which it is indexed. Zeros if it is not."""
+    query = "SELECT number, part, indexed FROM search_sessions WHERE session = ?"
+    return db.execute(query, (session,)).fetchone() or (0, 0, 0)
 
 
 def remove(db: Database, sessions: list[str]) -> None:
-    """Take sessions out of the index, in the transaction that deletes their messages."""
-    rows = db.execute(
-        "SELECT document, id, body FROM messages JOIN search_entries USING (id)"
-        " WHERE session IN (SELECT value FROM json_each(?)) ORDER BY document",
+    """Erase the words of sessions that are about to be deleted, in the same transaction.
+
+    Those that shared a part with them are indexed again when a search needs them.
+    """
+    parts = db.execute(
+        "SELECT DISTINCT part FROM search_sessions"
+        " WHERE indexed AND session IN (SELECT value FROM json_each(?))",
         (json_list(sessions),),
-    )
-    texts = ((document, indexed(decode_message(*row))) for document, *row in rows)
-    db.executemany(
-        "INSERT INTO search_words (search_words, rowid, words) VALUES ('delete', ?, ?)",
-        (row for row in texts if row[1]),
-    )
-
-
-def purge(db: Database) -> None:
-    """Rewrite the index, where removed words stay until then."""
-    db.execute("INSERT INTO search_words (search_words) VALUES ('optimize')")
-
-
-def _next_batch(db: Database, newest: int) -> Iterator[_Prepared]:
-    rows = db.execute(
-        "SELECT id, session, position, body FROM messages"
-        f" WHERE id > {INDEXED_UP_TO} AND id <= ? ORDER BY id",
-        (newest,),
-    )
-    room = BATCH_BYTES
-    for message_id, session, position, body in rows:
-        message = decode_message(message_id, body)
-        turn, failed = position.rpartition(".")[0], bool(message.result and message.result.failed)
-        entry = (turn, role_of(message), message.cli, message.created_at, failed)
-        yield _Prepared(message_id, session, indexed(message), entry)
-        if (room := room - len(body)) < 0:
-            break
-    rows.close()
-
-
-def _add(db: Database, batch: list[_Prepared]) -> None:
-    # Meanwhile another process may have indexed some of the batch, or removed them.
-    query = f"SELECT id FROM messages WHERE id > {INDEXED_UP_TO} AND id <= ?"
-    wanted = {message_id for (message_id,) in db.execute(query, (batch[-1].id,))}
-    batch = [row for row in batch if row.id in wanted]
-    numbers = {name: _number(db, name) for name in dict.fromkeys(row.session for row in batch)}
-    documents = sorted((numbers[row.session] << ID_BITS | row.id, row) for row in batch)
-    db.executemany(
-        "INSERT INTO search_entries VALUES (?, ?, ?, ?, ?, ?, ?)",
-        ((row.id, document, *row.entry) for document, row in documents),
-    )
-    db.executemany(
-        "INSERT INTO search_words (rowid, words) VALUES (?, ?)",
-        ((document, row.words) for document, row in documents if row.words),
-    )
-
-
-def _number(db: Database, session: str) -> int:
-    rows = db.execute(
-        "INSERT INTO search_sessions (session) VALUES (?)"
-        " ON CONFLICT DO UPDATE SET session = session RETURNING number",
-        (session,),
     ).fetchall()
-    return int(rows[0][0])
+    for (part,) in parts:
+        db.execute(f"INSERT INTO {table(part)} ({table(part)}) VALUES ('delete-all')")
+        db.execute("UPDATE search_sessions SET indexed = 0 WHERE part = ?", (part,))
+
+
+def _batches(db: Database, sessions: Iterable[str]) -> Iterator[list[_Run]]:
+    batch, room = [], BATCH_BYTES
+    for session in sessions:
+        *_, after = progress(db, session)
+        while True:
+            rows, room = _read(db, session, after, room)
+            if rows:
+                batch.append(_Run(session, after, rows[-1][0], rows))
+            if room > 0:
+                break
+            yield batch
+            batch, room, after = [], BATCH_BYTES, rows[-1][0]
+    if batch:
+        yield batch
+
+
+def _read(db: Database, session: str, after: int, room: int) -> tuple[list[Any], int]:
+    """Messages until they pass `room` bytes, and the room that is left."""
+    query = "SELECT id, position, body FROM messages WHERE session = ? AND id > ? ORDER BY id"
+    rows, cursor = [], db.execute(query, (session, after))
+    while room > 0 and (row := cursor.fetchone()):
+        rows.append(row)
+        room -= len(row[2])
+    cursor.close()
+    return rows, room
+
+
+def _prepared(rows: list[Any]) -> Iterator[tuple[int, str, tuple[object, ...]]]:
+    for message_id, position, body in rows:
+        message = decode_message(message_id, body)
+        if words := indexed(message):
+            turn, result = position.rpartition(".")[0], message.result
+            failed = int(result is not None and result.failed)
+            entry = (turn, role_of(message), message.cli, message.created_at, failed, len(words))
+            yield message_id, words, entry
+
+
+def _add(db: Database, run: _Run) -> None:
+    # Since the run was read, another process may have removed it, indexed it or emptied its part.
+    if not db.execute("SELECT 1 FROM messages WHERE id = ?", (run.last,)).fetchone():
+        return
+    number, part, done = _enrolled(db, run.session)
+    if not run.after <= done < run.last:
+        return
+    first, rows = number << ID_BITS, [row for row in run.rows if row[0] > done]
+    db.executemany(
+        "REPLACE INTO search_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        ((message_id, first + message_id, *entry) for message_id, _, entry in rows),
+    )
+    db.execute("UPDATE search_sessions SET indexed = ? WHERE number = ?", (run.last, number))
+    db.executemany(
+        f"INSERT INTO {table(part)} (rowid, words) VALUES (?, ?)",
+        ((first + message_id, words) for message_id, words, _ in rows),
+    )
+
+
+def _enrolled(db: Database, session: str) -> tuple[int, int, int]:
+    if not any(progress(db, session)):
+        query = "INSERT INTO search_sessions (session, part) VALUES (?, ?)"
+        db.execute(query, (session, _open_part(db)))
+    return progress(db, session)
+
+
+def _open_part(db: Database) -> int:
+    part: int
+    part, size = db.execute(
+        "SELECT ifnull(part, 0), total(messages) FROM search_sessions JOIN sessions ON id = session"
+        " WHERE part = (SELECT max(part) FROM search_sessions)"
+    ).fetchone()
+    if part and size < PART_MESSAGES:
+        return part
+    name = table(part + 1)
+    db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS {name} USING fts5 ({_LAYOUT})")
+    # With this much room, a whole batch becomes one segment, which saves merging.
+    db.execute(f"INSERT INTO {name} ({name}, rank) VALUES ('hashsize', {8 * BATCH_BYTES})")
+    return part + 1

@@ -37,8 +37,8 @@ class Query(Struct, frozen=True):
     """Words such as `the`, which a hit may lack."""
     whole: Term
     """All of it, word for word."""
-    months: list[tuple[int, int]]
-    """Those that it names, as in `the crash in March`: the year or 0, and the month."""
+    months: list[str]
+    """Those that it names, as in `the crash in March`: `2026-03`, or `*-03` for any year."""
 
 
 def parse(text: str) -> Query:
@@ -59,12 +59,12 @@ def phrase(text: str) -> Term:
     return Term(tuple(words))
 
 
-def _months(text: str) -> list[tuple[int, int]]:
+def _months(text: str) -> list[str]:
     names = _MONTHS.split()
     if not any(name in text for name in names):
         return []
     dates = re.findall(rf"\s({'|'.join(names)})\b(?:(?: \d\d?\w*)?,? (\d{{4}}))?", text)
-    return [(int(year or 0), names.index(name) + 1) for name, year in dates]
+    return [f"{year or '*'}-{names.index(name) + 1:02}" for name, year in dates]
 
 
 def _terms(chunk: str) -> Iterator[Term]:

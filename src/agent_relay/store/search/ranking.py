@@ -1,25 +1,40 @@
-"""Which messages answer a query best: BM25, helped by what is said around each message.
+"""Which messages answer a query best: much as BM25, helped by what is said around each message.
 
-Scoring costs time for each match, so at most `SCORED` are scored for each way of matching.
+FTS5 only lists the matches. Its own BM25 would weigh a term by one part of the index instead of by
+the sessions searched, and read that whole part to do so.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterator
 from math import log
 
 from msgspec import Struct
 
-from agent_relay.store.search import ID_BITS
+from agent_relay.store.database import json_list
+from agent_relay.store.search import AMONG, ID_BITS
 from agent_relay.store.search.query import Query
 from agent_relay.store.search.scope import Scope
 
 SCORED = 1500
+"""Each match costs time, so no more are read for a term, or for a way of matching them all."""
+TERM_WEIGHT = 2.0
+"""What holding a term is worth, however common it is."""
 NEARBY = 2
 """Messages this close usually speak of one thing: a question and its answer, a call and result."""
 NEARBY_WEIGHT = 0.5
 SESSION_WEIGHT = 1.0
 FILLER_WEIGHT = 1.5
 PHRASE_WEIGHT = 2.0
+
+_BREVITY = "1 / (1 + length / 1500.0)"
+# People look for errors, which would rank low for the long logs around them.
+_KIND = (
+    "CASE WHEN failed THEN 1.5 WHEN role = 'user' THEN 1.15 WHEN role = 'assistant' THEN 1"
+    " WHEN role = 'tool' THEN 0.9 ELSE 0.8 END"
+)
+_MONTH = "strftime('%Y-%m', created_at / 1000, 'unixepoch', 'localtime')"
+_TIMELINESS = f"1 + 2 * EXISTS (SELECT 1 FROM json_each(?2) WHERE {_MONTH} GLOB value)"
 
 
 class Match(Struct):
@@ -30,66 +45,87 @@ class Match(Struct):
 
 
 def rank(scope: Scope, query: Query, keep: int) -> list[Match]:
-    """The best matches, in no order."""
-    found = {term.expression: scope.matching(term.expression, SCORED) for term in query.terms}
-    terms = [_Occurrences(scope, documents) for documents in found.values() if documents]
-    if not terms:
-        return []
-    complete = _complete(scope, query, keep) if all(found.values()) else {}
-    scores = complete
-    if len(found) > 1 and len(complete) < keep:
-        scores = scope.best(" OR ".join(_rarest(found)), SCORED, keep) | complete
-    return [
-        Match(document, score + sum(t.support(document) for t in terms), document in complete)
-        for document, score in scores.items()
-    ]
+    """The best matches, in no order: up to `keep` for each way of matching."""
+    found = [scope.matching(term.expression, SCORED) for term in query.terms]
+    terms = [_Occurrences(scope, documents) for documents in found if documents]
+    matches: dict[int, Match] = {}
+
+    def add(documents: list[int], held: dict[int, float], complete: bool) -> None:
+        for document, brevity, weight in _likeliest(scope, query, documents, keep):
+            support = sum([term.support(document) for term in terms])
+            score = (held[document] * brevity + support) * weight
+            matches[document] = Match(document, score, complete)
+
+    whole = sum(term.weight for term in terms)
+    for closeness, documents in _complete(scope, query, found):
+        add(documents, dict.fromkeys(documents, closeness * whole), True)
+    if len(matches) < keep and (held := _partial(terms, matches)):
+        least = min(sorted(held.values())[-keep:])
+        add([document for document in held if held[document] > least], held, False)
+        add([document for document in held if held[document] == least], held, False)
+    return list(matches.values())
 
 
-def _complete(scope: Scope, query: Query, keep: int) -> dict[int, float]:
-    """The messages with every term. The closer one keeps to the query, the more it counts."""
+def _complete(
+    scope: Scope, query: Query, found: list[list[int]]
+) -> Iterator[tuple[float, list[int]]]:
+    """The messages with every term, and then those that keep ever closer to the query."""
+    if not (found and all(found)):
+        return
     terms = " AND ".join(term.expression for term in query.terms)
-    scores = scope.best(terms, SCORED, keep)
-    closer = []
+    if not (complete := scope.matching(terms, SCORED) if found[1:] else found[0]):
+        return
+    yield 1, complete
     if query.fillers:
-        closer.append(
-            (" AND ".join([terms, *(f.expression for f in query.fillers)]), FILLER_WEIGHT)
-        )
+        fillers = " AND ".join(filler.expression for filler in query.fillers)
+        yield FILLER_WEIGHT, scope.matching(f"{terms} AND {fillers}", SCORED)
     if query.terms != [query.whole]:
-        closer.append((query.whole.expression, PHRASE_WEIGHT))
-    for expression, weight in closer if scores else []:
-        best = scope.best(expression, SCORED, keep)
-        floor = min(scores.values())
-        scores |= {document: weight * scores.get(document, floor) for document in best}
-    return scores
+        yield PHRASE_WEIGHT, scope.matching(query.whole.expression, SCORED)
 
 
-def _rarest(found: dict[str, list[int]]) -> list[str]:
-    """As many terms as can be scored."""
-    chosen, total = [], 0
-    for expression, documents in sorted(found.items(), key=lambda item: len(item[1])):
-        if documents and (not total or total + len(documents) <= SCORED):
-            chosen.append(expression)
-            total += len(documents)
-    return chosen
+def _partial(terms: "list[_Occurrences]", complete: dict[int, Match]) -> dict[int, float]:
+    """The other messages with any term, and the weight of those that each holds."""
+    held: dict[int, float] = {}
+    for term in terms:
+        for document in term.documents:
+            held[document] = held.get(document, 0) + term.weight
+    for document in complete:
+        held.pop(document, None)
+    return held
+
+
+def _likeliest(
+    scope: Scope, query: Query, documents: list[int], keep: int
+) -> list[tuple[int, float, float]]:
+    """Of documents that match equally well, the best by their length, kind and date."""
+    weight = f"{_KIND} * ({_TIMELINESS})" if query.months else _KIND
+    return scope.db.execute(
+        f"SELECT document, {_BREVITY} AS brevity, {weight} AS weight FROM search_entries"
+        f" WHERE id {AMONG} ORDER BY brevity * weight DESC, document DESC LIMIT ?3",
+        (json_list(documents), json_list(query.months), keep),
+    ).fetchall()
 
 
 class _Occurrences:
     """Where one term occurs."""
 
     def __init__(self, scope: Scope, documents: list[int]) -> None:
+        self.documents = documents
         common = len(documents) >= SCORED  # its list is cut short, and would favour new sessions
-        self._documents = documents if not common else []
-        counts = Counter(document >> ID_BITS for document in self._documents)
+        oldest = documents[0] >> ID_BITS if common else 0
+        among = sum([size for number, size in scope.sizes.items() if number >= oldest])
+        rarity = _rarity(len(documents), among)
+        self.weight, self._nearby = TERM_WEIGHT + rarity, NEARBY_WEIGHT * rarity
+        counts = Counter([] if common else [document >> ID_BITS for document in documents])
         among_sessions = SESSION_WEIGHT * _rarity(len(counts), len(scope.sizes))
         self._by_session = {key: among_sessions * 2 * n / (n + 1) for key, n in counts.items()}
-        self._nearby = NEARBY_WEIGHT * _rarity(len(documents), sum(scope.sizes.values()))
 
     def support(self, document: int) -> float:
         """What the term's occurrences in the document's session add to its score."""
         if not (score := self._by_session.get(document >> ID_BITS, 0)):
             return 0
-        start = bisect_left(self._documents, document - NEARBY)
-        near = self._documents[start : bisect_right(self._documents, document + NEARBY, start)]
+        start = bisect_left(self.documents, document - NEARBY)
+        near = self.documents[start : bisect_left(self.documents, document + NEARBY + 1, start)]
         return score + self._nearby if near and document not in near else score
 
 

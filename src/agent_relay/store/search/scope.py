@@ -11,7 +11,7 @@ from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Role
 from agent_relay.store.database import Database, json_list
 from agent_relay.store.messages import decode_message
-from agent_relay.store.search import ID_BITS, ID_MASK
+from agent_relay.store.search import AMONG, ID_BITS, ID_MASK, index
 from agent_relay.store.search.query import phrase
 
 
@@ -30,16 +30,17 @@ class Filters(Struct, frozen=True, kw_only=True):
 
 
 class Scope:
+    """Making one indexes what is new in its sessions, and in no others."""
+
     def __init__(self, db: Database, filters: Filters) -> None:
-        self._db = db
-        self.sizes = _sessions(db, filters)
+        self.db = db
+        self.sizes: dict[int, int] = {}
         """How many messages each session has, by its number."""
-        self._parameters: dict[str, object] = {
-            "numbers": json_list(self.sizes),
-            "low": min(self.sizes, default=0) << ID_BITS,
-            "high": max(self.sizes, default=0) << ID_BITS | ID_MASK,
-            **msgspec.structs.asdict(filters),
-        }
+        self._parts: dict[int, list[int]] = {}
+        for number, part, size in sorted(_indexed_sessions(db, filters), reverse=True):
+            self.sizes[number] = size
+            self._parts.setdefault(part, []).append(number)
+        self._parameters: dict[str, object] = msgspec.structs.asdict(filters)
         tests = {
             "cli = :cli": filters.cli,
             "role = :role": filters.role,
@@ -53,46 +54,47 @@ class Scope:
 
     def matching(self, expression: str, most: int) -> list[int]:
         """The documents that match, in order; of more than `most`, the newest sessions'."""
-        inner = self._select("rowid", self._tests)
-        (found,) = self._run(f"SELECT json_group_array(rowid) FROM ({inner})", expression, most)[0]
-        return sorted(msgspec.json.decode(found))
-
-    def best(self, expression: str, most: int, keep: int) -> dict[int, float]:
-        """The `keep` of those documents that BM25 scores highest."""
-        inner = self._select("rowid, -bm25(search_words) AS score", self._tests)
-        query = f"SELECT * FROM ({inner}) ORDER BY score DESC LIMIT {keep}"
-        return dict(self._run(query, expression, most))
+        return self._matching(expression, most, self._tests)
 
     def vectors(self) -> list[tuple[int, bytes]]:
         """Each document that has an embedding, in order."""
         tests = ["vector NOT NULL", _among_sessions("document"), *self._tests]
         query = "SELECT document, vector FROM search_vectors CROSS JOIN search_entries USING (id)"
-        return sorted(self._db.execute(f"{query} WHERE {' AND '.join(tests)}", self._parameters))
+        parameters = self._parameters | {"numbers": json_list(self.sizes)}
+        return sorted(self.db.execute(f"{query} WHERE {' AND '.join(tests)}", parameters))
 
-    def _select(self, columns: str, tests: list[str]) -> str:
-        entry = " AND ".join([f"id = search_words.rowid & {ID_MASK}", *tests])
-        return (
-            f"SELECT {columns} FROM search_words"
-            " WHERE search_words MATCH :expression AND rowid BETWEEN :low AND :high"
-            f" AND {_among_sessions('rowid')}"
-            + (f" AND EXISTS (SELECT 1 FROM search_entries WHERE {entry})" if tests else "")
-            + " ORDER BY rowid DESC LIMIT :most"
-        )
-
-    def _run(self, query: str, expression: str, most: int) -> list[Any]:
-        parameters = self._parameters | {"expression": expression, "most": most}
-        return self._db.execute(query, parameters).fetchall()
+    def _matching(self, expression: str, most: int, tests: list[str]) -> list[int]:
+        found: list[int] = []
+        for part, numbers in self._parts.items():
+            parameters = self._parameters | {"expression": expression, "most": most - len(found)}
+            parameters["low"], parameters["high"] = (
+                numbers[-1] << ID_BITS,
+                numbers[0] + 1 << ID_BITS,
+            )
+            where = ["rowid BETWEEN :low AND :high"]
+            if numbers[0] - numbers[-1] >= len(numbers):  # other sessions lie between them
+                where.append(_among_sessions("rowid"))
+                parameters["numbers"] = json_list(numbers)
+            if tests:
+                entry = " AND ".join([f"id = hit.rowid & {ID_MASK}", *tests])
+                where.append(f"EXISTS (SELECT 1 FROM search_entries WHERE {entry})")
+            query = (
+                f"SELECT json_group_array(rowid) FROM (SELECT rowid FROM {index.table(part)}"
+                f"(:expression) hit WHERE {' AND '.join(where)} ORDER BY rowid DESC LIMIT :most)"
+            )
+            found += msgspec.json.decode(self.db.execute(query, parameters).fetchone()[0])
+            if len(found) == most:
+                break
+        return sorted(found)
 
     def _turns_naming(self, file: str) -> set[str]:
         names = re.split(r"[/\\]+", file.removeprefix("./").strip("/\\"))
         path = re.compile(r"(?<![\w.-]){}(?![\w-]|\.\w)".format(r"\W+".join(map(re.escape, names))))
-        inner = self._select(f"rowid & {ID_MASK}", ["role = 'assistant'"])
-        query = (
-            f"SELECT turn, body FROM search_entries JOIN messages USING (id) WHERE id IN ({inner})"
-        )
+        documents = self._matching(phrase(file).expression, ID_MASK, ["role = 'assistant'"])
+        query = f"SELECT turn, body FROM search_entries JOIN messages USING (id) WHERE id {AMONG}"
         return {
             turn
-            for turn, body in self._run(query, phrase(file).expression, -1)
+            for turn, body in self.db.execute(query, (json_list(documents),))
             for action in map(action_of, decode_message(0, body).calls)
             if any(map(path.search, [action.command, *action.paths]))
         }
@@ -102,17 +104,31 @@ def _among_sessions(document: str) -> str:
     return f"{document} >> {ID_BITS} IN (SELECT value FROM json_each(:numbers))"
 
 
-def _sessions(db: Database, filters: Filters) -> dict[int, int]:
+def _indexed_sessions(db: Database, filters: Filters) -> list[tuple[int, int, int]]:
+    """The number, part and size of each session that passes, once the index has caught up."""
+    rows = _sessions(db, filters)
+    # Sessions are numbered as they are first indexed, and the higher numbers count as newer.
+    if behind := sorted((active, session) for *_, active, session in rows if session):
+        list(index.catch_up(db, [session for _, session in behind]))
+        rows = _sessions(db, filters)
+    return [row[:3] for row in rows if row[0]]
+
+
+def _sessions(db: Database, filters: Filters) -> list[Any]:
+    """Number, part, size, last activity, and the id of a session with messages yet to index."""
     tests = {
         "id IN (SELECT session FROM places WHERE project = :project)": filters.project,
         "id IN (SELECT value FROM json_each(:sessions))": filters.sessions,
     }
     where = " AND ".join(test for test, value in tests.items() if value is not None)
-    rows = db.execute(
-        f"WITH RECURSIVE chosen (id, messages) AS (SELECT id, messages FROM sessions"
-        f"  WHERE {where or 1} UNION SELECT s.id, s.messages FROM chosen JOIN sessions s"
-        "   ON parent = chosen.id AND parent != '' AND kind = 'subagent')"
-        " SELECT number, messages FROM chosen JOIN search_sessions ON session = id",
-        {"project": filters.project, "sessions": json_list(filters.sessions or ())},
+    family = (
+        f"WITH RECURSIVE family (id) AS (SELECT id FROM sessions WHERE {where} UNION SELECT s.id"
+        " FROM family JOIN sessions s ON parent = family.id AND parent != '' AND kind = 'subagent')"
     )
-    return dict(rows)
+    return db.execute(
+        "SELECT number, part, messages, last_active, (SELECT session FROM messages"
+        "  WHERE session = s.id AND id > ifnull(indexed, 0))"
+        " FROM sessions s LEFT JOIN search_sessions ON session = s.id"
+        + (f" WHERE s.id IN ({family} SELECT id FROM family)" if where else ""),
+        {"project": filters.project, "sessions": json_list(filters.sessions or ())},
+    ).fetchall()
