@@ -261,3 +261,12 @@ def test_what_is_not_understood_is_counted_and_bookkeeping_is_not(log):
     assert [message.text for message in batch.messages] == ["One.", "Two."]
     assert batch.skipped == 2
     assert batch.problems == [f"{log.path}:3: a damaged line that is not JSON"]
+
+
+@pytest.mark.parametrize("feedback", ["", "\n\nUser feedback on this plan: Keep the old name."])
+def test_an_approved_plan_is_the_users_request_though_it_is_sent_for_them(log, feedback):
+    plan = "Implement the following plan:\n\nRename it."
+    hint = "\n\nIf you need specific details from before exiting plan mode, read a.jsonl"
+    log.user(plan + hint + feedback, origin={"kind": "auto-continuation"}, planContent="Rename it.")
+
+    assert said(log) == [("user", plan + feedback)]

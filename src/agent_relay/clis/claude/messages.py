@@ -35,7 +35,8 @@ def attached_messages(record: Record) -> list[Message]:
 
 def author_of(record: Record) -> Origin:
     sender = record.origin.kind if isinstance(record.origin, Sender) else record.origin or "human"
-    if record.is_meta or sender != "human" or record.prompt_source == "system":
+    automatic = record.is_meta or sender != "human" or record.prompt_source == "system"
+    if automatic and not record.plan_content:  # it sends a plan itself, once the user approves it
         return "cli"
     return "model" if record.is_sidechain else "user"
 

@@ -45,6 +45,7 @@ _SETTING_COMMANDS = frozenset({
     "/output-style", "/permissions", "/plugin", "/rename", "/resume", "/theme",
 })  # fmt: skip
 _PLAN_TRAILER = "\n\nIf you need specific details from before exiting plan mode"
+_PLAN_FEEDBACK = "\n\nUser feedback on this plan:"
 _SUMMARY_TRAILERS = (
     r"\n(If you need specific details from before compaction|(Please c|C)ontinue the conversation"
     r" from where (we|it) left off)"
@@ -132,5 +133,6 @@ def _classified(text: str, author: Origin) -> tuple[Origin, str]:
     if start.startswith("<user-memory-input>"):
         return author, between("user-memory-input", text)
     if start.startswith("Implement the following plan:"):
-        return author, text.partition(_PLAN_TRAILER)[0].rstrip()
+        plan, _, trailer = text.partition(_PLAN_TRAILER)
+        return author, plan.rstrip() + "".join(trailer.partition(_PLAN_FEEDBACK)[1:])
     return author, text

@@ -15,8 +15,9 @@ BOOKKEEPING = frozenset({
     "agent-color", "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob",
     "api-request-route", "api-request-shape", "atis-latch", "attribution-snapshot",
     "bridge-session", "call-started", "content-replacement", "cost-state", "custom-title",
-    "file-history-delta", "file-history-snapshot", "last-prompt", "mode", "permission-mode",
-    "pr-link", "queue-operation", "summary", "tag", "task-summary", "tools-used", "worktree-state",
+    "file-history-delta", "file-history-snapshot", "fork-context-ref", "last-prompt",
+    "memory-mode", "mode", "permission-mode", "pr-link", "queue-operation", "repl-mode", "summary",
+    "tag", "task-summary", "tools-used", "worktree-state",
 })  # fmt: skip
 
 ABSENT = Raw(b"null")
@@ -107,6 +108,7 @@ class Record(_Own):
     echo_of: list[str] | None = field(default=None, name=STAMP)
 
     origin: Sender | str | None = None
+    plan_content: str | None = None
     prompt_source: str | None = None
     is_meta: bool | None = None
     tool_use_result: Raw = ABSENT
