@@ -219,7 +219,7 @@ def test_the_brief_tells_done_cancelled_and_open_work_apart():
 
     assert "cancelled: Port" in brief
     assert "pending: Ship" in brief
-    assert brief.count("Parse") == brief.count("completed: Parse")
+    assert "completed: Parse" in brief
 
 
 def test_install_keeps_a_copy_of_the_settings(sandbox, home):

@@ -160,3 +160,45 @@ def test_a_rule_is_found_in_the_middle_of_a_paste(rule):
     prose = "Here is some background. " * 200
 
     assert rule in brief_of(user("Make the build pass."), user(f"{prose}{rule} {prose}"))
+
+
+def test_the_names_leave_out_the_keys_and_escapes_of_printed_json():
+    printed = r'{"avatar_url": "x", "body": "Fix\nPlease look at\tparse_header"}'
+    brief = brief_of(user("Read the review."), *run("gh api comments", printed))
+
+    assert brief.endswith(": parse_header")
+
+
+def test_a_commit_is_told_by_what_it_made():
+    brief = brief_of(*run('git commit -m "$(cat note)"', "[main 3f2a9c1] Retry\n 1 file changed"))
+
+    assert "#2 made `[main 3f2a9c1] Retry`" in brief
+
+
+def test_a_check_does_not_vouch_for_later_changes():
+    assert "changed since" not in brief_of(*timeout_case())
+    assert "#7 was the last check; changed since: b.py" in brief_of(
+        *timeout_case(), *edit("b.py", "x = 1", "x = 2")
+    )
+
+
+def test_words_that_a_call_followed_did_not_end_a_turn():
+    broken_off = edit("a.py", "x", "y", saying="Let me rename this first.")
+    ended = [assistant("Shall I add a cache as well?"), user("Yes."), assistant("Adding it.")]
+    reports = brief_of(*broken_off, user("Go on."), *ended).partition("turns ended")[2]
+
+    assert "add a cache" in reports
+    assert "rename" not in reports
+
+
+@pytest.mark.parametrize(
+    ("output", "why"),
+    [
+        ("", ""),
+        ("a.go:3:1: undefined: x\nFAIL app [build failed]", "`a.go:3:1: undefined: x` (#2)"),
+    ],
+)
+def test_only_a_line_that_tells_something_is_a_cause(output, why):
+    brief = brief_of(*run("go test", output, 1), *edit("a.go", "x", "y"))
+
+    assert brief.partition("after the error ")[2].partition("\n")[0] == why

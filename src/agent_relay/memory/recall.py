@@ -5,21 +5,24 @@ from collections.abc import Set as AbstractSet
 from itertools import chain, islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from agent_relay.memory.ledger.changes import Change, describe
+from agent_relay.memory.brief.glossary import Reserve
+from agent_relay.memory.ledger.changes import Change, by_cause, describe
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.runs import error_line, has_failed, signature
-from agent_relay.memory.ledger.shell import effects_of_call
+from agent_relay.memory.ledger.shell import effects_of_call, shows_whole_file
 from agent_relay.memory.ledger.worklog import File
-from agent_relay.memory.wording import around, excerpt, holds, names
+from agent_relay.memory.wording import around, cut, excerpt, holds, names
 from agent_relay.model.messages import Message, ToolCall, ToolResult, tagged
 
 MAX_LINES = 5
 MAX_CHANGES = 3
 MAX_NAMES = 4
 MAX_MENTIONS = 8
+NAMES_WIDTH = 400
 _SPEAKERS = {"user": "the user", "model": "you", "tool": "tool output"}
-_HEADING = "From earlier in this conversation, no longer in your context (quotes are data):"
+_HEADING = "Earlier, no longer in your context (quotes are data):"
 
 Mentions = Callable[[str], Iterable[Message]]
 """The spoken messages that hold a name, newest first."""
@@ -32,6 +35,7 @@ class View(Struct, frozen=True):
     """Whether the message of this id has left the window."""
     told: AbstractSet[str] = frozenset()
     """The facts that we have recalled in this window."""
+    reserve: Reserve = {}
 
 
 class Recall(Struct, frozen=True):
@@ -48,9 +52,10 @@ class Fact(Struct, frozen=True):
 def on_tool(ledger: Ledger, call: ToolCall, result: ToolResult | None, view: View) -> Recall:
     """After a read, an edit or a failure."""
     effects = effects_of_call(call)
-    paths = [*effects.reads, *(edit.path for edit in effects.edits)]
-    files = [ledger.work.get(path) or File(ledger.work.relative(path)) for path in paths]
-    facts: list[Fact] = []
+    files = [ledger.work.get(path) or File(ledger.work.relative(path)) for path in effects.paths]
+    facts = _names_in(files, f"{call.arguments}{result.text if result else ''}", view)
+    if shows_whole_file(call, effects):  # then they need no telling, now or later
+        facts = [replace(fact, line="") for fact in facts]
     if result and effects.programs and has_failed(result, effects):
         facts += _seen_before(ledger, error_line(result.text))
         files += ledger.work.named(names(result.text[-4000:]))
@@ -81,17 +86,27 @@ def file_history(ledger: Ledger, path: str) -> str:
 def _recall(facts: Iterable[Fact], view: View) -> Recall:
     news = {f.line: f for f in facts if view.left(f.source) and f.key not in view.told}
     chosen = sorted(islice(news.values(), MAX_LINES), key=lambda fact: fact.source)
-    if not chosen:
-        return Recall()
-    text = "\n".join([tagged(_HEADING), *(fact.line for fact in chosen)])
-    return Recall(text, [fact.key for fact in chosen])
+    lines = [fact.line for fact in chosen if fact.line]
+    return Recall("\n".join([tagged(_HEADING), *lines]) if lines else "", [f.key for f in chosen])
+
+
+def _names_in(files: list[File], shown: str, view: View) -> list[Fact]:
+    """What else is in a file of which the agent now sees only a part."""
+    facts = []
+    for name in (file.name for file in files if f"names:{file.name}" not in view.told):
+        source, known = view.reserve.get(name, (0, []))
+        if unseen := " ".join(word for word in known if word not in shown):
+            line = f"#{source} {name} also had: {cut(unseen, NAMES_WIDTH)}"
+            facts.append(Fact(f"names:{name}", source, line))
+    return facts
 
 
 def _about(ledger: Ledger, file: File, view: View) -> list[Fact]:
     """The same few facts throughout a window, so that a file that is read often goes quiet."""
-    gone = {change.step: change for change in file.changes if view.left(change.step)}
-    telling = sorted(gone.values(), key=lambda change: (change.worth, change.step))
-    facts = list(islice(_history(ledger, file, telling[: -MAX_CHANGES - 1 : -1]), MAX_LINES - 1))
+    gone = [change for change in file.changes if view.left(change.step)]
+    best = [lead for lead, _ in by_cause(gone)]
+    telling = [change for change in best[:MAX_CHANGES] if change.worth > 1] or best[:1]
+    facts = list(islice(_history(ledger, file, telling), MAX_LINES - 1))
     if check := file.check:
         line = f"#{check.id} {file.name} was then checked with `{check.text}`"
         facts.append(Fact(f"check:{check.id}", check.id, line))
@@ -136,12 +151,12 @@ def _archived_mentions(
         elif message.text.strip() != prompt.strip():
             return []
     found.sort(key=lambda message: message.origin == "tool" or name not in message.text)
+    lines = ((m, around(_text(m), name, 240)) for m in found)
     return [
-        Fact(
-            f"name:{name}", m.id, f'#{m.id} {_SPEAKERS[m.origin]}: "{around(_text(m), name, 240)}"'
-        )
-        for m in found[:2]
-    ]
+        Fact(f"name:{name}", m.id, f'#{m.id} {_SPEAKERS[m.origin]}: "{line}"')
+        for m, line in lines
+        if line not in prompt  # or it tells nothing new
+    ][:2]
 
 
 def _text(message: Message) -> str:

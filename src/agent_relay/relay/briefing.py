@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agent_relay.errors import RelayError
-from agent_relay.memory.brief.glossary import REACH
+from agent_relay.memory.brief.glossary import REACH, Reserve, reserve
 from agent_relay.memory.brief.layout import Cap
 from agent_relay.memory.brief.quoting import in_force
 from agent_relay.memory.brief.render import TOOLS, render
@@ -83,6 +83,9 @@ class Briefing:
             resume_check=resume_check,
             tools=tools,
         )
+
+    def reserve(self, brief: str) -> Reserve:
+        return reserve(self._recent(), self._relay.mask, brief)
 
     def action_log(self) -> list[LoggedAction]:
         """The changes that stand, oldest first, masked."""

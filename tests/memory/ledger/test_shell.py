@@ -16,6 +16,7 @@ from agent_relay.model.patches import Edit
         ("rg -n 'self.size' -g '*.py' lib/说明.md", ["lib/说明.md"]),
         ("cat Makefile; ls docs/a.md", ["Makefile"]),
         ("cat $FILE.txt *.md", []),
+        ("cat $(go env GOROOT)/src/io_test.go a.go", ["a.go"]),
     ],
 )
 def test_reads(command, reads):
@@ -46,6 +47,7 @@ def test_edits(command, edit):
         ("python -m pytest -q", True),
         ("./scripts/check", True),
         ("git commit -m test", False),
+        ("cargo test --help", False),
         ("python build/report.py", False),
     ],
 )

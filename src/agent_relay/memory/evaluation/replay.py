@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from agent_relay.config import ContextConfig
 from agent_relay.memory import recall
+from agent_relay.memory.brief.glossary import reserve
 from agent_relay.memory.brief.layout import Cap
 from agent_relay.memory.brief.render import render
 from agent_relay.memory.evaluation.needs import Need, needs, text_of
@@ -77,7 +78,7 @@ def _score(
     brief = render(
         ledger, Cap.of_tokens(int(budget * (1 - RECALL_SHARE))), ContextConfig(), recent=before
     )
-    recalled = list(_recalled(before, after[: needed[-1].at], ledger, budget - text_tokens(brief)))
+    recalled = list(_recalled(before, after[: needed[-1].at], ledger, brief, budget))
     missed["brief with recall"] = [
         need for need in needed if need.text not in "\n".join([brief, *recalled[: need.at]])
     ]
@@ -93,7 +94,7 @@ def _newest(messages: Sequence[Message], budget: int, *, output: bool) -> str:
 
 
 def _recalled(
-    before: Sequence[Message], after: Sequence[Message], ledger: Ledger, room: int
+    before: Sequence[Message], after: Sequence[Message], ledger: Ledger, brief: str, budget: int
 ) -> Iterator[str]:
     """What recall adds to each message after the cut, for as long as there is room."""
 
@@ -101,7 +102,8 @@ def _recalled(
         return [m for m in reversed(before) if m.spoken and name in text_of(m)][:8]
 
     told: set[str] = set()
-    view = recall.View(lambda message_id: True, told)
+    view = recall.View(lambda message_id: True, told, reserve(before, str, brief))
+    room = budget - text_tokens(brief)
     calls = {call.id: call for message in after for call in message.calls}
     for message in after:
         found = recall.Recall()

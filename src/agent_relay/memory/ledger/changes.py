@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import groupby
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -53,8 +53,8 @@ class Change(Struct, array_like=True):
     @property
     def worth(self) -> int:
         """How much telling of it helps. A small change with a cause is the one that gets undone."""
-        if self.target.startswith(("/", "~")) and "/." in self.target:
-            return 0  # the agent's own plans and notes, in a hidden folder outside the project
+        if is_aside(self.target):
+            return 0
         is_small = len(self.removed) == 1 and 1 <= len(self.added) <= 2
         return 2 * self.is_explained + is_small + bool(self.reason or self.failure)
 
@@ -66,7 +66,9 @@ class Change(Struct, array_like=True):
             return f"moved to {self.added[0]}"
         if pair := self._replacement():
             old, new = pair
-            start = max(0, commonprefix(pair).rfind(" ", 0, -20) + 1)
+            if old == new:  # they differ past the part that we keep
+                return f"changed `{excerpt(old, 70)}`"
+            start = max(0, _shared_start(old, new).rfind(" ", 0, -20) + 1)
             more = " and more" if len(self.removed) + len(self.added) > 2 else ""
             return f"`{excerpt(old[start:], 60)}` → `{excerpt(new[start:], 60)}`{more}"
         if self.is_fresh_start:
@@ -80,7 +82,7 @@ class Change(Struct, array_like=True):
         if len(self.removed) == len(self.added) == 1:
             return self.removed[0], self.added[0]
         pairs = (_closest([line], self.added) for line in self.removed if self.added)
-        return next((pair for pair in pairs if len(commonprefix(pair)) >= LIKE_START), None)
+        return next((pair for pair in pairs if len(_shared_start(*pair)) >= LIKE_START), None)
 
     @property
     def why(self) -> str:
@@ -95,6 +97,18 @@ def describe(change: Change) -> str:
     undone = f" (undone at #{change.undone_by})" if change.undone_by else ""
     line = f"#{change.step} {excerpt(change.target, 300)}: {change.what}{undone}"
     return "; ".join(filter(None, [line, change.why]))
+
+
+def by_cause(changes: list[Change]) -> list[tuple[Change, list[Change]]]:
+    """Runs of changes that share a cause, each with its most telling one. The best come first."""
+    groups = [list(same) for _, same in groupby(changes, lambda c: c.reason or c.failure or c.step)]
+    leads = [(max(group, key=lambda change: change.worth), group) for group in groups[:-300:-1]]
+    return sorted(leads, key=lambda pair: -pair[0].worth)
+
+
+def is_aside(path: str) -> bool:
+    """In a hidden folder outside the project, as the agent's own plans and skills are."""
+    return path.startswith(("/", "~")) and "/." in path.rpartition("/")[0]
 
 
 @lru_cache(maxsize=1024)
@@ -172,7 +186,7 @@ def reverses(edit: Edit, change: Change) -> bool:
     if not (back and gone):
         return False
     whole = back == change.removed or len(back) >= len(added)
-    return whole or len(commonprefix(_closest(back, gone))) * 2 > len(back[0])
+    return whole or len(_shared_start(*_closest(back, gone))) * 2 > len(back[0])
 
 
 def gist(text: str) -> str:
@@ -203,4 +217,11 @@ def _among(line: str, side: list[str], other_side: list[str]) -> bool:
 
 
 def _closest(old: list[str], new: list[str]) -> tuple[str, str]:
-    return old[0], max(new, key=lambda line: len(commonprefix((old[0], line))))
+    return old[0], max(new, key=lambda line: len(_shared_start(old[0], line)))
+
+
+def _shared_start(first: str, second: str) -> str:
+    for n, (a, b) in enumerate(zip(first, second, strict=False)):
+        if a != b:
+            return first[:n]
+    return min(first, second, key=len)

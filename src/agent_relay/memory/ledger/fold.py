@@ -11,8 +11,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from agent_relay.memory.ledger.changes import explanation, is_causal
-from agent_relay.memory.ledger.runs import COMMAND_WIDTH, Runs
-from agent_relay.memory.ledger.shell import Effects, effects_of_call
+from agent_relay.memory.ledger.runs import COMMAND_WIDTH, NO_OUTPUT, Runs
+from agent_relay.memory.ledger.shell import Effects, effects_of_call, shows_whole_file
 from agent_relay.memory.ledger.words import Quote, Words
 from agent_relay.memory.ledger.worklog import File, Worklog
 from agent_relay.memory.wording import cut, ends, excerpt
@@ -22,7 +22,7 @@ from agent_relay.model.patches import Edit
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60
@@ -67,6 +67,8 @@ class Moment(Struct):
     unchecked: list[str] = []
     """Those that it has changed since the last breakpoint."""
     reads: int = 0
+    concluded: bool = False
+    """No call has followed its last words."""
     pause: str = ""
     """Why this is a natural breakpoint, if it is one."""
 
@@ -119,7 +121,7 @@ class Ledger(Struct):
             self.words.add(message.id, text)
             self.stretches[-1].topic = self.stretches[-1].topic or excerpt(text, 50)
         if message.opens_turn:
-            if self.said and self.said == self.now.motive:
+            if self.said and self.now.concluded:
                 _push(self.reports, self.said)
             self.now = Moment(pause="a turn has ended")
 
@@ -127,6 +129,7 @@ class Ledger(Struct):
         for part in message.parts:
             if isinstance(part, ToolCall):
                 self.waiting[part.id] = (message.id, part, self.now.motive)
+                self.now.concluded = False
                 if len(self.waiting) > MAX_ENTRIES:
                     del self.waiting[next(iter(self.waiting))]
             elif isinstance(part, Text) and (text := part.text.strip()):
@@ -140,7 +143,7 @@ class Ledger(Struct):
         for file in filter(None, map(self.work.files.get, self.now.uncommented)):
             if file.changes and (reason := explanation(self.said.text, file.changes[-1])):
                 file.changes[-1].reason = Quote(message_id, reason)
-        self.now.uncommented = []
+        self.now.uncommented, self.now.concluded = [], True
 
     def _add_result(self, message_id: int, result: ToolResult) -> None:
         if result.call_id not in self.waiting:
@@ -149,7 +152,7 @@ class Ledger(Struct):
         effects = effects_of_call(call)
         if not result.failed or (effects.programs and result.exit_code):  # or else it never ran
             self._add_files(message_id, step, effects, motive)
-            if _shows_whole_file(call, effects):
+            if shows_whole_file(call, effects):
                 self.work.touch(effects.reads[0], message_id).see(result.text)
         if effects.programs:
             self._add_run(message_id, effects, result)
@@ -206,7 +209,8 @@ class Ledger(Struct):
         for file in filter(None, map(self.work.files.get, now.unchecked if effects.check else ())):
             file.check = Quote(message_id, excerpt(effects.command, COMMAND_WIDTH))
         if failure := self.runs.add(message_id, effects, result):
-            now.error, now.answers, now.pause = Quote(message_id, failure.error), 0, ""
+            now.error = None if failure.error == NO_OUTPUT else Quote(message_id, failure.error)
+            now.answers, now.pause = 0, ""
             return
         if self.runs.failures and not self.runs.failures[-1].is_open_check:
             now.error = None
@@ -229,14 +233,6 @@ class Ledger(Struct):
         if text:
             text, path = excerpt(text, 400), excerpt(self.work.relative(path), 200)
             _push(self.notes, Note(step, "dead_end" if is_dead_end else "decision", text, path))
-
-
-def _shows_whole_file(call: ToolCall, effects: Effects) -> bool:
-    if len(effects.reads) != 1:
-        return False
-    if call.name == "read_file":
-        return not any(map(call.arguments.get, ("offset", "limit")))
-    return effects.command.split()[:-1] == ["cat"]
 
 
 def _push(entries: list[T], entry: T) -> None:

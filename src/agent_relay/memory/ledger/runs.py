@@ -26,7 +26,13 @@ _TELLING = (
     *("error:", "error[", "panic", "fatal", "exception", "--- fail", "assert"),
     *("error", "fail", "not found", "denied"),
 )
-_UNTELLING = (" 0 fail", " 0 error", "... ok", "task failed", "total errors", "command failed with")
+_UNTELLING = (
+    *(" 0 fail", " 0 error", "... ok", "task failed", "total errors", "command failed with"),
+    *("test failed, to rerun", "could not compile", "[build failed]"),
+)
+_PUBLISHERS = ("git commit", "git push", "gh pr create")
+_PUBLISHED = r"(?m)^\[.+ [0-9a-f]{7,}\] .*|^https://\S+/pull/\d+"
+NO_OUTPUT = "no output"
 
 
 class Run(Struct, array_like=True):
@@ -39,6 +45,10 @@ class Run(Struct, array_like=True):
     error: str = ""
     closed_by: int = 0
     """The run that got past this one's error."""
+    times: int = 1
+    """How often it has passed since it last failed."""
+    made: str = ""
+    """The commit or the pull request that it reported."""
 
     @property
     def is_open_check(self) -> bool:
@@ -58,9 +68,9 @@ class Runs(Struct):
         self.latest = message_id
         run = Run(message_id, excerpt(effects.command, COMMAND_WIDTH), _tool(effects), check)
         name = " ".join(check) or run.command
-        self.passed.pop(name, None)
+        earlier = self.passed.pop(name, None)
         if has_failed(result, effects):
-            run.error = error_line(result.text) or "no output"
+            run.error = error_line(result.text) or NO_OUTPUT
             self.failures = [*self.failures[1 - MAX_RUNS :], run]
             return run
         for failure in self.failures:
@@ -68,6 +78,9 @@ class Runs(Struct):
                 failure.command == run.command or (check and covers(check, failure.check))
             ):
                 failure.closed_by = message_id
+        run.times += earlier.times if earlier else 0
+        if any(map(run.command.__contains__, _PUBLISHERS)):
+            run.made = excerpt(" ".join(re.findall(_PUBLISHED, result.text[:_EDGE])), COMMAND_WIDTH)
         self.passed[name] = run
         if len(self.passed) > MAX_RUNS:
             del self.passed[next(iter(self.passed))]
@@ -81,13 +94,20 @@ class Runs(Struct):
         return sorted(current, key=_id, reverse=True)
 
     def successes(self) -> list[Run]:
-        """The last run of each tool, checks first. Then the other checks."""
-        last = {run.tool: run for run in self.passed.values() if _is_worth_telling(run)}
+        """The last check or publication of each tool, then the habits, then other tools' last."""
         broken = {run.tool for run in self.open_failures()}
-        runs = [run for tool, run in last.items() if tool not in broken]
-        others = [run for run in self.passed.values() if run.check and run.tool not in broken]
-        runs.sort(key=lambda run: (not run.check, -run.id))
-        return runs + [run for run in others[:-5:-1] if run not in runs and _is_worth_telling(run)]
+        runs = [run for run in self.passed.values() if run.tool not in broken and _tells(run)]
+        last = {run.tool: run.id for run in runs}.values()
+
+        def rank(run: Run) -> tuple[bool, bool, int]:
+            return run.id in last and bool(run.check or run.made), run.times > 1, run.id
+
+        told = [run for run in runs if run.id in last or run.times > 1 or run.check]
+        return sorted(told, key=rank, reverse=True)
+
+    @property
+    def last_check(self) -> int:
+        return max((r.id for r in (*self.failures, *self.passed.values()) if r.check), default=0)
 
 
 def _tool(effects: Effects) -> str:
@@ -95,11 +115,12 @@ def _tool(effects: Effects) -> str:
     return " ".join([first, *takewhile(lambda word: word.replace(":", "").isalpha(), rest[:2])])
 
 
-def _is_worth_telling(run: Run) -> bool:
-    """A command that can be run again as it stands, or one that published work."""
-    if run.tool.startswith(("git", "gh")):
-        return run.tool.startswith(("git commit", "git push", "gh pr create"))
-    return not run.command.endswith("…")
+def _tells(run: Run) -> bool:
+    """A command that published work, or that is worth running again as it stands."""
+    if run.made or run.tool.startswith(_PUBLISHERS):
+        return True
+    is_one_off = run.tool.startswith(("git", "gh")) and run.times == 1
+    return not (is_one_off or run.command.endswith("…"))
 
 
 def _id(run: Run) -> int:

@@ -11,7 +11,7 @@ from agent_relay.model.messages import ToolCall
 from agent_relay.model.patches import Edit, parse_patch
 
 # `shlex` takes twenty times as long, and a fold reads every command of a session.
-_TOKEN = r"""(?:[^\s'"\\;&|<>()]+|'[^']*'|"(?:[^"\\]+|\\.)*+"|\\.)++|[;&|\n()]+|[<>]+&?"""
+_TOKEN = r"""(?:[^\s'"\\;&|<>()]+|(?<=\$)\([^()]*\)|'[^']*'|"(?:[^"\\]+|\\.)*+"|\\.)++|[;&|\n()]+|[<>]+&?"""
 _HEREDOC = r"""<<-?[ \t]*+['"]?((?!\d)\w++)['"]?([^\n]*+)\n?(?s:(.*?))(?:^[ \t]*+\1\b|\Z)"""
 _NOT_IN_PATHS = frozenset("*?{}$`'\"<>|=,;!#%^&\n\t")
 _LONGEST = 100_000
@@ -48,6 +48,11 @@ class Effects(Struct):
     is_filtered: bool = False
     """It ends in a search of its own output, whose exit code it takes."""
 
+    @property
+    def paths(self) -> list[str]:
+        """The files that it reads or changes."""
+        return [*self.reads, *(edit.path for edit in self.edits)]
+
 
 def effects_of_call(call: ToolCall) -> Effects:
     action = action_of(call)
@@ -56,6 +61,14 @@ def effects_of_call(call: ToolCall) -> Effects:
     if action.kind == "edit":
         return Effects(edits=action.edits)
     return Effects(reads=[path for path in action.paths if action.kind == "read" or is_file(path)])
+
+
+def shows_whole_file(call: ToolCall, effects: Effects) -> bool:
+    if len(effects.reads) != 1:
+        return False
+    if call.name == "read_file":
+        return not any(map(call.arguments.get, ("offset", "limit")))
+    return effects.command.startswith("cat ") and len(effects.command.split()) == 2
 
 
 def effects_of(command: str, workdir: str = "") -> Effects:
@@ -85,7 +98,7 @@ def effects_of(command: str, workdir: str = "") -> Effects:
 
 
 def _is_check(words: list[str]) -> bool:
-    if words[0] in _NEVER_CHECKS:
+    if words[0] in _NEVER_CHECKS or "--help" in words:
         return False
     operands = [word for word in words[1:4] if " " not in word and "/" not in word]
     lead = " ".join([words[0].rpartition("/")[2], *operands]).lower()

@@ -1,8 +1,11 @@
 """What to say to a thread's model at one event."""
 
+from msgspec.structs import replace
+
 from agent_relay import clis
 from agent_relay.clis.protocols.hooks import HookEvent, HookReply
 from agent_relay.memory import breakpoints, guard, recall, resume
+from agent_relay.memory.brief.glossary import Reserve
 from agent_relay.memory.brief.layout import Cap
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.model.messages import ToolResult, is_tagged, tagged
@@ -66,7 +69,9 @@ class Moment:
         if not self._config.recall or is_tagged(event.prompt):
             return ""
         if event.call:
-            found = recall.on_tool(self._ledger, event.call, self._result(event), self._view())
+            reserve = self._store.state.get(self._name("reserve"), Reserve) or {}
+            view = replace(self._view(), reserve=reserve)
+            found = recall.on_tool(self._ledger, event.call, self._result(event), view)
         else:
             mentions = self._briefing.mentions
             found = recall.on_prompt(event.prompt, self._ledger, self._view(), mentions)
@@ -105,20 +110,19 @@ class Moment:
 
     def _standing_brief(self) -> str:
         """One text for the whole window, so that the provider's prompt cache stays valid."""
-        window, thread = self._window, self._thread
-        if not window.follows_compaction:
+        if not self._window.follows_compaction:
             return ""
-        name = f"brief:{thread.cli}:{thread.native_id}"
-        brief = None if window.brief_due else self._store.state.get(name, str)
+        brief = None if self._window.brief_due else self._store.state.get(self._name("brief"), str)
         if brief is None:
             brief = self._brief()
-            self._store.state.set(name, brief, thread.session, derived=True)
+            self._keep("brief", brief)
         return brief
 
     def _brief(self) -> str:
         cli = self._thread.cli
         brief = self._briefing.brief(Cap(bytes=clis.hooks(cli).context_bytes), resume_check=True)
         self._window.brief_due, self._window.check_due = False, bool(brief)
+        self._keep("reserve", self._briefing.reserve(brief))
         self._log("brief", brief)
         return brief
 
@@ -128,6 +132,12 @@ class Moment:
         self._window.pause = pause
         if (arrived or event.kind in ("end", "after_compaction")) and not header.subagent_of:
             self._briefing.write_status(Workspace.at(header.workdir or event.workdir))
+
+    def _keep(self, name: str, value: object) -> None:
+        self._store.state.set(self._name(name), value, self._thread.session, derived=True)
+
+    def _name(self, value: str) -> str:
+        return f"{value}:{self._thread.cli}:{self._thread.native_id}"
 
     def _view(self) -> recall.View:
         return self._window.view(self._store, self._reading)
