@@ -61,8 +61,9 @@ def commands(bench, box, thread):
         ONE: ["handoff --to codex", "sessions", "show", "export", "brief"],
         ALL: ["import", "sessions --all-projects", "sessions --all-projects --json"],
     }
-    for title, line in ((title, line) for title in lines for line in lines[title]):
-        yield title, f"`{line}`", least("agent-relay", *line.split())
+    for title in lines:
+        for line in lines[title]:
+            yield title, f"`{line}`", least("agent-relay", *line.split())
     yield ALL, "Floor: a `stat` of each transcript", _least(bench, _stat_all, box.home)
     for do, undo, argument in (("pin", "unpin", RULE), ("install", "uninstall", "claude")):
         rounds = [[_once(box, name, argument) for name in (do, undo)] for _ in range(bench.runs)]

@@ -12,7 +12,8 @@ from agent_relay.errors import RelayError
 from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
-from agent_relay.relay.importing import Imported, discover, import_transcripts, transcripts_at
+from agent_relay.relay.discovery import discover
+from agent_relay.relay.importing import Imported, import_transcripts, transcripts_at
 from agent_relay.relay.sources import skip_notice
 
 LONG_SESSION = 500

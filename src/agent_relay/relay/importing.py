@@ -1,11 +1,10 @@
-"""Finding transcripts, in the CLIs' folders or at given paths, and capturing them all."""
+"""Capturing many transcripts: those at given paths, or what is new in the CLIs' folders."""
 
 import os
 import time
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,21 +12,19 @@ from zstandard import ZstdError
 
 from agent_relay import clis
 from agent_relay.clis.common.jsonl import file_transcript, open_transcript
-from agent_relay.clis.protocols.transcripts import Area
 from agent_relay.errors import RelayError
-from agent_relay.model.ids import digest
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay, Remark
 from agent_relay.relay.capture import capture
-from agent_relay.relay.workspace import Workspace, project_of
+from agent_relay.relay.discovery import discover, discover_project, folder_of, oldest_first
+from agent_relay.relay.workspace import Workspace
 
 HEAD_BYTES = 1 << 20
 EXPORT = "export"
 """Stands for the CLI of a file that is our own JSON export."""
 UNREADABLE = (OSError, EOFError, zlib.error, ZstdError)
 NOTICEABLE_BYTES = 100_000_000
-CACHE_FOLDER = "cache"
 SHORTEST_PAUSE, LONGEST_PAUSE = 1, 10
 """Seconds between two scans."""
 
@@ -46,11 +43,6 @@ class Imported(Struct):
     """Why reading stopped early. What came before is kept."""
 
 
-def discover(area: Area | None = None) -> list[Transcript]:
-    """Every CLI's transcripts, or at least those that began in the area."""
-    return _in_order(t for name in clis.REGISTRY for t in clis.transcripts(name).discover(area))
-
-
 def transcripts_at(path: Path) -> list[Transcript]:
     """A file must be a transcript; in a folder, other files are passed over."""
     path = Path(os.path.realpath(path))
@@ -58,7 +50,7 @@ def transcripts_at(path: Path) -> list[Transcript]:
         found = [t for file in sorted(path.rglob("*")) if file.is_file() for t in _try(file)]
         if not found:
             raise RelayError(f"{path} holds no transcript of {_cli_titles()}.")
-        return _in_order(found)
+        return oldest_first(found)
     try:
         found = _recognise(path)
     except UNREADABLE as error:
@@ -89,7 +81,7 @@ def import_new(
     relay: Relay, workdir: Path | None = None, remark: Remark | None = None
 ) -> list[Imported]:
     """Catch up with the CLIs' folders: all of them, or what the project of `workdir` has there."""
-    found = _of_project(relay, Workspace.at(workdir)) if workdir else discover()
+    found = discover_project(relay, Workspace.at(workdir)) if workdir else discover()
     unread = relay.store.threads.unread(found)
     if remark and (size := sum(transcript.size for transcript in unread)) > NOTICEABLE_BYTES:
         remark(f"Catching up with {size // 10**6:,} MB of transcripts first.")
@@ -100,46 +92,9 @@ def scan_folders(relay: Relay, remark: Remark | None = None, project: str | None
     """Like `import_new`, but spends little of a long-lived caller's time on it."""
     started, key = time.monotonic(), (relay.home, project)
     if started >= _next_scan.get(key, 0):
-        import_new(relay, _folder_of(project) if project else None, remark)
+        import_new(relay, folder_of(project) if project else None, remark)
         pause = 50 * (time.monotonic() - started)
         _next_scan[key] = time.monotonic() + min(max(pause, SHORTEST_PAUSE), LONGEST_PAUSE)
-
-
-def _folder_of(project: str) -> Path | None:
-    """None where a project goes by its git directory, as a submodule does, or by a former path."""
-    is_git_dir = os.path.exists(os.path.join(project, "HEAD"))
-    is_here = os.path.isdir(project) and project_of(project) == project
-    return Path(project) if is_here and not is_git_dir else None
-
-
-def _of_project(relay: Relay, workspace: Workspace) -> list[Transcript]:
-    """Those that began in its folders, and those of sessions that were taken there."""
-    cache = relay.home / CACHE_FOLDER / digest(os.fsencode(workspace.project))
-    found = discover(Area(_worktrees(workspace), workspace.git_dir is not None, cache))
-    seen = {transcript.location for transcript in found}
-    known = relay.store.threads.locations(workspace.project)
-    others = (_located(cli, location) for cli, location in known if location not in seen)
-    return _in_order([*found, *filter(None, others)])
-
-
-def _worktrees(workspace: Workspace) -> list[str]:
-    roots = {str(workspace.root), workspace.project}
-    for link in workspace.git_dir.glob("worktrees/*/gitdir") if workspace.git_dir else ():
-        with suppress(OSError, ValueError):
-            marker = link.parent / os.fsdecode(link.read_bytes()).strip()
-            roots.add(os.path.realpath(marker.parent))
-    return sorted(roots)
-
-
-def _located(cli: str, location: str) -> Transcript | None:
-    with suppress(OSError, RelayError):
-        return clis.transcripts(cli).locate(location)
-    return None
-
-
-def _in_order(transcripts: Iterable[Transcript]) -> list[Transcript]:
-    """Oldest first, so that a fork follows its parent."""
-    return sorted(transcripts, key=lambda transcript: transcript.modified_at)
 
 
 def _attempt(relay: Relay, transcript: Transcript, revive: bool) -> Imported:
