@@ -37,6 +37,12 @@ def asides(log):
         ("[Request interrupted by user]", {}, "cli", None),
         ("<task-notification>Never test.</task-notification>", {}, "cli", None),
         ('<teammate-message teammate_id="a">Hi</teammate-message>', {}, "cli", None),
+        (
+            '\n\n<pasted_content id="a1">\nlog\n</pasted_content id="a1">\nWhy?',
+            {},
+            "user",
+            "log\nWhy?",
+        ),
         ("Tool loaded.", {}, "cli", None),
         ("A notice of a new kind.", {"promptSource": "system"}, "cli", None),
         ("From a peer.", {"origin": "peer"}, "cli", None),
@@ -270,3 +276,16 @@ def test_an_approved_plan_is_the_users_request_though_it_is_sent_for_them(log, f
     log.user(plan + hint + feedback, origin={"kind": "auto-continuation"}, planContent="Rename it.")
 
     assert said(log) == [("user", plan + feedback)]
+
+
+def test_a_summary_loses_the_reminder_before_it(log):
+    log.compact("This session is being continued.\n\n<system-reminder>x</system-reminder>\nSo far.")
+
+    assert log.read().messages[0].compaction.summary == "So far."
+
+
+def test_the_output_of_the_users_own_command_is_unescaped(log):
+    log.user("<bash-input>cat a</bash-input>")
+    log.user("<bash-stdout>a &lt; b &amp;&amp; &amp;gt;</bash-stdout><bash-stderr></bash-stderr>")
+
+    assert log.read().messages[-1].text == "a < b && &gt;"

@@ -44,6 +44,7 @@ _SETTING_COMMANDS = frozenset({
     "/add-dir", "/color", "/config", "/copy", "/effort", "/export", "/fast", "/mcp", "/model",
     "/output-style", "/permissions", "/plugin", "/rename", "/resume", "/theme",
 })  # fmt: skip
+_PASTE_FRAME = r'</?pasted_content id="\w+">\n?'
 _PLAN_TRAILER = "\n\nIf you need specific details from before exiting plan mode"
 _PLAN_FEEDBACK = "\n\nUser feedback on this plan:"
 _SUMMARY_TRAILERS = (
@@ -110,10 +111,16 @@ def between(tag: str, text: str) -> str:
     return text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")[0].strip()
 
 
+def shell_output(text: str) -> str:
+    """That of a `!` command, which is escaped as XML is. `html.unescape` would change more."""
+    output = "\n".join(filter(None, (between("bash-stdout", text), between("bash-stderr", text))))
+    return output.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
 def bare_summary(text: str) -> str:
     """A compaction's summary, without the instructions around it."""
     if text.startswith("This session is being continued"):
-        text = text.partition("\n")[2]
+        text, _ = without_context(text.partition("\n")[2])
     return re.split(_SUMMARY_TRAILERS, text, maxsplit=1)[0].strip()
 
 
@@ -135,4 +142,6 @@ def _classified(text: str, author: Origin) -> tuple[Origin, str]:
     if start.startswith("Implement the following plan:"):
         plan, _, trailer = text.partition(_PLAN_TRAILER)
         return author, plan.rstrip() + "".join(trailer.partition(_PLAN_FEEDBACK)[1:])
+    if "<pasted_content " in text:
+        return author, re.sub(_PASTE_FRAME, "", text).strip("\n")
     return author, text

@@ -14,7 +14,7 @@ from agent_relay.clis.claude.messages import (
     prompt_messages,
     usage_of,
 )
-from agent_relay.clis.claude.prompts import bare_summary, between
+from agent_relay.clis.claude.prompts import bare_summary, between, shell_output
 from agent_relay.clis.claude.queue import Queue
 from agent_relay.clis.claude.records import BOOKKEEPING, LINKED, Block, Body, Record, blocks_of
 from agent_relay.clis.claude.settings import model_window
@@ -212,8 +212,7 @@ class ClaudeReader:
         """A `!` command is the user's request and a call in one, so that its output travels."""
         state = self._state
         if not text.startswith("<bash-input>"):
-            streams = filter(None, (between("bash-stdout", text), between("bash-stderr", text)))
-            result = ToolResult(state.shell_call, "\n".join(streams))
+            result = ToolResult(state.shell_call, shell_output(text))
             return [message_of(record, "tool", "tool", [result])]
         command, state.shell_call = between("bash-input", text), record.uuid
         call = self._tools.neutral(record.uuid, "Bash", {"command": command})

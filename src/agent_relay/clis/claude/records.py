@@ -15,9 +15,9 @@ BOOKKEEPING = frozenset({
     "agent-color", "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob",
     "api-request-route", "api-request-shape", "atis-latch", "attribution-snapshot",
     "bridge-session", "call-started", "content-replacement", "cost-state", "custom-title",
-    "file-history-delta", "file-history-snapshot", "fork-context-ref", "last-prompt",
-    "memory-mode", "mode", "permission-mode", "pr-link", "queue-operation", "repl-mode", "summary",
-    "tag", "task-summary", "tools-used", "worktree-state",
+    "declined-call", "file-history-delta", "file-history-snapshot", "fork-context-ref",
+    "last-prompt", "memory-mode", "mode", "permission-mode", "pr-link", "queue-operation",
+    "repl-mode", "summary", "tag", "task-summary", "tools-used", "worktree-state",
 })  # fmt: skip
 
 ABSENT = Raw(b"null")
