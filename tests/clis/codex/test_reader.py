@@ -256,7 +256,7 @@ def test_the_oldest_format_has_no_envelope():
 def test_damage_and_unknown_records_are_counted_and_lose_nothing_else():
     two_on_a_line = encoded([prompt("cut \ud83d")]).strip() + encoded([reply("b")])
     others = encoded(
-        [line("world_state"), line("novelty"), item("novelty"), event("novelty"), meta()]
+        [line("retained_context"), line("novelty"), item("novelty"), event("novelty"), meta()]
     )
     path = place(b"\xef\xbb\xbf" + encoded([meta()]) + b'{"type": "resp\n' + two_on_a_line + others)
     [batch] = batches(path)

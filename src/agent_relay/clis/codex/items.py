@@ -23,6 +23,7 @@ _BOOKKEEPING = (
     "ghost_snapshot",
     "id_allocation",
     "inter_agent_communication_metadata",
+    "retained_context",
     "security_risk_score",
     "tool_search_call",
     "tool_search_output",

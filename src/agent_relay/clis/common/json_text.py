@@ -1,4 +1,7 @@
-"""Changing a JSON document's value while its layout and comments stay as they were."""
+"""Changing a JSON document's value while its layout and comments stay as they were.
+
+`json5` would read such a file, but writes it back without either.
+"""
 
 import json
 import re
