@@ -1,7 +1,11 @@
 import json
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import pytest
 
+from agent_relay.server.api import DEFAULT_SESSIONS
 from agent_relay.server.wire import MAX_BODY_BYTES
 from tests.support.builders import assistant, run, stored, user
 from tests.support.server import Server, write_at_once
@@ -46,6 +50,26 @@ def test_a_session_may_belong_to_another_folder(server, sandbox):
 
     assert "Over there." in sandbox.agent_relay("export", cwd=other).stdout
     assert server.get("/sessions", project=str(sandbox.project))["sessions"] == []
+
+
+def test_sessions_come_in_pages(server, relay):
+    for n in range(DEFAULT_SESSIONS + 1):
+        stored(relay, [user("Hi.", created_at=n + 1)], f"s{n}")
+
+    def page(**query):
+        answer = server.get("/sessions", **query)
+        return [entry["session_id"] for entry in answer["sessions"]], answer["more"]
+
+    assert page() == ([f"s{n}" for n in range(DEFAULT_SESSIONS, 0, -1)], True)
+    assert page(offset=DEFAULT_SESSIONS - 1, limit=2) == (["s1", "s0"], False)
+
+
+def test_a_body_that_is_cut_short_is_no_crash(server):
+    address = urlsplit(server.url)
+    with closing(HTTPConnection(address.hostname, address.port)) as connection:
+        connection.request("POST", "/session/append", "{", {**server.headers, "Content-Length": 9})
+
+    assert server.get("/sessions")["sessions"] == []  # and the fixture reads the log
 
 
 def test_a_retry_stores_nothing_twice(server):

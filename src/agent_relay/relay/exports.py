@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
@@ -18,7 +18,11 @@ from agent_relay.store.sessions import Session
 
 Format = Literal["markdown", "json", "html"]
 
+SUFFIXES: dict[Format, str] = {"markdown": ".md", "json": ".json", "html": ".html"}
+
+_KEY = "export:"
 _WRITERS = {"markdown": "markdown", "json": "records", "html": "html"}
+_Export = Annotated[list[MessageRecord], msgspec.Meta(min_length=1)]
 
 
 def conversation(relay: Relay, session: str) -> Iterator[Message]:
@@ -27,6 +31,8 @@ def conversation(relay: Relay, session: str) -> Iterator[Message]:
 
 
 def export(relay: Relay, session: Session, form: Format) -> str:
+    if form not in get_args(Format):
+        raise RelayError(f"The format is one of {', '.join(get_args(Format))}, not {form!r}.")
     # A writer's libraries load only for its own format.
     write = getattr(import_module(f"agent_relay.export.{_WRITERS[form]}"), f"to_{form}")
     return str(write(relay.title(session), conversation(relay, session.id)))
@@ -40,7 +46,7 @@ def import_export(relay: Relay, path: Path) -> tuple[str, int]:
     if len(sessions) == 1 and (session := sessions.pop()):
         return session, 0
     messages = [from_record(record, _key(number, record)) for number, record in enumerate(records)]
-    session, workspace = derived_uuid(messages[0].key), Workspace.at()
+    session, workspace = _session_for(relay, [m.key for m in messages]), Workspace.at()
     with store.transaction():
         before = store.sessions.ensure(session, workspace.project, str(workspace.workdir)).messages
         for record, message in zip(records, messages, strict=True):
@@ -52,7 +58,7 @@ def import_export(relay: Relay, path: Path) -> tuple[str, int]:
 def _records(path: Path) -> list[MessageRecord]:
     data = read_whole(path, "Import the original transcript, or use `sync`.")
     try:
-        return msgspec.json.decode(data.decode("utf-8-sig"), type=list[MessageRecord])
+        return list(msgspec.json.decode(data.decode("utf-8-sig"), type=_Export))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise RelayError(f"{path} is not a JSON export: {error}. Export it again.") from error
 
@@ -63,5 +69,16 @@ def _session_with(relay: Relay, record: MessageRecord) -> str:
     return session if same else ""
 
 
+def _session_for(relay: Relay, keys: list[str]) -> str:
+    """A later export goes on in the session of an earlier one, but a fork gets its own."""
+    session = derived_uuid(keys[0])
+    while True:
+        held = (m.key for m in relay.store.messages.history(session) if m.key.startswith(_KEY))
+        pairs = zip(keys, held, strict=False)
+        if (first_apart := next((key for key, other in pairs if key != other), None)) is None:
+            return session
+        session = derived_uuid(session + first_apart)
+
+
 def _key(number: int, record: MessageRecord) -> str:
-    return f"export:{number}:{digest(msgspec.json.encode(msgspec.structs.replace(record, id=0)))}"
+    return f"{_KEY}{number}:{digest(msgspec.json.encode(msgspec.structs.replace(record, id=0)))}"

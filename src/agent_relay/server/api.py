@@ -5,20 +5,22 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
 
-from agent_relay import clis
 from agent_relay.model.messages import Role
 from agent_relay.relay import scripting
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.exports import Format, export
-from agent_relay.relay.search import MAX_HITS, Filters, scan_folders, search
+from agent_relay.relay.importing import scan_folders
+from agent_relay.relay.search import MAX_HITS, Filters, search
 from agent_relay.relay.views import history
+from agent_relay.relay.views.filters import as_stored
 from agent_relay.relay.views.listing import entry_of
-from agent_relay.relay.workspace import Workspace, project_of
+from agent_relay.relay.workspace import Workspace
 from agent_relay.server import shapes
 from agent_relay.server.pool import Borrowed
 from agent_relay.server.shapes import MAX_ID
 from agent_relay.server.wire import Schemas, answer, body_of
 
+DEFAULT_SESSIONS = 500
 MAX_QUERY = 4000
 MAX_TIME = 1 << 46
 
@@ -109,12 +111,17 @@ def get_export(
 
 @router.get("/sessions", **schemas.route(shapes.Sessions))
 def list_sessions(
-    relay: Borrowed, project: Folder = "", limit: Annotated[int, Query(ge=1, le=MAX_ID)] = MAX_ID
+    relay: Borrowed,
+    project: Folder = "",
+    limit: Annotated[int, Query(ge=1, le=MAX_ID)] = DEFAULT_SESSIONS,
+    offset: Annotated[int, Query(ge=0, le=MAX_ID)] = 0,
 ) -> Response:
     """Sessions, newest first: of every project, or of the one that a folder is in."""
-    scan_folders(relay)
-    found = relay.store.sessions.recent(project_of(project) or None, limit, empty=True)
-    return answer(shapes.Sessions([entry_of(relay, session) for session in found]))
+    within = as_stored(Filters(project=project)).project
+    scan_folders(relay, project=within)
+    found = relay.store.sessions.recent(within, limit + 1, offset, empty=True)
+    entries = [entry_of(relay, session) for session in found[:limit]]
+    return answer(shapes.Sessions(entries, more=len(found) > limit))
 
 
 @router.get("/search", **schemas.route(shapes.Hits))
@@ -132,12 +139,12 @@ def search_archive(
 ) -> Response:
     """Ranked hits from every CLI's history. A hit passes all the filters that are given."""
     filters = Filters(
-        project=project_of(project) or None,
+        project=project,
         sessions=[session_id] if session_id else None,
-        cli=clis.known_name(cli) or cli or None,
+        cli=cli,
         role=role,
         file=file or None,
         since=since or None,
         until=until or None,
     )
-    return answer(shapes.Hits(search(relay, q, filters, limit=limit)))
+    return answer(shapes.Hits(search(relay, q, as_stored(filters), limit=limit)))

@@ -10,9 +10,10 @@ from fastapi.responses import HTMLResponse
 from agent_relay.model.messages import Role
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
-from agent_relay.relay.exports import Format, export
+from agent_relay.relay.exports import SUFFIXES, Format, export
+from agent_relay.relay.importing import scan_folders
 from agent_relay.relay.scripting import caught_up
-from agent_relay.relay.search import Filters, Hit, scan_folders, search
+from agent_relay.relay.search import Filters, Hit, search
 from agent_relay.relay.views.activity import activity_of
 from agent_relay.relay.views.listing import entry_of, list_sessions
 from agent_relay.relay.views.page import page_around
@@ -25,7 +26,6 @@ from agent_relay.server.shapes import MAX_ID
 ROWS = 25
 HITS = 40
 CHANGES = 200
-_SUFFIXES = {"markdown": "md", "json": "json", "html": "html"}
 
 router = APIRouter()
 Number = Annotated[int, Query(ge=0, le=MAX_ID)]
@@ -34,8 +34,7 @@ Number = Annotated[int, Query(ge=0, le=MAX_ID)]
 @router.get("/")
 def overview(relay: Borrowed, skip: Number = 0, agents: bool = False) -> Response:
     scan_folders(relay)
-    recent = relay.store.sessions.recent(limit=-1 if agents else skip + ROWS + 1)
-    sessions = [session for session in recent if session.kind == "agent" or not agents][skip:]
+    sessions = relay.store.sessions.recent(None, ROWS + 1, skip, kind="agent" if agents else None)
     rows = [(entry_of(relay, s), activity_of(relay, s.id)) for s in sessions[:ROWS]]
     older = skip + ROWS if len(sessions) > ROWS else 0
     return _page(relay, "overview.html", rows=rows, older=older, agents=agents)
@@ -95,7 +94,7 @@ def memory(session_id: str, relay: Borrowed) -> Response:
 @router.get("/panel/{session_id}/export/{form}")
 def download(session_id: str, form: Format, relay: Borrowed) -> Response:
     content = export(relay, caught_up(relay, session_id, thorough=True), form)
-    headers = {"Content-Disposition": f'attachment; filename="session.{_SUFFIXES[form]}"'}
+    headers = {"Content-Disposition": f'attachment; filename="session{SUFFIXES[form]}"'}
     return Response(content, media_type="application/octet-stream", headers=headers)
 
 

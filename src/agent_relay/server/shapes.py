@@ -116,7 +116,10 @@ class Done(Struct):
 
 
 class Sessions(Struct):
+    """`more`: older ones follow, at a higher `offset`."""
+
     sessions: list[SessionEntry]
+    more: bool
 
 
 class Content(Struct):

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from fastapi import Depends, HTTPException, Request, Response
 from msgspec import Struct
+from starlette.requests import ClientDisconnect
 
 from agent_relay.model.text import well_formed
 
@@ -70,9 +71,12 @@ class Schemas:
 async def _read(request: Request) -> bytearray:
     body = bytearray()
     _require_small(int(request.headers.get("content-length", 0)))
-    async for chunk in request.stream():
-        body += chunk
-        _require_small(len(body))
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            _require_small(len(body))
+    except ClientDisconnect as error:
+        raise HTTPException(400, "The body was cut short.") from error
     return body
 
 

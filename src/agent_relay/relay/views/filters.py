@@ -1,0 +1,18 @@
+"""A search's filters as a program gives them."""
+
+import os
+
+from msgspec.structs import replace
+
+from agent_relay import clis
+from agent_relay.relay.workspace import project_of
+from agent_relay.store.search.scope import Filters
+
+
+def as_stored(given: Filters) -> Filters:
+    """Any folder of a project names it, and any of a CLI's names."""
+    folder = os.path.expanduser(given.project or "")
+    project = project_of(os.path.abspath(folder) if os.path.isdir(folder) else folder)
+    cli = given.cli and (clis.known_name(given.cli) or given.cli)
+    sessions = [given.sessions] if isinstance(given.sessions, str) else given.sessions
+    return replace(given, project=project or None, cli=cli or None, sessions=sessions)
