@@ -4,7 +4,7 @@ import re
 import sys
 import time
 from itertools import product
-from statistics import mean, median
+from statistics import mean, median, quantiles
 from types import SimpleNamespace
 
 from openai import DefaultHttpxClient, OpenAI
@@ -53,32 +53,49 @@ def memory(bench):
 
 def speed(bench):
     table = Table(
-        "Our share of a turn, in a window of 100,000 tokens, with a client that answers at once",
-        ["Work", "Median ms", "Mean ms", "95 % under"],
+        "Our share of a turn, with a client that answers at once (ms: median / mean / 95 % under)",
+        ["Window", "Around turn 200", "Around turn 20,000"],
     )
-    message = {"role": "assistant", "content": "Noted, and I will follow it up."}
-    choice = {"index": 0, "finish_reason": "stop", "message": message}
-    reply = ChatCompletion(id="", object="chat.completion", created=0, model="m", choices=[choice])
-    client = SimpleNamespace(
-        chat=SimpleNamespace(completions=SimpleNamespace(create=lambda **_: reply))
-    )
+    lines = long_chat(20_100)
+    for window in (100_000, 4000):
+        with bench.sandbox() as box:
+            young, old = (_instant(window, box.home / name) for name in ("young", "old"))
+            with young, old:
+                for agent, start in ((old, 19_900), (young, 100)):
+                    for line in lines[:start]:
+                        agent.chat(line.text)
+                # They take turns, so that both meet the same state of the machine.
+                pairs = zip(lines[100:300], lines[19_900:], strict=True)
+                times = [(_timed(young, early), _timed(old, late)) for early, late in pairs]
+        table.add(f"{window:,} tokens", *map(_spread, zip(*times, strict=True)))
     with bench.sandbox() as box:
-        with LongRunningAgent(model="m", client=client, home=box.home / "store") as agent:
-            times = []
-            for line in long_chat(20_500):
-                started = time.perf_counter()
-                agent.chat(line.text)
-                times.append((time.perf_counter() - started) * 1000)
-        for first, last in ((100, 300), (1500, 2500), (19_500, 20_500)):
-            span = sorted(times[first:last])
-            figures = (median(span), mean(span), span[len(span) * 95 // 100])
-            table.add(f"Turns {first:,} to {last:,}", *(f"{ms:.2f}" for ms in figures))
         bare, ours = (
             bench.repeat(lambda code=code: measure(box, sys.executable, "-c", code)).wall_ms
             for code in ("pass", "import agent_relay")
         )
-        table.add("`import agent_relay`, beyond starting Python", f"{ours - bare:.1f}", "", "")
+    table.add("`import agent_relay`, beyond starting Python", f"{ours - bare:.1f}", "")
     return table
+
+
+def _instant(window, home):
+    message = {"role": "assistant", "content": "Noted, and I will follow it up."}
+    choice = {"index": 0, "finish_reason": "stop", "message": message}
+    reply = ChatCompletion(id="", object="chat.completion", created=0, model="m", choices=[choice])
+    completions = SimpleNamespace(create=lambda **_: reply)
+    client = SimpleNamespace(chat=SimpleNamespace(completions=completions))
+    return LongRunningAgent(model="m", context_limit=window, client=client, home=home)
+
+
+def _timed(agent, line):
+    started = time.perf_counter()
+    agent.chat(line.text)
+    return (time.perf_counter() - started) * 1000
+
+
+def _spread(times):
+    return " / ".join(
+        f"{ms:.2f}" for ms in (median(times), mean(times), quantiles(times, n=20)[-1])
+    )
 
 
 def _client(model):

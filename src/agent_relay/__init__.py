@@ -9,8 +9,11 @@ if TYPE_CHECKING:
     from agent_relay.agent.grants import Grant as Grant
     from agent_relay.agent.library import Archive as Archive
     from agent_relay.errors import RelayError as RelayError
+    from agent_relay.export.records import MessageRecord as MessageRecord
+    from agent_relay.relay.handoff import Handoff as Handoff
     from agent_relay.relay.search import Filters as Filters
     from agent_relay.relay.search import Hit as Hit
+    from agent_relay.relay.views.listing import SessionEntry as SessionEntry
 
 # Every command imports this module, so each name loads on first use.
 _MODULES = {
@@ -18,14 +21,20 @@ _MODULES = {
     "Conversation": "agent.conversation",
     "Filters": "relay.search",
     "Grant": "agent.grants",
+    "Handoff": "relay.handoff",
     "Hit": "relay.search",
     "LongRunningAgent": "agent.chat",
+    "MessageRecord": "export.records",
     "RelayError": "errors",
+    "SessionEntry": "relay.views.listing",
 }
-__all__ = ["Archive", "Conversation", "Filters", "Grant", "Hit", "LongRunningAgent", "RelayError"]
+if not TYPE_CHECKING:  # a checker takes the names above, and would let any typo pass `__getattr__`
+    __all__ = list(_MODULES)
 
+    def __dir__() -> list[str]:
+        return __all__
 
-def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -248,7 +248,13 @@ def test_a_coding_cli_continues_an_agent_and_hands_it_back(agent, model, claude)
 
 @pytest.mark.parametrize(
     "options",
-    [{"threshold": 70}, {"strategy": "magic"}, {"context_limit": 100}, {"tools": [lambda: 0]}],
+    [
+        {"threshold": 70},
+        {"strategy": "magic"},
+        {"context_limit": 100},
+        {"tools": [lambda: 0]},
+        {"options": {"messages": []}},
+    ],
 )
 def test_bad_options_are_named(new_agent, options):
     with pytest.raises(RelayError, match=next(iter(options)).removesuffix("s")):

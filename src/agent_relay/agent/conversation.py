@@ -16,7 +16,6 @@ from agent_relay.agent.window import Window
 from agent_relay.closing import Closing
 from agent_relay.config import Strategy
 from agent_relay.errors import RelayError
-from agent_relay.memory import breakpoints
 from agent_relay.memory.brief.layout import Cap
 from agent_relay.model.messages import Compaction, Message
 from agent_relay.model.tokens import clip
@@ -169,8 +168,8 @@ class Conversation(Closing):
         if window.awaits_results or self._seen == self._opening.through:
             return False
         if window.tokens < self._limits.due:
-            return False
-        at_boundary = window.between_turns or breakpoints.reached(self._briefing.ledger())
+            return self._switched_elsewhere
+        at_boundary = window.between_turns or self._briefing.ledger().breakpoint
         return bool(at_boundary) or window.tokens >= self._limits.ceiling
 
     def _join(self) -> None:
@@ -190,7 +189,7 @@ class Conversation(Closing):
     def _load(self) -> None:
         self._opening = opening = self._store.state.get(self._state, Opening) or Opening()
         self._window = Window(opening.handoff, self._limits.reserved, opening.scale)
-        self._seen, self._recalled = opening.through, 0
+        self._seen, self._recalled, self._switched_elsewhere = opening.through, 0, False
         for message in opening.kept:
             self._window.add(message)
 
@@ -199,11 +198,11 @@ class Conversation(Closing):
         for message in list(self._store.messages.arrived_after(self.session_id, self._seen)):
             self._seen = max(self._seen, message.id)
             if message.compaction and message.origin == "relay":
-                # A switch on another machine comes without its opening, and is passed over.
                 stored = self._store.state.get(self._state, Opening)
                 if stored and stored.through >= message.id:
                     self._load()
                     return self._current()
+                self._switched_elsewhere = True  # sync brings the mark, but not the opening
             elif message.cli == SOURCE and (message.spoken or message.origin == "relay"):
                 self._window.add(message)
             elif message.spoken:  # a coding CLI's or a script's, so this is a handoff

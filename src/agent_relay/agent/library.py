@@ -10,10 +10,11 @@ from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.exports import Format, conversation, export
 from agent_relay.relay.handoff import Handoff, hand_off
-from agent_relay.relay.importing import import_new
+from agent_relay.relay.importing import scan_folders
 from agent_relay.relay.search import Filters, Hit, search
 from agent_relay.relay.sources import resolve
-from agent_relay.relay.views.listing import SessionEntry, list_sessions
+from agent_relay.relay.views.filters import as_stored
+from agent_relay.relay.views.listing import SessionEntry, entry_of
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
 
@@ -27,12 +28,14 @@ class Archive(Closing):
     def close(self) -> None:
         self._relay.close()
 
-    def sessions(self) -> list[SessionEntry]:
-        import_new(self._relay)
-        return list_sessions(self._relay)
+    def sessions(self, limit: int | None = None, offset: int = 0) -> list[SessionEntry]:
+        """Of every project, newest first."""
+        scan_folders(self._relay)
+        found = self._relay.store.sessions.recent(None, -1 if limit is None else limit, offset)
+        return [entry_of(self._relay, session) for session in found]
 
     def search(self, query: str, filters: Filters | None = None, top_k: int = 10) -> list[Hit]:
-        return search(self._relay, query, filters, limit=top_k)
+        return search(self._relay, query, as_stored(filters or Filters()), limit=top_k)
 
     def messages(self, source: str | Path) -> list[MessageRecord]:
         return list(map(to_record, conversation(self._relay, self._session(source).id)))

@@ -14,14 +14,16 @@ from agent_relay.model.tokens import clip, text_tokens
 from agent_relay.relay import Relay
 from agent_relay.relay.search import Filters, Hit, search
 from agent_relay.relay.search.snippets import Highlighter
-from agent_relay.store.search import ID_MASK, index
+from agent_relay.store.search import ID_MASK
 from agent_relay.store.search.query import Term, parse
 from agent_relay.store.search.scope import Scope
 from agent_relay.store.search.words import searchable
 
 MAX_HITS = 5
 MAX_RECALLED = 4
-MAX_NAMES = 12
+MAX_NAMES = 100
+PROMPT_TOKENS = 900
+"""What a query can hold. Of a longer prompt, the start and the end are taken."""
 LEAST_ROOM = 60
 RARE = 8
 """A plain word that more messages than this hold names nothing in particular."""
@@ -83,21 +85,22 @@ class Retrieval:
 
     def _mentions(self, prompt: str, window: Window) -> list[str]:
         """A line for each archived message with a name from the prompt that the window lacks."""
-        absent = (name for name in _names(prompt) if not window.mentions(name.words))
+        absent = (name for name in _names(prompt, window) if not window.mentions(name.words))
         names = list(islice(absent, MAX_NAMES))
         if not names:
             return []
         store, channels = self._relay.store, self._channels()
-        index.catch_up(store.db)
         scope, scores = Scope(store.db, Filters(sessions=list(channels))), Counter[int]()
+        present: list[Term] = []
         for name in names:
             found = {d & ID_MASK for d in scope.matching(name.expression, 4 * RARE)} - window.ids
             if found and (len(found) <= RARE or _is_proper(name.words[-1])):
                 scores.update(dict.fromkeys(found, 1000 // len(found)))
+                present.append(name)
         best = sorted(scores, key=lambda number: (scores[number], number))[-MAX_RECALLED:]
         stored = list(filter(None, map(store.messages.get, sorted(best))))
         allowed = self._allowed(channels, (session for session, _ in stored))
-        snippet = Highlighter(names).snippet
+        snippet = Highlighter(present).snippet
         return [
             self._line(
                 session, m.id, m.role, m.created_at, snippet(searchable(m), self._relay.mask)[0]
@@ -123,9 +126,13 @@ class Retrieval:
         }
 
 
-def _names(prompt: str) -> Iterator[Term]:
+def _names(prompt: str, window: Window) -> Iterator[Term]:
     """Its words, the likeliest names first. In `room 12` or `Project Falcon`, two make one."""
-    terms = parse(prompt).terms
+    pieces = [piece.rstrip(".,;:!?") for piece in re.findall(r'"[^"]*"|\S+', prompt)]
+    proper = [False, *map(_is_proper, pieces[1:]), False]
+    # Most are plain words that the window has, and need no closer look.
+    new = [p for n, p in enumerate(pieces) if proper[n] or proper[n + 1] or not window.has_word(p)]
+    terms = parse(clip(" ".join(new), PROMPT_TOKENS), most=len(prompt)).terms if new else []
     for first, second in pairwise(terms):
         if _is_proper(second.words[0]) and f"{first.words[-1]} {second.words[0]}" in prompt:
             yield Term(first.words + second.words)

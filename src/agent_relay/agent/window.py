@@ -24,7 +24,8 @@ class Window:
         self._handoff = handoff
         self._settled: list[Message] = []
         self._rendered: dict[Style, list[Entry]] = {}
-        self._words = ""
+        self._text, self._words = "", set[str]()
+        """Of the earlier turns, in lower case."""
         self._estimate = self._unreported = fixed_tokens + text_tokens(handoff)
         self._reported = 0
         self._open_calls: set[str] = set()
@@ -53,7 +54,9 @@ class Window:
         has_reply = any(m.role == "assistant" for m in self.turns[-1])
         if message.opens_turn and has_reply and not self._open_calls:
             self._settled += self._shaped_turn()
-            self._words += "".join(f"\n{m.text.lower()}" for m in self.turns[-1])
+            said = "".join(f"\n{m.text.lower()}" for m in self.turns[-1])
+            self._text += said
+            self._words.update(re.findall(r"[^\W_]+", said))
             self.turns.append([])
         if message.role == "assistant":
             self._open_calls = {call.id for call in message.calls}
@@ -69,13 +72,16 @@ class Window:
         self.turns[-1].append(message)
         self.ids.add(message.id)
 
+    def has_word(self, word: str) -> bool:
+        return word.lower() in self._words
+
     def mentions(self, words: tuple[str, ...]) -> bool:
         """Whether an earlier turn has these words in a row."""
         lower = [word.lower() for word in words]
-        if not all(word in self._words for word in lower):
+        if not all(word in self._text for word in lower):
             return False
         pattern = r"[\W_]*".join(map(re.escape, lower)) + "(?![a-z0-9])" * lower[-1].isascii()
-        return re.search(pattern, self._words) is not None
+        return re.search(pattern, self._text) is not None
 
     def render(self, style: Style) -> list[Entry]:
         rendered = self._rendered.setdefault(style, [])
