@@ -74,6 +74,22 @@ def test_two_machines_that_found_it_empty_unite_under_one_key(a, b, remote, sand
     assert not list(remote.rglob(f"*{second.disguise('session', 'secret')}*"))
 
 
+def test_a_mistyped_command_or_a_blank_name_changes_nothing(three, a):
+    before = Settings.load(a.home)
+    with pytest.raises(RelayError, match="blank"):
+        a.sync(name=" ")
+    a.remote = "status"
+    with pytest.raises(RelayError, match=r"write \./status"):
+        a.sync()
+    assert Settings.load(a.home) == before
+
+
+def test_a_name_is_the_same_however_a_system_spells_its_accents(a, b):
+    a.turn("one")
+    a.sync(name="caf\u00e9")
+    assert b.sync(name="cafe\u0301").received == 2
+
+
 def test_a_killed_upload_leaves_nothing_behind(three, a):
     leftover = shutil.copy(three[0], f"{three[0]}#1")
     a.sync()

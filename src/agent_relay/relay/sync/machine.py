@@ -53,10 +53,12 @@ def sync(
         remote = Remote(settings.remote if address is None else address_of(address))
         if not remote.address:
             raise RelayError("Name a folder or an S3 URL once: `agent-relay sync REMOTE`.")
+        is_new = remote.address != settings.remote
+        if is_new and settings.remote and address:
+            _refuse_a_stray_word(address, settings.remote)
         report = Report(remote=remote.address)
         if workspace:
             report.project = settings.enrol(workspace, name).name
-        is_new = remote.address != settings.remote
         key = key_for(relay.home, remote, report, may_start=repair or is_new)
         if is_new and settings.remote:
             report.notices.append(f"This remote replaces {settings.remote}, for every project.")
@@ -99,6 +101,15 @@ def _alone(relay: Relay, patience: float = BUSY_SECONDS) -> Iterator[None]:
         except sqlite3.OperationalError as error:
             raise RelayError("Another sync is under way here. Try again after it.") from error
         yield
+
+
+def _refuse_a_stray_word(address: str, present: str) -> None:
+    """`sync status` or `sync keys` would send everything to a new folder, from then on."""
+    if address.isalpha() and not os.path.isdir(address):
+        raise RelayError(
+            f"`sync {address}` is no command. To replace {present} with a new folder of that name,"
+            f" write ./{address}."
+        )
 
 
 def _exchange_all(

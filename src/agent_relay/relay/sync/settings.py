@@ -4,6 +4,7 @@ import os
 import socket
 from contextlib import suppress
 from pathlib import Path
+from unicodedata import normalize
 
 import msgspec
 from msgspec import Struct
@@ -48,9 +49,12 @@ class Settings(Struct):
 
     def enrol(self, workspace: Workspace, name: str | None) -> Enrolment:
         """A project keeps its earlier names, since other machines may know it by those."""
+        if name is not None and not (name := name.strip()):
+            raise RelayError("--name is blank. Give the name that the project has on each machine.")
         ours = [e for e in self.projects if e.project == workspace.project]
         lasting = (e.name for e in reversed(ours) if not e.name.startswith(_BY_FOLDER))
         name = name or next(lasting, None) or self._name_for(workspace)
+        name = normalize("NFC", name)  # macOS may spell an accent as two characters
         enrolment = Enrolment(name, workspace.project, str(workspace.root))
         for earlier in ours:
             earlier.folder = enrolment.folder
@@ -66,7 +70,7 @@ class Settings(Struct):
             )
         if first := git.ask(root, "rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"):
             return f"git:{first[:16]}"
-        name = _BY_FOLDER + root.name
+        name = _BY_FOLDER + normalize("NFC", root.name)
         holders = {e.project: e.folder for e in self.projects if e.name == name}
         other = next(filter(os.path.isdir, holders.values()), None)
         if other and workspace.project not in holders:
