@@ -1,9 +1,12 @@
 import os
 import random
+import sqlite3
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from threading import Event
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -12,6 +15,7 @@ from agent_relay.relay import Relay, care
 from agent_relay.relay.search import search
 from agent_relay.store import database
 from agent_relay.store.care import removal
+from agent_relay.store.care.erasure import erase_remains
 from tests.support.builders import stored, user
 from tests.support.waiting import wait_until
 
@@ -30,6 +34,12 @@ def files_hold(relay, number):
 
 def is_sound(relay):
     return relay.store.db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def assert_kept(relay, numbers, written):
+    for number in numbers:
+        kept = [message.text for message in relay.store.messages.history(f"s{number}")]
+        assert kept == [message.text for message in written[number]]
 
 
 def live(relay, rng, numbers, steps, written):
@@ -84,37 +94,89 @@ def test_after_any_history_forget_erases_one_session_and_changes_no_other(seed, 
 
             assert not files_hold(relay, number)
         assert is_sound(relay)
-        for number in order:
-            kept = [message.text for message in relay.store.messages.history(f"s{number}")]
-            assert kept == [message.text for message in written[number]]
+        assert_kept(relay, order, written)
 
 
-def test_forget_erases_all_over_a_large_store_while_another_writes(relay, monkeypatch):
-    monkeypatch.setattr(database, "TURN_SECONDS", 0)  # the other gets in after every step
-    rng, written, stop = random.Random(0), {}, Event()
+def plant_in_gaps(path, number):
+    """As repacking does by chance: at both ends of the gap of every b-tree page that has room."""
+    data, word = bytearray(path.read_bytes()), mark(number).encode()
+    with closing(sqlite3.connect(path)) as db:
+        if ("ENABLE_DBSTAT_VTAB",) not in db.execute("PRAGMA compile_options"):
+            pytest.skip("this SQLite cannot list its pages")
+        query = "SELECT pgoffset, pagetype, ncell FROM dbstat WHERE pagetype != 'overflow'"
+        pages = db.execute(f"{query} AND pageno > 1").fetchall()
+    for offset, kind, cells in pages:
+        start = offset + (8 if kind == "leaf" else 12) + 2 * cells
+        end = offset + int.from_bytes(data[offset + 5 : offset + 7])
+        if end - start >= 2 * len(word):
+            data[start : start + len(word)] = data[end - len(word) : end] = word
+    path.write_bytes(data)
+
+
+def fill(relay, rng, written):
     for part in range(3):  # each has a pointer map of its own
         stored(relay, [user("hay " * 3_400_000)], f"hay{part}")
-        live(relay, rng, SESSIONS, 500, written)
+        live(relay, rng, SESSIONS, 300, written)
+
+
+def test_every_gap_is_erased_though_another_writes_between_turns(cleanup, monkeypatch):
+    rng, written, writes = random.Random(0), {}, [300, 300]
+    with Relay.open() as relay:
+        fill(relay, rng, written)
+    plant_in_gaps(relay.store.path, 0)
+    relay, writer = (cleanup.enter_context(Relay.open()) for _ in range(2))
+
+    def pause(seconds):
+        if writes:
+            live(writer, rng, SESSIONS[1:], writes.pop(), written)
+
+    monkeypatch.setattr(database, "TURN_SECONDS", 0)
+    monkeypatch.setattr(database.time, "sleep", pause)
+
+    care.forget(relay, "s0")
+
+    assert not writes
+    assert not files_hold(relay, 0)
+    assert is_sound(relay)
+
+
+def test_no_connection_writes_an_erased_gap_back_from_its_cache(cleanup, monkeypatch):
+    with Relay.open() as relay:
+        stored(relay, [user("kept")])
+    plant_in_gaps(relay.store.path, 0)
+    relay = cleanup.enter_context(Relay.open())
+    sessions = relay.store.sessions
+    assert sessions.get("session")
+    monkeypatch.setattr(os, "fsync", lambda file: sessions.set_title("session", "changed"))
+
+    erase_remains(relay.store)
+
+    assert sessions.get("session").title == "changed"
+    assert not files_hold(relay, 0)
+
+
+def test_erasing_harms_nothing_that_another_writes_and_checkpoints_meanwhile(relay, monkeypatch):
+    monkeypatch.setattr(database, "TURN_SECONDS", 0)  # the other gets in after every step
+    rng, written, stop = random.Random(0), {}, Event()
+    fill(relay, rng, written)
 
     def write():
         with Relay.open() as writer:
-            while not stop.wait(0.002):
-                live(writer, rng, SESSIONS[3:], 1, written)
+            writer.store.db.execute("PRAGMA wal_autocheckpoint = 1")
+            while not stop.wait(0.01):
+                live(writer, rng, SESSIONS, 1, written)
 
     with ThreadPoolExecutor() as pool:
-        writing, before = pool.submit(write), len(written[3])
+        writing, before = pool.submit(write), len(written[0])
         try:
-            wait_until(lambda: len(written[3]) > before)
-            for number in SESSIONS[:3]:
-                care.forget(relay, f"s{number}")
+            wait_until(lambda: len(written[0]) > before)
+            erase_remains(relay.store)
         finally:
             stop.set()
         writing.result()
 
-    assert [number for number in SESSIONS if files_hold(relay, number)] == [3, 4, 5]
     assert is_sound(relay)
-    for number in SESSIONS[3:]:
-        assert relay.store.messages.count(f"s{number}") == len(written[number])
+    assert_kept(relay, SESSIONS, written)
 
 
 def test_forget_erases_from_a_store_that_another_program_has_rewritten(relay):

@@ -71,6 +71,7 @@ def _overwrite(source: sqlite3.Connection, store: Path, aside: Path) -> None:
         (page_size,) = source.execute("PRAGMA page_size").fetchone()
         target.execute(f"PRAGMA page_size = {page_size}")  # for a new file: WAL needs them equal
         target.execute("PRAGMA journal_mode = WAL")
+        target.execute("PRAGMA synchronous = NORMAL")  # the log is flushed once the lock is free
         (pages,) = source.execute("PRAGMA page_count").fetchone()
         source.backup(target, pages=pages // 2, progress=save_first)
 
