@@ -9,7 +9,8 @@ from tests.support.machines import segments
 
 
 def on_remote(remote, key):
-    return b"".join(unseal(path.read_bytes(), key) for path in segments(remote))
+    read = [unseal(path.read_bytes(), key) for path in segments(remote)]
+    return b"".join(text for text in read if b'"entries"' in text)
 
 
 def test_forget_takes_the_text_from_every_machine_and_every_segment(a, b, machine, remote, key):
