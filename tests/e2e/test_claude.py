@@ -66,7 +66,9 @@ def test_the_screen_shows_prompts_commands_and_diffs(claude, rich_thread):
     screen = claude.open("--verbose", resume=rich_thread)
 
     screen.wait_for("改成 60", "pytest -q", "1 failed in", "+TIMEOUT = 60", "+ATTEMPTS = 3")
-    screen.wait_for("Retries are on.", "all 12 passed", "needle", "It is 60 now.", "Deploy it.")
+    screen.wait_for("Retries are on.", "all 12 passed", "It is 60 now.", "Deploy it.")
+    if not claude.is_before("2.1.358"):  # older ones hide calls to tools that they lack
+        screen.wait_for("needle")
 
 
 def test_the_picker_lists_a_written_thread_also_after_a_headless_run(claude, rich_thread, terminal):

@@ -18,6 +18,7 @@ from agent_relay.relay.capture import capture, catch_up
 from agent_relay.relay.handoff import hand_off
 from agent_relay.relay.workspace import Workspace
 from tests.support.builders import assistant, edit, read, run, stored, tool, user
+from tests.support.clis.codex import NO_DAEMON
 from tests.support.corpus import corpus_files
 from tests.support.models import Call, Reply
 from tests.support.waiting import wait_until
@@ -39,6 +40,19 @@ def first_turn():
         *tool("search_text", {"pattern": "TIMEOUT"}, "net.py:1"),
         assistant("It is 30 now."),
     ]
+
+
+def wait_for_first_turn(codex, screen, commands=True):
+    screen.wait_for("Raise the timeout.", "It is 30 now.")
+    screen.press("C-t")
+    if commands:
+        screen.wait_for("$ make check", "1 check failed", "search_text")
+    if codex.is_before("0.177.4"):  # a resumed thread shows no diffs, not even Codex's own
+        screen.wait_for("q to quit")
+        screen.press("q")
+        screen.wait_until_gone("q to quit")
+    else:
+        screen.wait_for("+TIMEOUT = 30")
 
 
 @pytest.fixture
@@ -123,17 +137,15 @@ def test_the_printed_command_shows_the_history_and_then_the_picker_lists_it(
     thread = give(first_turn()).native_id
 
     screen = terminal(*TRANSCRIPTS.resume_command(thread))
-    screen.wait_for("It is 30 now.")
-    screen.press("C-t")
-    screen.wait_for("Raise the timeout.", "$ make check", "1 check failed", "+TIMEOUT = 30")
-    screen.wait_for("search_text")
+    wait_for_first_turn(codex, screen)
     assert TRANSCRIPTS.is_open(thread)
     assert codex.say(screen, "Go on.").body["input"][0]["type"] == "additional_tools"
     screen.close()
     wait_until(lambda: not TRANSCRIPTS.is_open(thread))
 
     assert not (home / ".codex" / "packages").exists(), "no daemon"
-    terminal("codex", "resume", "--no-daemon").wait_for("Raise the timeout.")
+    title = "Go on." if codex.is_before("0.177.4") else "Raise the timeout."
+    terminal("codex", "resume", *NO_DAEMON).wait_for(title)
 
 
 def test_turns_appended_to_a_legacy_thread_reach_the_model_and_the_screen(codex, give, relay):
@@ -157,10 +169,7 @@ def test_turns_appended_to_a_legacy_thread_reach_the_model_and_the_screen(codex,
     assert '"ordinal"' not in codex.transcripts()[-1].read_text()
     assert codex.model.last.extends(earlier)
     assert len(codex.model.last.calls) == 4
-    screen = codex.open(resume=thread)
-    screen.wait_for("It is 30 now.")
-    screen.press("C-t")
-    screen.wait_for("+TIMEOUT = 30")
+    wait_for_first_turn(codex, codex.open(resume=thread), commands=False)
 
 
 @pytest.mark.parametrize("classic", [False, True], ids=["code mode", "classic tools"])
@@ -345,9 +354,11 @@ def test_new_within_a_run_starts_a_new_session(codex, give, relay, project):
     screen = codex.open("Go on.", relayed=True, ours=["--session", "session"])
     assert "Raise the timeout." in codex.model.wait_for("Go on.").text
 
-    codex.command(screen, "/new", lambda shown: "Use current Git worktree" in shown)
-    screen.press("Enter")
-    screen.wait_until_gone("Use current Git worktree")
+    question = "Use current Git worktree"  # older releases do not ask
+    codex.command(screen, "/new", lambda shown: question in shown or "To continue this" in shown)
+    if question in screen.screen:
+        screen.press("Enter")
+        screen.wait_until_gone(question)
     codex.say(screen, "Something else.")
 
     wait_until(lambda: current_prompts(relay, project) == ["Something else."])

@@ -13,9 +13,9 @@ pytestmark = pytest.mark.e2e
 
 
 def work(cli, n, **options):
-    """One turn with a command and an edit."""
-    (cli.box.project / f"file{n}.txt").write_text(f"before-{n}\n")
-    edit = cli.edit(f"file{n}.txt", f"before-{n}", f"after-{n}")
+    """One turn with a command and an edit, which leaves `git status` as the first one did."""
+    cli.box.write(cli.box.project / f"work/{n}.txt", f"before-{n}\n")
+    edit = cli.edit(f"work/{n}.txt", f"before-{n}", f"after-{n}")
     cli.script(cli.shell(f"printf output-%s {n}"), edit, f"Answer {n}.")
     result = cli.relayed(f"Prompt {n}.", **options)
     assert not cli.model.refusals

@@ -110,10 +110,11 @@ def test_a_conversation_without_a_folder_resumes_in_the_callers(relay, project, 
     log = Log(tmp_path, cwd="")
     log.turn("Go.")
 
-    thread, _ = handed_off(cli, log.save().location)
+    thread, remark = handed_off(cli, log.save().location)
 
     *_, last = clis.transcripts(cli).read(thread, b"", relay.tools(cli))
     assert last.header.workdir == str(project)
+    assert f"Resume it in {project}" in remark
 
 
 @pytest.mark.parametrize("cli", ["claude", "codex", "gemini"])

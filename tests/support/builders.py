@@ -11,7 +11,7 @@ _numbers = count(1)
 
 def message(role, origin, parts, **fields):
     number = next(_numbers)
-    defaults = {"key": f"key-{number}", "cli": "claude", "created_at": 1_800_000_000_000 + number}
+    defaults = {"key": f"key-{number}", "cli": "claude", "created_at": 1_700_000_000_000 + number}
     return Message(role=role, origin=origin, parts=parts, **defaults | fields)
 
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from itertools import count
 from pathlib import Path
 
+from agent_relay.clis import versions
 from tests.support.models import Call, Reply, Request, StandIn
 from tests.support.models.script import Purpose
 from tests.support.models.wire import Api
@@ -67,6 +68,10 @@ class RealCli(ABC):
         """Run a slash command after a turn, and wait until `done` holds for the screen."""
         screen.send(line)
         screen.wait_until(done)
+
+    def is_before(self, release: str) -> bool:
+        """For tests that run on an older release than the pinned one."""
+        return versions.is_older(versions.installed_version(self.name), release)
 
     def script(self, *steps):
         self.model.script(*steps)

@@ -20,6 +20,8 @@ class Claude(RealCli):
             CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION="false",  # Enter would submit one
             DISABLE_AUTOUPDATER="1",
         )
+        if self.is_before("2.1.358"):  # their default model has a smaller window
+            self.box.env["ANTHROPIC_MODEL"] = "claude-sonnet-5[1m]"
         trusted = {str(self.box.project): {"hasTrustDialogAccepted": True}}
         no_dialogs = {"hasCompletedOnboarding": True, "hasSeenAutoDefaultNudge": True}
         self.write_json(".claude.json", no_dialogs | {"projects": trusted})

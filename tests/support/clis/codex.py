@@ -8,6 +8,7 @@ import tomlkit
 from tests.support.clis.base import RealCli, by_age, first_record
 from tests.support.models import Call, Responses
 
+NO_DAEMON = ("-c", "features.daemon_auto_start=false")
 _BUSY = "is disabled while a task is in progress"
 
 
@@ -33,6 +34,7 @@ class Codex(RealCli):
             sandbox_mode="danger-full-access",
             check_for_update_on_startup=False,
             tui={"show_tooltips": False, "animations": False},  # its tips are chosen at random
+            mcp_optional_startup_grace_ms=60_000,  # or on a slow machine it starts without ours
             analytics={"enabled": False},
             features={"plugins": False, "apps": False},
             projects={str(self.box.project): {"trust_level": "trusted"}},
@@ -62,9 +64,7 @@ class Codex(RealCli):
 
     def open(self, *args, relayed=False, **options):
         # The shared daemon would outlive the test. `agent-run` has to see to that itself.
-        return super().open(
-            *args, *([] if relayed else ["--no-daemon"]), relayed=relayed, **options
-        )
+        return super().open(*args, *([] if relayed else NO_DAEMON), relayed=relayed, **options)
 
     def command(self, screen, line, done):
         """Codex refuses it until the turn's last hook has ended, which no screen shows for sure."""
