@@ -1,4 +1,7 @@
 import json
+import shutil
+from contextlib import ExitStack
+from threading import Thread
 
 import pytest
 
@@ -87,3 +90,23 @@ def test_the_extension_lasts_as_long_as_any_run(sandbox, home, project, wiring):
     with HOOKS.for_run(wiring, invocation):
         pass
     assert list((home / ".gemini").iterdir()) == []
+
+
+def test_a_run_that_starts_while_another_ends_keeps_its_extension(
+    home, project, wiring, monkeypatch
+):
+    invocation, remove = LAUNCHER.parse([], project), shutil.rmtree
+    with ExitStack() as second_run:
+        starting = Thread(target=second_run.enter_context, args=[HOOKS.for_run(wiring, invocation)])
+
+        def remove_as_another_starts(path, **options):
+            monkeypatch.setattr(shutil, "rmtree", remove)
+            starting.start()
+            starting.join(0.2)  # time enough to get ahead, unless it has to wait for us
+            remove(path, **options)
+
+        with HOOKS.for_run(wiring, invocation):
+            monkeypatch.setattr(shutil, "rmtree", remove_as_another_starts)
+        starting.join()
+
+        assert (home / ".gemini/extensions/agent-relay/hooks/hooks.json").exists()

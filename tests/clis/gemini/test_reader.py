@@ -293,7 +293,7 @@ def test_capture_in_pieces_equals_capture_at_once(tmp_path_factory, log, data):
 
 
 def document():
-    messages = [user("go", content="go"), step("work")[2], reply("done")]
+    messages = [user("go", content="go", padding="." * 5000), step("work")[2], reply("done")]
     return json.dumps(HEADER | {"messages": messages, "summary": "A title"}, indent=2).encode()
 
 
@@ -304,8 +304,9 @@ def document():
         ("chat.jsonl", b"\xef\xbb\xbf" + document().replace(b"\n", b"\r\n")),
         ("chat.json.gz", gzip.compress(document(), mtime=0)),
         ("line.json", json.dumps(json.loads(document())).encode()),
+        ("sorted.json", json.dumps(json.loads(document()), indent=2, sort_keys=True).encode()),
     ],
-    ids=["plain", "misnamed", "packed", "on one line"],
+    ids=["plain", "misnamed", "packed", "on one line", "keys sorted"],
 )
 def test_the_older_format(relay, tmp_path, name, data):
     (tmp_path / name).write_bytes(data)

@@ -1,6 +1,7 @@
 """Gemini CLI's releases, and its installation as the doctor sees it."""
 
 import re
+from math import ceil
 from pathlib import Path
 
 import msgspec
@@ -31,7 +32,8 @@ class GeminiProbe:
         retention = setting(Path.cwd(), "general", "sessionRetention")
         retention = retention if isinstance(retention, dict) else {}
         age = re.fullmatch(r"(\d+)([hdwm])", str(retention.get("maxAge", "30d")))
-        return int(int(age[1]) * _DAYS[age[2]]) if age and retention.get("enabled", True) else None
+        is_on = retention.get("enabled", True)
+        return ceil(int(age[1]) * _DAYS[age[2]]) if age and is_on else None
 
     def set_up(self, home: Path, url: str) -> dict[str, str]:
         replace_file(home / ".gemini" / "settings.json", [msgspec.json.encode(_SETTINGS)])

@@ -23,6 +23,9 @@ CLI = "gemini"
 WINDOW = 1_048_576
 COMPRESSION_THRESHOLD = 0.5
 
+# As a program that sorts keys saves the older format.
+_MESSAGES_FIRST = rb'(?s)[^{]{0,8}\{[^{]*"messages"\s*:\s*\[.*?"type"\s*:\s*"gemini"'
+
 
 class GeminiTranscripts:
     def discover(self, area: Area | None = None) -> Iterator[Transcript]:
@@ -39,7 +42,8 @@ class GeminiTranscripts:
         return file_transcript(CLI, location)
 
     def recognise(self, path: Path, head: bytes) -> list[Transcript]:
-        return list(_present([path])) if folders.session_id_in(head) else []
+        is_chat = folders.session_id_in(head) or re.match(_MESSAGES_FIRST, head)
+        return list(_present([path])) if is_chat else []
 
     def read(self, transcript: Transcript, cursor: bytes, tools: ToolNames) -> Iterator[Batch]:
         from agent_relay.clis.gemini.document import is_document, read_document

@@ -9,7 +9,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -24,7 +24,7 @@ from agent_relay.clis.gemini.settings import user_settings_path
 from agent_relay.clis.protocols.hooks import SERVER, Wiring
 from agent_relay.clis.protocols.launcher import Additions, Invocation
 from agent_relay.errors import RelayError
-from agent_relay.files import replace_file
+from agent_relay.files import exclusive_lock, replace_file
 
 RUN_VARIABLE = "GEMINI_CLI_AGENT_RELAY"
 """The extension's hooks stay idle without it, as in a Gemini CLI that the user starts beside us."""
@@ -52,8 +52,9 @@ def for_run(wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
     if extensions == ["none"] or is_installed():
         yield Additions()
         return
-    runs = _extension() / "runs"
-    replace_file(runs / str(os.getpid()), [])
+    claim = _extension() / "runs" / str(os.getpid())
+    with _lock(wiring):
+        replace_file(claim, [])
     try:
         hooks: Settings = {}
         _add_hooks(hooks, wiring, f'[ -z "${RUN_VARIABLE}" ] || ')
@@ -67,8 +68,8 @@ def for_run(wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
         arguments += ["--policy", str(_policy())] if given.has("--policy") else []
         yield Additions(arguments, {RUN_VARIABLE: "1"})
     finally:
-        (runs / str(os.getpid())).unlink(missing_ok=True)
-        _remove_unused_extension()
+        claim.unlink(missing_ok=True)
+        _remove_unused_extension(wiring)
 
 
 def install(wiring: Wiring) -> list[Path]:
@@ -77,12 +78,12 @@ def install(wiring: Wiring) -> list[Path]:
         server = hook_json.server_entry(wiring) | {"trust": True}
         settings.setdefault("mcpServers", {})[SERVER] = server
 
-    _remove_unused_extension()
+    _remove_unused_extension(wiring)
     return _settings().install(wiring.home, add, _remove)
 
 
 def uninstall(wiring: Wiring) -> list[Path]:
-    _remove_unused_extension()
+    _remove_unused_extension(wiring)
     return _settings().uninstall(wiring.home, _remove)
 
 
@@ -113,15 +114,25 @@ def _remove(settings: Settings) -> None:
     discard(settings, "mcpServers", SERVER)
 
 
-def _remove_unused_extension() -> None:
+def _remove_unused_extension(wiring: Wiring) -> None:
     """Also what a run that was killed has left."""
     runs = _extension() / "runs"
-    if runs.is_dir() and not any(psutil.pid_exists(int(run.name)) for run in runs.glob("[0-9]*")):
+    if not runs.is_dir():
+        return
+    with _lock(wiring):
+        if any(psutil.pid_exists(int(run.name)) for run in runs.glob("[0-9]*")):
+            return
         _policy().unlink(missing_ok=True)
         shutil.rmtree(_extension(), ignore_errors=True)
         for folder in (_policy().parent, _extension().parent):
             with suppress(OSError):  # it holds the user's own
                 folder.rmdir()
+
+
+def _lock(wiring: Wiring) -> AbstractContextManager[None]:
+    """Or a run that ends could remove the extension just as another has claimed it."""
+    wiring.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return exclusive_lock(wiring.home / "gemini-extension.lock")
 
 
 def _settings() -> SettingsFile:
