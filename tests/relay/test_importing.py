@@ -125,6 +125,20 @@ def test_with_nothing_new_a_file_costs_one_stat_and_no_query(kind, relay, projec
 
 
 @each_format
+def test_the_newest_conversation_is_found_without_reading_older_ones(kind, relay, project, home):
+    begun = [LAST_YEAR + timedelta(days=day) for day in range(4)]
+    threads = [kind(home, project, n, at).add_turn(steps=0) for n, at in enumerate(begun)]
+    for thread, at in zip(threads, begun, strict=True):
+        os.utime(thread.path, (at.timestamp() + 3600,) * 2)
+    threads[0].path.touch()  # as a copy would
+
+    newest = newest_session(relay, Workspace.at(), print)
+
+    assert newest.id == own_session_id(threads[-1].cli, threads[-1].native_id)
+    assert caught(relay, project) == paths(*threads[1:3])
+
+
+@each_format
 def test_every_folder_of_the_project_counts(kind, relay, sandbox, project, begin, settle):
     first = begin(kind, project)
     settle()

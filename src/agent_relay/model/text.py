@@ -1,6 +1,7 @@
 """Making other people's text safe to keep and to show."""
 
 import re
+from collections.abc import Iterator
 
 _HIGH_CONTROLS = r"\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 # Escape sequences first, then any control character that is left, bidirectional overrides too.
@@ -30,6 +31,15 @@ def printable_json(text: str) -> str:
 def one_line(text: str, width: int) -> str:
     line = " ".join(printable(text[: width * 8]).split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def strings_in(value: object) -> Iterator[str]:
+    """The text values of decoded JSON, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, (dict, list)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
 
 
 def plural(count: int, noun: str) -> str:

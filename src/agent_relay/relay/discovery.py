@@ -21,10 +21,12 @@ def discover(area: Area | None = None) -> list[Transcript]:
     return oldest_first(t for name in clis.REGISTRY for t in clis.transcripts(name).discover(area))
 
 
-def discover_project(relay: Relay, workspace: Workspace) -> list[Transcript]:
-    """Those that began in its folders, and those of sessions that were taken there."""
-    cache = relay.home / CACHE_FOLDER / digest(os.fsencode(workspace.project))
-    found = discover(Area(_worktrees(workspace), workspace.git_dir is not None, cache))
+def discover_project(relay: Relay, workspace: Workspace, *, here: bool = False) -> list[Transcript]:
+    """Those that began in its worktrees, or only `here`, and those of sessions that it has."""
+    roots = [str(workspace.root)] if here else _worktrees(workspace)
+    name = workspace.project if len(roots) > 1 else f"{workspace.root}{os.sep}"
+    cache = relay.home / CACHE_FOLDER / digest(os.fsencode(name))
+    found = discover(Area(roots, workspace.git_dir is not None, cache))
     seen = {transcript.location for transcript in found}
     known = relay.store.threads.locations(workspace.project)
     others = (_located(cli, location) for cli, location in known if location not in seen)

@@ -3,13 +3,14 @@
 import os
 from pathlib import Path
 
-from agent_relay import clis
+from agent_relay import clis, clock
 from agent_relay.errors import RelayError
 from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay, Remark
 from agent_relay.relay.capture import catch_up
-from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
+from agent_relay.relay.discovery import discover_project
+from agent_relay.relay.importing import import_transcripts, transcripts_at
 from agent_relay.relay.workspace import SESSION_FILE, Workspace, project_of
 from agent_relay.store.sessions import Session, is_session_id
 
@@ -81,11 +82,25 @@ def current_session(relay: Relay, workspace: Workspace, remark: Remark) -> Sessi
 
 def newest_session(relay: Relay, workspace: Workspace, remark: Remark) -> Session | None:
     """The newest conversation of this worktree, from any CLI."""
-    for newest in import_new(relay, workspace.workdir, remark)[-1:]:
-        for problem in newest.problems:
-            remark(skip_notice(problem))
-        if newest.error:
-            remark(newest.error)
+    _import_newest(relay, workspace, remark)
+    return _newest_stored(relay, workspace)
+
+
+def _import_newest(relay: Relay, workspace: Workspace, remark: Remark) -> None:
+    """Only what may be newer than all else, so that a first run waits for no older transcript."""
+    unread = relay.store.threads.unread(discover_project(relay, workspace, here=True))
+    for transcript in reversed(unread):
+        best = _newest_stored(relay, workspace)
+        is_older = best and transcript.modified_at < best.last_active <= clock.now()
+        if best and is_older and workspace.contains(best.workdir):
+            return
+        (result,) = import_transcripts(relay, [transcript])
+        if transcript is unread[-1]:
+            for text in filter(None, [*map(skip_notice, result.problems), result.error]):
+                remark(text)
+
+
+def _newest_stored(relay: Relay, workspace: Workspace) -> Session | None:
     recent = [s for s in relay.store.sessions.recent(workspace.project) if s.kind != "agent"]
     ours = (s for s in recent if workspace.contains(s.workdir))
     # Sync brings sessions along from the repository's former path.

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from agent_relay.model.messages import Message
+from agent_relay.model.text import strings_in
 
 HORIZON = 20
 """How many calls ahead we look."""
@@ -57,7 +58,7 @@ def text_of(message: Message, *, output: bool = True) -> str:
     """A message as plain text. Without `output`, a tool's is masked."""
     if message.role == "tool" and not output:
         return "[output]"
-    calls = (" ".join([call.name, *_strings(call.arguments)]) for call in message.calls)
+    calls = (" ".join([call.name, *strings_in(call.arguments)]) for call in message.calls)
     return "\n".join(filter(None, [message.text, *calls]))
 
 
@@ -66,18 +67,10 @@ def _items(message: Message) -> Iterator[tuple[str, str]]:
     for call in message.calls:
         pointers = {name: value for name, value in call.arguments.items() if name not in _AUTHORED}
         patched = re.findall(r"(?m)^\*\*\* \w+ File: .*", str(call.arguments.get("patch", "")))
-        text = "\n".join([*_strings(pointers), *patched])
+        text = "\n".join([*strings_in(pointers), *patched])
         yield from (("file", name) for name in re.findall(_FILE, text))
         text = re.sub(r"\S*[/\\]\w\S*", " ", text)
         yield from (("identifier", name) for name in re.findall(_IDENTIFIER, text))
         yield from (("number", number) for number in re.findall(_NUMBER, text))
         if isinstance(command := call.arguments.get("command"), str) and 8 <= len(command) <= 200:
             yield "command", command
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)

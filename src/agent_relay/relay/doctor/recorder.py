@@ -8,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import msgspec
 
+from agent_relay.model.text import strings_in
+
 _REFUSAL = {"type": "error", "error": {"type": "invalid_request_error", "message": "Recorded."}}
 
 
@@ -19,11 +21,18 @@ def recording(requests: list[list[str]]) -> Iterator[str]:
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             with suppress(msgspec.DecodeError):
-                requests.append(list(_strings(msgspec.json.decode(body))))
+                requests.append(list(strings_in(msgspec.json.decode(body))))
             self.send_response(HTTPStatus.BAD_REQUEST)
             self.send_header("Content-Type", "application/json")
             self.end_headers()
             self.wfile.write(msgspec.json.encode(_REFUSAL))
+
+        def do_CONNECT(self) -> None:
+            """Some CLIs ignore NO_PROXY. A tunnel to ourselves is just the next request."""
+            is_ours = self.path == f"127.0.0.1:{server.server_port}"
+            self.send_response(HTTPStatus.OK if is_ours else HTTPStatus.FORBIDDEN)
+            self.end_headers()
+            self.close_connection = not is_ours
 
         def handle(self) -> None:
             with suppress(ConnectionError):
@@ -38,11 +47,3 @@ def recording(requests: list[list[str]]) -> Iterator[str]:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)

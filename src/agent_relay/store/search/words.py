@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from functools import lru_cache
 
 from agent_relay.model.messages import TAG, Compaction, Message, Role, Text, ToolCall, ToolResult
-from agent_relay.model.text import printable
+from agent_relay.model.text import printable, strings_in
 
 MAX_CHARACTERS = 1_000_000
 MAX_NAME_LENGTH = 64
@@ -34,7 +33,7 @@ def searchable(message: Message) -> str:
         elif isinstance(part, Compaction):
             texts.append(part.summary)
         elif isinstance(part, ToolCall) and not _is_ours(part):
-            texts += _strings(part.arguments)
+            texts += strings_in(part.arguments)
     text = "\n".join(texts)
     return printable(text) if "\x1b" in text else text  # a colour code would join the next word
 
@@ -82,11 +81,3 @@ def _camel_names(text: str) -> list[str]:
     spans = map(re.Match.span, re.finditer(rb"A(?:(?<=aA)|(?<=AA)aa)[aA]*", shape))
     names = {data[shape.rfind(b" ", 0, hump) + 1 : end]: None for hump, end in spans}
     return [name.decode() for name in names if len(name) <= MAX_NAME_LENGTH]
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
