@@ -1,54 +1,50 @@
-"""With a tiny, made-up model, in which `car` and `automobile` are one word."""
+"""With a made-up model, in which `car` and `automobile` are one word.
+
+It stands in for Sentence Transformers, which brings PyTorch. The last test needs the real one.
+"""
 
 import json
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
 
 from agent_relay.errors import RelayError
 from agent_relay.relay import Relay, care
-from agent_relay.relay.search import Filters, search
-from agent_relay.relay.search.encoder import Encoder
+from agent_relay.relay.search import Filters, encoder, search
 from tests.support.builders import assistant, run, stored, user
 
 WORDS = ["[UNK]", "car", "automobile", "soup", "garden"]
-WIDTH = 16
-DENSE = ["self.query", "self.key", "self.value", "output.dense"]
 
 
-def write_model(folder, synonyms=("car", "automobile")):
-    random = np.random.default_rng(0).normal
-    words = random(size=(len(WORDS), WIDTH))
-    words[WORDS.index(synonyms[1])] = words[WORDS.index(synonyms[0])]
-    weights = {
-        "embeddings.word_embeddings.weight": words,
-        "embeddings.position_embeddings.weight": random(0, 0.01, (128, WIDTH)),
-        "embeddings.token_type_embeddings.weight": np.zeros((2, WIDTH)),
-    }
-    for name in [*(f"attention.{name}" for name in DENSE), "intermediate.dense", "output.dense"]:
-        weights[f"encoder.layer.0.{name}.weight"] = random(0, 0.1, (WIDTH, WIDTH))
-        weights[f"encoder.layer.0.{name}.bias"] = np.zeros(WIDTH)
-    for name in ("embeddings", "encoder.layer.0.attention.output", "encoder.layer.0.output"):
-        weights[f"{name}.LayerNorm.weight"] = np.ones(WIDTH)
-        weights[f"{name}.LayerNorm.bias"] = np.zeros(WIDTH)
-    sizes = {"num_hidden_layers": 1, "num_attention_heads": 2, "layer_norm_eps": 1e-12}
-    vocabulary = {word: number for number, word in enumerate(WORDS)}
-    files = {
-        "config.json": {"model_type": "bert", "hidden_act": "gelu", **sizes},
-        "1_Pooling/config.json": {"pooling_mode_mean_tokens": True},
-        "tokenizer.json": {
-            "version": "1.0",
-            "pre_tokenizer": {"type": "Whitespace"},
-            "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"},
-        },
-    }
-    (folder / "1_Pooling").mkdir(parents=True)
-    for name, content in files.items():
-        (folder / name).write_text(json.dumps(content))
-    save_file({k: v.astype(np.float32) for k, v in weights.items()}, folder / "model.safetensors")
+def vectors(synonyms=("car", "automobile")):
+    rows = np.eye(len(WORDS), dtype=np.float32)
+    rows[WORDS.index(synonyms[1])] = rows[WORDS.index(synonyms[0])]
+    return rows
+
+
+def write_model(folder, *synonyms):
+    folder.mkdir(parents=True)
+    (folder / "vectors.json").write_text(json.dumps(vectors(*synonyms).tolist()))
     return folder
+
+
+class StandIn:
+    def __init__(self, folder):
+        self._rows = json.loads(Path(folder, "vectors.json").read_bytes())
+
+    def encode_query(self, text, **_):
+        return self._rows[WORDS.index(text)]
+
+    def encode_document(self, texts, **_):
+        return [self.encode_query(text) for text in texts]
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    monkeypatch.setattr(encoder, "_load", StandIn)
 
 
 def opened(relay, model):
@@ -57,7 +53,7 @@ def opened(relay, model):
 
 
 @pytest.fixture
-def hybrid(relay):
+def hybrid(relay, stand_in):
     write_model(relay.home / "model")
     for word in ("soup", "car", "garden"):
         stored(relay, [user(word)], word, f"/{word}")
@@ -93,23 +89,49 @@ def test_forgetting_takes_the_embedding_along(hybrid):
     assert hybrid.store.db.execute("SELECT count(*) FROM search_vectors").fetchone() == (2,)
 
 
-def test_a_text_has_one_embedding_whatever_shares_its_batch(tmp_path):
-    encoder = Encoder(str(write_model(tmp_path)), tmp_path)
+def test_a_hub_name_is_downloaded_once_and_is_no_path(relay, stand_in, tmp_path, monkeypatch):
+    cached, downloads = tmp_path / "cached", []
 
-    together = encoder.encode(["soup garden " * 200, "car soup"])
+    def snapshot_download(name, allow_patterns, local_files_only=False):
+        if not local_files_only:
+            downloads.append(write_model(cached))
+        return cached
 
-    assert np.allclose(together[1], encoder.encode(["car soup"])[0], atol=1e-5)
+    monkeypatch.setitem(
+        sys.modules, "huggingface_hub", SimpleNamespace(snapshot_download=snapshot_download)
+    )
+    monkeypatch.chdir(write_model(tmp_path / "clone/maker/model", ("soup", "car")).parents[1])
+
+    for _ in range(2):
+        model = encoder.Encoder("maker/model", relay.home)
+
+    assert model.query("car") @ model.query("automobile") == 1
+    assert downloads == [cached]
 
 
-def test_a_damaged_model_names_the_setting(relay):
-    (write_model(relay.home / "model") / "model.safetensors").write_text("cut short")
+def test_a_damaged_model_names_the_setting(relay, stand_in):
+    (write_model(relay.home / "model") / "vectors.json").write_text("cut short")
 
     with opened(relay, "model") as broken, pytest.raises(RelayError, match="embedding_model"):
         search(broken, "car")
 
 
-def test_a_missing_extra_is_named(hybrid, monkeypatch):
-    monkeypatch.setitem(sys.modules, "agent_relay.relay.search.meaning", None)
+def test_a_missing_extra_is_named(relay, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
 
-    with pytest.raises(RelayError, match="`embeddings` extra"):
-        search(hybrid, "car")
+    with opened(relay, relay.home) as bare, pytest.raises(RelayError, match="`embeddings` extra"):
+        search(bare, "car")
+
+
+def test_a_folder_that_sentence_transformers_saved_is_loaded(relay):
+    library = pytest.importorskip("sentence_transformers")
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+    from tokenizers import Tokenizer, models
+
+    tokenizer = Tokenizer(models.WordLevel({w: n for n, w in enumerate(WORDS)}, "[UNK]"))
+    model = library.SentenceTransformer(modules=[StaticEmbedding(tokenizer, vectors())])
+    model.save(str(relay.home / "model"), create_model_card=False)
+    stored(relay, [user("soup"), user("garden"), user("car")])
+
+    with opened(relay, "model") as hybrid:
+        assert search(hybrid, "automobile")[0].snippet == "car"

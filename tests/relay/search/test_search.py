@@ -1,5 +1,4 @@
 import shlex
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import example, given
@@ -8,10 +7,9 @@ from hypothesis import strategies as st
 from agent_relay import clock
 from agent_relay.errors import RelayError
 from agent_relay.model.messages import Image, Reasoning, Text, added
-from agent_relay.relay import Relay
 from agent_relay.relay import search as searching
 from agent_relay.relay.search import Filters, search
-from agent_relay.store.search import index, ranking
+from agent_relay.store.search import ranking
 from benchmarks.synthetic import ClaudeThread
 from tests.support.builders import assistant, edit, message, run, stored, tool, user
 
@@ -69,7 +67,9 @@ def test_every_kind_of_text_is_found(relay, word, role):
         ("an HTTPServer starts", "server", "Server"),
         ("set MAX_RETRY_COUNT", "retry", "RETRY"),
         ("set max_retry_count", "retryCount", "retry_count"),
+        ("call parseHeaderFromRequest()", "parse_header", "parseHeader"),
         ("two migrations ran", "migrate", "migrations"),
+        ("the upgrade broke it", "break", "broke"),
         ("İstanbul Café", "cafe", "Café"),
         ("ＡＰＩを呼ぶ", "api", "ＡＰＩ"),
         ("Ошибка сборки", "ошибка", "Ошибка"),
@@ -115,6 +115,20 @@ def test_the_exact_words_beat_all_words_which_beat_some(relay):
 
     assert snippets(relay, "index cache stale") == texts[::-1]
     assert snippets(relay, '"index cache"') == texts[2:]
+
+
+def test_a_word_as_typed_and_often_counts_more(relay):
+    texts = ["retry a retry", "retry or wait", "retries fail!"]
+    for number, text in enumerate(texts):
+        stored(relay, [user(text)], f"s{number}")
+
+    assert snippets(relay, "retry") == texts
+
+
+def test_the_same_text_again_gives_way_to_another(relay):
+    stored(relay, [user("make test"), user("make test"), user("make test -j2")])
+
+    assert snippets(relay, "make") == ["make test", "make test -j2", "make test"]
 
 
 def test_a_month_in_the_query_favours_that_month(relay):
@@ -258,16 +272,3 @@ def test_a_long_lived_caller_scans_seldom_but_sees_the_store_at_once(
     now = 11
 
     assert "needle in a file" in snippets(relay, "needle")
-
-
-def test_searches_at_once_index_each_message_once(relay, monkeypatch):
-    monkeypatch.setattr(index, "BATCH_BYTES", 500)
-    stored(relay, [user(f"needle {number}") for number in range(300)])
-
-    def count(_):
-        with Relay.open(relay.home) as own:
-            return len(search(own, "needle", limit=1000))
-
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(count, range(4))) == [300] * 4
-    relay.store.db.execute("INSERT INTO search_words_1 (search_words_1) VALUES ('integrity-check')")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 __all__ = ["MAX_HITS", "Filters", "Hit", "meaning_of", "search"]
 
 MAX_HITS = 1000
-CANDIDATES = 60
+CANDIDATES = 40
 EMBEDDING_SECONDS = 2
 """A search leaves the rest of a backlog to later ones, and finds it by words meanwhile."""
 
@@ -76,9 +76,10 @@ def meaning_of(relay: Relay) -> "Meaning | None":
         return None
     try:
         from agent_relay.relay.search.meaning import Meaning
+
+        return Meaning(relay, model)
     except ModuleNotFoundError as error:
         raise RelayError(
             f"`embedding_model` in {relay.home / 'config.toml'} needs {error.name}. Install"
             " agent-relay with its `embeddings` extra, or remove that line."
         ) from error
-    return Meaning(relay, model)

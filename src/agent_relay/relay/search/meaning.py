@@ -28,7 +28,7 @@ class Meaning:
         """Embed new prompts and replies. Yields how many messages each saved step has passed."""
         while messages := self.vectors.pending(BATCH):
             prose = {m.id: m.text for m in messages if m.role != "tool" and m.text.strip()}
-            vectors = list(self._encoder.encode(list(prose.values()))) if prose else []
+            vectors = list(self._encoder.documents(list(prose.values()))) if prose else []
             packed = dict(zip(prose, map(_pack, vectors), strict=True))
             if not self.vectors.add((message.id, packed.get(message.id)) for message in messages):
                 return
@@ -53,7 +53,7 @@ class Meaning:
             return {}
         documents, packed = zip(*rows, strict=True)
         vectors = np.frombuffer(b"".join(packed), np.float16).reshape(len(rows), -1).astype("f4")
-        wanted = self._encoder.encode([text])[0] - vectors.mean(0)  # less what all share
+        wanted = self._encoder.query(text) - vectors.mean(0)  # less what all share
         own = vectors @ wanted
         own -= own.mean()
         together = np.diff(np.array(documents) >> ID_BITS) == 0

@@ -16,6 +16,7 @@ MAX_OCCURRENCES = 20
 Range = tuple[int, int]
 
 _ENDING = r"(?<=\w{3})(?:ations?|ions?|ings?|ies|ied|e[sd]|ly|[esy])$"
+_GAP = r"[a-z]{0,6}?[\W_]*"
 _ACCENTED = "[\u00c0-\u024f\u1e00-\u1eff\uff01-\uff5e]"
 
 
@@ -50,13 +51,11 @@ class Highlighter:
 
 def _pattern(term: Term) -> re.Pattern[str]:
     words = _folded(humps(" ".join(term.words))).split()
-    stems = [re.sub(_ENDING, "", word) for word in words]
-    ending = "(?:[a-z]{0,6}(?![a-z]))?"
-    pieces = (
-        re.escape(stem) + (f"(?:{word[len(stem) :]}(?![a-z])|{ending})" if word.isascii() else "")
-        for stem, word in zip(stems, words, strict=True)
-    )
-    return re.compile(r"[\W_]*".join(pieces))
+    *leading, last = (re.sub(_ENDING, "", word) for word in words)
+    pattern = "".join(re.escape(stem) + _GAP for stem in leading) + re.escape(last)
+    if last.isascii():  # any ending that ends the word, or else the one that was typed
+        pattern += f"(?:[a-z]{{0,6}}(?![a-z])|{words[-1][len(last) :]}|)"
+    return re.compile("|".join([pattern, *(rf"{form}\b" for form in term.forms)]))
 
 
 def _folded(text: str) -> str:

@@ -18,8 +18,8 @@ REPEAT_WEIGHT = 0.6
 """Each further hit in one session counts less, so that no long session fills the list."""
 ECHO_WEIGHT = 0.5
 """So does the same text again."""
-READ_PER_HIT = 3
-"""This many messages are read for each one shown, since their text has the last word."""
+SPARE = 10
+"""This many more messages are read than are shown, since their text has the last word."""
 
 
 class Found(Struct):
@@ -34,7 +34,7 @@ class Found(Struct):
 
 def choose(db: Database, query: Query, matches: list[Match], limit: int) -> list[Found]:
     """The best first. A message that a fork has copied is there once."""
-    read = {f.match.document: f for f in islice(_read(db, _varied(matches)), READ_PER_HIT * limit)}
+    read = {f.match.document: f for f in islice(_read(db, _varied(matches)), limit + SPARE)}
     words, texts = [word for term in query.terms for word in term.words], set()
     for found in read.values():
         found.match.score *= _spelling(words, found.text)

@@ -16,6 +16,16 @@ _FILLERS = """a about after all also an and any are as at be been before being b
 do does for from had has have he her hers him his how i if in into is it its me my of on or our she
 so some than that the their them then there these they this those to us was we were what when where
 which who whom whose why will with would you your"""
+_IRREGULAR = """become/became begin/began/begun break/broke/broken bring/brought build/built
+buy/bought catch/caught child/children choose/chose/chosen come/came draw/drew/drawn
+drive/drove/driven eat/ate/eaten fall/fell/fallen feel/felt find/found fly/flew/flown
+forget/forgot/forgotten freeze/froze/frozen get/got/gotten give/gave/given go/went/gone
+grow/grew/grown hang/hung hear/heard hide/hid/hidden hold/held index/indices keep/kept
+know/knew/known lose/lost make/made mean/meant meet/met overwrite/overwrote/overwritten pay/paid
+rebuild/rebuilt rewrite/rewrote/rewritten run/ran say/said see/saw/seen sell/sold send/sent
+sleep/slept speak/spoke/spoken spend/spent take/took/taken teach/taught tell/told think/thought
+throw/threw/thrown understand/understood win/won write/wrote/written"""
+"""English forms of one word that the index's stemmer keeps apart."""
 _MONTHS = "January February March April May June July August September October November December"
 _CLITIC = r"(?i)(?<=\w)['’](?:s|d|ll|re|ve|m)\b"
 
@@ -24,10 +34,13 @@ class Term(Struct, frozen=True):
     """Words that must follow one another: one alone, a path, an identifier or a quotation."""
 
     words: tuple[str, ...]
+    forms: tuple[str, ...] = ()
+    """Other words that count as this one."""
 
     @property
     def expression(self) -> str:
-        spellings = dict.fromkeys([" ".join(self.words), humps(" ".join(self.words))])
+        text = " ".join(self.words)
+        spellings = dict.fromkeys([text, humps(text), *self.forms])
         return "({})".format(" OR ".join(f'"{spelling}"' for spelling in spellings))
 
 
@@ -41,7 +54,7 @@ class Query(Struct, frozen=True):
     """Those that it names, as in `the crash in March`: `2026-03`, or `*-03` for any year."""
 
 
-def parse(text: str) -> Query:
+def parse(text: str, most: int = MAX_TERMS) -> Query:
     text = unicodedata.normalize("NFKC", printable(text[:MAX_CHARACTERS]))
     terms: list[Term] = []
     for quoted, bare in re.findall(r'["“]([^"“”]*)["”]|(\S+)', text):
@@ -49,7 +62,7 @@ def parse(text: str) -> Query:
     distinct = {" ".join(term.words).lower(): term for term in terms if term.words}
     fillers = [distinct.pop(word) for word in _FILLERS.split() if word in distinct]
     terms, fillers = (list(distinct.values()), fillers) if distinct else (fillers, [])
-    return Query(terms[:MAX_TERMS], fillers, phrase(text), _months(text))
+    return Query(terms[:most], fillers, phrase(text), _months(text))
 
 
 def phrase(text: str) -> Term:
@@ -73,7 +86,13 @@ def _terms(chunk: str) -> Iterator[Term]:
         if _is_unspaced(piece):
             yield from (Term(tuple(piece[n : n + 2])) for n in range(max(1, len(piece) - 1)))
         else:
-            yield Term(tuple(_words(piece)))
+            words = _words(piece)
+            yield Term(tuple(words), _other_forms(" ".join(words).lower()))
+
+
+def _other_forms(word: str) -> tuple[str, ...]:
+    groups = (group.split("/") for group in _IRREGULAR.split() if word in group)
+    return tuple(form for forms in groups if word in forms for form in forms if form != word)
 
 
 def _pieces(text: str) -> list[str]:

@@ -48,6 +48,8 @@ def rank(scope: Scope, query: Query, keep: int) -> list[Match]:
     """The best matches, in no order: up to `keep` for each way of matching."""
     found = [scope.matching(term.expression, SCORED) for term in query.terms]
     terms = [_Occurrences(scope, documents) for documents in found if documents]
+    if not terms:
+        return []
     matches: dict[int, Match] = {}
 
     def add(documents: list[int], held: dict[int, float], complete: bool) -> None:
@@ -57,7 +59,7 @@ def rank(scope: Scope, query: Query, keep: int) -> list[Match]:
             matches[document] = Match(document, score, complete)
 
     whole = sum(term.weight for term in terms)
-    for closeness, documents in _complete(scope, query, found):
+    for closeness, documents in _complete(scope, query, found) if all(found) else ():
         add(documents, dict.fromkeys(documents, closeness * whole), True)
     if len(matches) < keep and (held := _partial(terms, matches)):
         least = min(sorted(held.values())[-keep:])
@@ -70,10 +72,12 @@ def _complete(
     scope: Scope, query: Query, found: list[list[int]]
 ) -> Iterator[tuple[float, list[int]]]:
     """The messages with every term, and then those that keep ever closer to the query."""
-    if not (found and all(found)):
-        return
     terms = " AND ".join(term.expression for term in query.terms)
-    if not (complete := scope.matching(terms, SCORED) if found[1:] else found[0]):
+    if len(found) > 1 and max(map(len, found)) >= SCORED:
+        complete = scope.matching(terms, SCORED)
+    else:
+        complete = list(set(found[0]).intersection(*found[1:]))
+    if not complete:
         return
     yield 1, complete
     if query.fillers:
@@ -84,9 +88,9 @@ def _complete(
 
 
 def _partial(terms: "list[_Occurrences]", complete: dict[int, Match]) -> dict[int, float]:
-    """The other messages with any term, and the weight of those that each holds."""
+    """The other messages with a term, if possible a rare one, and the weight of those held."""
     held: dict[int, float] = {}
-    for term in terms:
+    for term in [term for term in terms if not term.common] or terms:
         for document in term.documents:
             held[document] = held.get(document, 0) + term.weight
     for document in complete:
@@ -111,7 +115,8 @@ class _Occurrences:
 
     def __init__(self, scope: Scope, documents: list[int]) -> None:
         self.documents = documents
-        common = len(documents) >= SCORED  # its list is cut short, and would favour new sessions
+        self.common = common = len(documents) >= SCORED
+        """Its list is cut short, and would favour new sessions."""
         oldest = documents[0] >> ID_BITS if common else 0
         among = sum([size for number, size in scope.sizes.items() if number >= oldest])
         rarity = _rarity(len(documents), among)
