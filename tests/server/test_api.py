@@ -153,8 +153,9 @@ def test_bad_requests_name_the_field_or_limit(server):
         response = server.http.get(f"/session/s/{query}")
         assert response.status_code == 422
         assert query.partition("?")[2].partition("=")[0] in response.json()["detail"]
-    bad_id = server.http.post("/session/get_or_create", json={"session_id": "../x"})
-    assert (bad_id.status_code, "session_id" in bad_id.text) == (422, True)
+    for bad_id in ("../x", "s\n"):
+        response = server.http.post("/session/get_or_create", json={"session_id": bad_id})
+        assert (response.status_code, "session_id" in response.text) == (422, True)
     assert server.get("/session/s/history")["messages"] == []
 
 

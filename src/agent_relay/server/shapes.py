@@ -76,6 +76,10 @@ class Open(Struct):
     cli: Name | None = None
     workdir: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.session_id and self.session_id.endswith("\n"):  # which Python's `$` lets pass
+            raise ValueError("`session_id` ends in a line break")
+
 
 class Opened(Struct):
     session_id: str
