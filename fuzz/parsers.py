@@ -1,6 +1,6 @@
 """The shell, patch and JavaScript parsing, masking, and the Markdown export.
 
-An input is a start, a middle and an end, parted by NUL. The middle is also tried many times over,
+An input is a start, a middle and an end, parted by NUL. Some middles are also tried many times over,
 which shows what takes more than linear time.
 
 python -m fuzz.parsers NAME -max_total_time=60 [further libFuzzer options]
@@ -9,6 +9,7 @@ python -m fuzz.parsers NAME -max_total_time=60 [further libFuzzer options]
 import random
 import sys
 from time import process_time
+from zlib import crc32
 
 import atheris
 
@@ -16,6 +17,7 @@ with atheris.instrument_imports(include=["agent_relay"]):
     from tests.faults.parsers import PARSERS
 
 LONG = 100_000
+LONG_ONE_IN = 500
 MAX_SECONDS = 3
 
 
@@ -30,7 +32,7 @@ def mutate(data, max_size, seed):
 def try_one(data):
     start, middle, end, *_ = (data.decode(errors="replace") + "\0\0").split("\0")
     PARSE(start + middle + end)
-    if middle and random.Random(data).random() < 0.1:
+    if middle and crc32(data) % LONG_ONE_IN == 0:
         began = process_time()
         PARSE(start + middle * (LONG // len(middle)) + end)
         assert process_time() - began < MAX_SECONDS

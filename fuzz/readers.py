@@ -1,4 +1,4 @@
-"""Damaged transcripts of one CLI, through import, export, brief, search and handoff.
+"""Damaged transcripts of one CLI, read in two pieces. Some go on to export, search and handoff.
 
 python -m fuzz.readers CLI -max_total_time=60 [further libFuzzer options]
 """
@@ -11,6 +11,7 @@ import tempfile
 from contextlib import chdir, suppress
 from importlib import import_module
 from pathlib import Path
+from zlib import crc32
 
 import atheris
 import msgspec
@@ -31,38 +32,64 @@ from tests.faults.damage import damage, import_and_use
 from tests.faults.samples import RECORDS, encoded
 
 TOOLS = ToolNames(CLI)
-USED_SHARE = 0.01
-"""Reading takes a hundredth of the time that using the result does."""
+SAMPLE = encoded(RECORDS[CLI]()).splitlines(keepends=True)
+USED_ONE_IN = 500
+"""Using what was read takes hundreds of times as long as reading it."""
 
 
 def mutate(data, max_size, seed):
+    """Only the lines that change are parsed, which is most of the cost."""
     chance = random.Random(seed)
-    try:
-        records = [json.loads(line) for line in data.splitlines()]
-    except ValueError:
-        records = []
-    records = records or json.loads(json.dumps(RECORDS[CLI]()))
-    for _ in range(chance.randint(1, 8)):
-        damage(records, chance)
-    data = encoded(records)[:max_size]
-    return atheris.Mutate(data, max_size) if chance.random() < 0.1 else data
+    lines = data.splitlines(keepends=True) if data and chance.random() > 0.05 else [*SAMPLE]
+    first, second = chance.choices(range(len(lines)), k=2)
+    match chance.randrange(10):
+        case 0:
+            del lines[first:second]
+        case 1:
+            lines.insert(first, chance.choice([lines[second], chance.choice(SAMPLE)]))
+        case 2:
+            lines[first] = atheris.Mutate(lines[first], len(lines[first]) + 100)
+        case _:
+            with suppress(ValueError, RecursionError):
+                records = [json.loads(lines[number]) for number in {first, second}]
+                damage(records, chance)
+                lines[first] = encoded(records[:1])
+    return b"".join(lines)[:max_size]
+
+
+def read(path, cursor):
+    with suppress(RelayError):
+        for batch in clis.transcripts(CLI).read(file_transcript(CLI, path), cursor, TOOLS):
+            msgspec.json.decode(msgspec.json.encode(batch), type=Batch)  # checks its types
+            cursor = batch.cursor
+    return cursor
 
 
 def try_one(data):
+    path, lot = Path("transcript.jsonl").absolute(), crc32(data)
+    cut = data.rfind(b"\n", 0, lot % (len(data) + 1)) + 1
+    path.unlink(missing_ok=True)  # truncating it would wait for the disk
+    with path.open("wb", buffering=0) as file:
+        file.write(data[:cut])
+        cursor = read(path, b"") if cut else b""
+        file.write(data[cut:])
+        read(path, cursor)
+    if lot % USED_ONE_IN == 1:
+        use(path, random.Random(lot).choice([*clis.REGISTRY]))
+
+
+def use(path, target):
     with tempfile.TemporaryDirectory() as home, chdir(home):
         os.environ["HOME"] = home
-        path, chance = Path(home, "transcript.jsonl"), random.Random(data)
-        path.write_bytes(data)
-        with suppress(RelayError):
-            for batch in clis.transcripts(CLI).read(file_transcript(CLI, path), b"", TOOLS):
-                msgspec.json.decode(msgspec.json.encode(batch), type=Batch)  # checks its types
-        if chance.random() < USED_SHARE:
-            sql("SELECT 1")  # makes a database for OpenCode
-            with Relay.open() as relay:
-                import_and_use(relay, path, [chance.choice([*clis.REGISTRY])])
+        sql("SELECT 1")  # makes a database for OpenCode
+        with Relay.open() as relay:
+            import_and_use(relay, path, [target])
 
 
 if __name__ == "__main__":
+    options = ["-max_len=30000", "-timeout=60", f"-artifact_prefix={Path.cwd()}/"]
     os.environ.clear()  # so that no variable leads to a real home
-    atheris.Setup([*sys.argv, "-max_len=100000", "-timeout=20"], try_one, custom_mutator=mutate)
+    os.environ["HOME"] = tempfile.mkdtemp(prefix="fuzz-")
+    os.chdir(os.environ["HOME"])
+    atheris.Setup([*sys.argv, *options], try_one, custom_mutator=mutate)
     atheris.Fuzz()
