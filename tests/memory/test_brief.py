@@ -202,3 +202,21 @@ def test_only_a_line_that_tells_something_is_a_cause(output, why):
     brief = brief_of(*run("go test", output, 1), *edit("a.go", "x", "y"))
 
     assert brief.partition("after the error ")[2].partition("\n")[0] == why
+
+
+def test_a_message_that_is_all_rules_comes_word_for_word():
+    said = "Never push. Always run the linter."
+
+    assert said in brief_of(user("Make the build pass."), user(said))
+
+
+def test_the_lines_of_a_command_stay_apart():
+    assert "`make lint; make test` passed" in brief_of(*run("make lint\nmake \\\n  test\n"))
+
+
+def test_a_plan_that_a_later_request_may_have_overtaken_says_so():
+    plan = tool("update_plan", {"steps": [{"text": "Ship", "status": "pending"}]})
+    start = [user("Make the build pass."), *plan]
+
+    assert "#2 plan, pending: Ship" in brief_of(*start, user("Go on."))
+    assert "earlier request, pending" in brief_of(*start, user("Now write the manual instead."))

@@ -52,7 +52,8 @@ def test_each_arm_is_scored_on_what_it_keeps():
 def test_the_scorer_shares_no_extraction_with_the_brief():
     tree = ast.parse(inspect.getsource(needs))
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
-    assert {name for name in imported if "agent_relay" in name} == {"agent_relay.model.messages"}
+    ours = {name for name in imported if "agent_relay" in name}
+    assert ours == {"agent_relay.model.messages", "agent_relay.model.text"}
 
 
 @pytest.mark.corpus

@@ -39,7 +39,7 @@ def missed(ledger: Ledger) -> Recall | None:
         if name not in answer and not (change.added and _covers(said, change.added[0], 1)):
             lines.append(f"Keep {describe(change)}")
     upcoming = [step.text for step in ledger.plan if step.status in ("in_progress", "pending")]
-    if upcoming and not _covers(said, upcoming[0]):
+    if upcoming and not ledger.plan_is_old and not _covers(said, upcoming[0]):
         lines.append(f"#{ledger.planned} the next step: {upcoming[0]}")
     return Recall("\n".join([tagged(_MISSED), *lines]) if lines else "", [f"resume:{since}"])
 

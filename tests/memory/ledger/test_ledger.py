@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_relay.memory import breakpoints
 from agent_relay.memory.ledger.fold import Ledger
 from tests.support.builders import assistant, compaction, edit, read, run, tool, user
 from tests.support.ledgers import REASON, ledger_of, numbered, timeout_case
@@ -104,7 +103,7 @@ def reads():
     ],
 )
 def test_breakpoints(messages, reached):
-    assert bool(breakpoints.reached(ledger_of(user("Go."), *messages))) == reached
+    assert bool(ledger_of(user("Go."), *messages).breakpoint) == reached
 
 
 PATHS, TEXTS = st.sampled_from(["a.py", "b/c.py"]), st.sampled_from(["", "x = 1", "Never y."])

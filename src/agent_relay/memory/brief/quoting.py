@@ -68,11 +68,14 @@ class Quoter:
     def _entry(self, message_id: int, start: str, rule: str) -> Entry:
         present = self._section.chosen.get(message_id, "").partition(" ")[2]
         earlier_start = present.partition(GAP)[0]
-        if self._texts.get(message_id, "").startswith(earlier_start.removesuffix("…")):
+        whole = self._texts.get(message_id, "")
+        if whole.startswith(earlier_start.removesuffix("…")):
             start = max(start, earlier_start, key=len)
         own = (self._mask(r.text) for r in self._rules if r.id == message_id)
         rules = [text for text in own if (text == rule or text in present) and text not in start]
-        return Entry(message_id, f"#{message_id} {GAP.join(filter(None, [start, *rules]))}")
+        parts = GAP.join(filter(None, [start, *rules]))
+        is_all = 0 < len(whole) <= len(parts) and all(text in whole for text in rules)
+        return Entry(message_id, f"#{message_id} {whole if is_all else parts}")
 
 
 def in_force(words: Words, retired: list[Rule]) -> list[Rule]:

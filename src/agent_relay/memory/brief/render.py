@@ -129,6 +129,7 @@ class _Draft(Page):
             (self.typed, quoter.requests(SHORT, whole=True), 1),
             (self.reports, islice(_reports(ledger), is_reply), 0.04),
             (self.commands, _commands(ledger), 0.04),
+            (self.typed, islice(quoter.requests(LONGEST), 1), 0.15),
             (self.names, self._lines_of(names), 0.36),
             (self.typed, quoter.rules(DEMANDING), 0.2),
             (self.state, _done(ledger), 0.04),
@@ -178,7 +179,7 @@ def _notes(ledger: Ledger) -> Iterator[Entry]:
 def _state(ledger: Ledger) -> Iterator[Entry]:
     upcoming = [step for step in ledger.plan if step.status not in ("completed", "cancelled")]
     steps = [
-        Entry(n, f"#{ledger.planned} plan, {step.status.replace('_', ' ')}: {step.text}")
+        Entry(n, _planned(ledger, step.status, step.text))
         for n, step in enumerate(ledger.plan if upcoming else ())
         if step.status != "completed"
     ]
@@ -195,7 +196,12 @@ def _state(ledger: Ledger) -> Iterator[Entry]:
 
 def _done(ledger: Ledger) -> Iterator[Entry]:
     if done := [step.text for step in ledger.plan if step.status == "completed"]:
-        yield Entry(-0.5, f"#{ledger.planned} plan, completed: {_listed(done)}")
+        yield Entry(-0.5, _planned(ledger, "completed", _listed(done)))
+
+
+def _planned(ledger: Ledger, status: str, text: str) -> str:
+    plan = "plan for an earlier request" if ledger.plan_is_old else "plan"
+    return f"#{ledger.planned} {plan}, {status.replace('_', ' ')}: {text}"
 
 
 def _listed(items: list[str]) -> str:
@@ -223,7 +229,8 @@ def _files(files: list[File], *, short: bool = False) -> Iterator[Entry]:
     for n, file in enumerate(files):
         last = file.changes[-1] if file.changes else None
         gone = f" ({last.what})" if last and last.action in ("delete", "move") else ""
-        path = excerpt(file.name if short or (is_aside(file.path) and not last) else file.path, 300)
+        folders = 0 if short else 1 if is_aside(file.path) and not last else len(file.path)
+        path = excerpt("/".join(file.path.split("/")[-folders - 1 :]), 300)
         yield Entry(n, f"{path}{gone} #{last.step if last else file.touched}")
 
 

@@ -166,7 +166,7 @@ def reverses(edit: Edit, change: Change) -> bool:
     """Whether the edit brings back what the change removed and takes out what it added."""
     if edit.kind == "delete":
         return False
-    removed, added = (_tight(cut(line, LINE_WIDTH) for line in side) for side in differing(edit))
+    removed, added = _tight_sides(edit)
     change = replace(change, removed=_tight(change.removed), added=_tight(change.added))
     if edit.kind == "write" and not edit.old and not change.removed:
         is_dropped = not any(holds(line, own) for own in change.added for line in added)
@@ -202,6 +202,11 @@ def gist(text: str) -> str:
             chosen.append((n, sentence))
         text = " ".join(sentence for _, sentence in sorted(chosen))
     return excerpt(text, REASON_WIDTH).rstrip(":：")
+
+
+@lru_cache(maxsize=1)  # an edit is held against each change to its file in turn
+def _tight_sides(edit: Edit) -> list[list[str]]:
+    return [_tight(cut(line, LINE_WIDTH) for line in side) for side in differing(edit)]
 
 
 def _tight(lines: Iterable[str]) -> list[str]:

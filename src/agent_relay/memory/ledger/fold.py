@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from agent_relay.memory.ledger.changes import explanation, is_causal
-from agent_relay.memory.ledger.runs import COMMAND_WIDTH, NO_OUTPUT, Runs
+from agent_relay.memory.ledger.runs import NO_OUTPUT, Runs, as_one_line
 from agent_relay.memory.ledger.shell import Effects, effects_of_call, shows_whole_file
 from agent_relay.memory.ledger.words import Quote, Words
 from agent_relay.memory.ledger.worklog import File, Worklog
@@ -70,7 +70,6 @@ class Moment(Struct):
     concluded: bool = False
     """No call has followed its last words."""
     pause: str = ""
-    """Why this is a natural breakpoint, if it is one."""
 
     def answers_error(self, file: File) -> bool:
         """New words before an edit to another file begin other work, unless the error names it."""
@@ -98,6 +97,17 @@ class Ledger(Struct):
     """Its first words since the last compaction; None if there was none."""
     waiting: dict[str, tuple[int, ToolCall, Quote | None]] = {}
     """Calls with no result yet, each with its message and its motive."""
+
+    @property
+    def breakpoint(self) -> str:
+        """Why a compaction would do least harm now, or "" in the middle of a piece of work."""
+        return self.now.pause
+
+    @property
+    def plan_is_old(self) -> bool:
+        """The user has asked for more since the agent last touched it."""
+        task = self.words.task
+        return task is not None and task.id > self.planned
 
     def fold(self, messages: Iterable[Message]) -> Self:
         for message in messages:
@@ -207,7 +217,7 @@ class Ledger(Struct):
         now = self.now
         now.motive, now.reads = None, 0
         for file in filter(None, map(self.work.files.get, now.unchecked if effects.check else ())):
-            file.check = Quote(message_id, excerpt(effects.command, COMMAND_WIDTH))
+            file.check = Quote(message_id, as_one_line(effects.command))
         if failure := self.runs.add(message_id, effects, result):
             now.error = None if failure.error == NO_OUTPUT else Quote(message_id, failure.error)
             now.answers, now.pause = 0, ""

@@ -14,13 +14,8 @@ COMMAND_WIDTH = 160
 ERROR_WIDTH = 160
 _EDGE = 3000
 _VERDICTS = (
-    "\nFAIL",
-    "\n--- FAIL",
-    "\nerror:",
-    "\nerror[",
-    "\nTraceback (",
-    ": error TS",
-    "\nnot ok",
+    *("\nFAIL", "\n--- FAIL", "\nerror:", "\nerror[", "\nTraceback (", "\nnot ok"),
+    *(": error TS", "BUILD FAIL", "TEST FAILED"),
 )
 _TELLING = (
     *("error:", "error[", "panic", "fatal", "exception", "--- fail", "assert"),
@@ -66,7 +61,7 @@ class Runs(Struct):
         """Returns the run if it failed."""
         check = [word.rstrip("./") for word in effects.check[:20] if word[:1] != "-"]
         self.latest = message_id
-        run = Run(message_id, excerpt(effects.command, COMMAND_WIDTH), _tool(effects), check)
+        run = Run(message_id, as_one_line(effects.command), _tool(effects), check)
         name = " ".join(check) or run.command
         earlier = self.passed.pop(name, None)
         if has_failed(result, effects):
@@ -108,6 +103,10 @@ class Runs(Struct):
     @property
     def last_check(self) -> int:
         return max((r.id for r in (*self.failures, *self.passed.values()) if r.check), default=0)
+
+
+def as_one_line(command: str) -> str:
+    return excerpt(command.strip().replace("\\\n", " ").replace("\n", "; "), COMMAND_WIDTH)
 
 
 def _tool(effects: Effects) -> str:

@@ -11,7 +11,8 @@ from agent_relay.model.messages import ToolCall
 from agent_relay.model.patches import Edit, parse_patch
 
 # `shlex` takes twenty times as long, and a fold reads every command of a session.
-_TOKEN = r"""(?:[^\s'"\\;&|<>()]+|(?<=\$)\([^()]*\)|'[^']*'|"(?:[^"\\]+|\\.)*+"|\\.)++|[;&|\n()]+|[<>]+&?"""
+_WORD = r"""(?:[^\s'"\\;&|<>()]+|(?<=\$)\([^()]*\)|'[^']*'|"(?:[^"\\]+|\\.)*+"|\\.)++"""
+_TOKEN = rf"{_WORD}|[;&|\n()]+|[<>]+&?"
 _HEREDOC = r"""<<-?[ \t]*+['"]?((?!\d)\w++)['"]?([^\n]*+)\n?(?s:(.*?))(?:^[ \t]*+\1\b|\Z)"""
 _NOT_IN_PATHS = frozenset("*?{}$`'\"<>|=,;!#%^&\n\t")
 _LONGEST = 100_000
