@@ -100,3 +100,11 @@ def test_an_import_leaves_a_long_session_folded(relay, agent_relay, home, projec
     monkeypatch.delattr(Ledger, "fold")
 
     assert Briefing(relay, session.id).brief()
+
+
+def test_the_status_file_does_not_bring_back_a_folder_that_was_removed(relay, tmp_path):
+    stored(relay, timeout_case())
+
+    Briefing(relay, "session").write_status(Workspace.at(tmp_path / "worktree"))
+
+    assert not (tmp_path / "worktree").exists()

@@ -104,7 +104,8 @@ class Briefing:
         ]
 
     def write_status(self, workspace: Workspace) -> None:
-        if brief := self.brief(glossary=False):
+        """Not in a folder that is gone, such as a worktree that the agent has just removed."""
+        if workspace.root.is_dir() and (brief := self.brief(glossary=False)):
             workspace.write(STATUS_FILE, f"{brief}\n")
 
     def mentions(self, name: str) -> Iterator[Message]:

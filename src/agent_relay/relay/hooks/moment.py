@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from agent_relay import clis
 from agent_relay.clis.protocols.hooks import HookEvent, HookReply
-from agent_relay.memory import breakpoints, guard, recall, resume
+from agent_relay.memory import guard, recall, resume
 from agent_relay.memory.brief.glossary import Reserve
 from agent_relay.memory.brief.layout import Cap
 from agent_relay.memory.ledger.fold import Ledger
@@ -79,8 +79,8 @@ class Moment:
 
     def _result(self, event: HookEvent) -> ToolResult | None:
         """Some CLIs tell their transcript, and not their hooks, that a command has failed."""
-        result = event.result
-        if result is None or result.failed or result.exit_code is not None:
+        result, ran = event.result, event.call and event.call.name == "run_command"
+        if not (ran and result) or result.failed or result.exit_code is not None:
             return result
         stored = (m.result for m in recent_messages(self._store, self._reading) if m.result)
         return next((other for other in stored if other.text == result.text), result)
@@ -95,7 +95,7 @@ class Moment:
     def _before_compaction(self, event: HookEvent) -> HookReply:
         window, session = self._window, self._thread.session
         has_room = self._reading.progress.tokens in event.deferrable
-        in_mid_work = window.last_call and not breakpoints.reached(self._ledger)
+        in_mid_work = window.last_call and not self._ledger.breakpoint
         if has_room and in_mid_work and not event.manual:
             window.deferred_at = self._store.messages.newest_id(session)
             return HookReply(refusal=tagged(_NOT_NOW))
@@ -127,7 +127,7 @@ class Moment:
         return brief
 
     def _refresh_status(self, event: HookEvent) -> None:
-        header, pause = self._reading.progress.header, breakpoints.reached(self._ledger)
+        header, pause = self._reading.progress.header, self._ledger.breakpoint
         arrived = pause and pause != self._window.pause
         self._window.pause = pause
         if (arrived or event.kind in ("end", "after_compaction")) and not header.subagent_of:
