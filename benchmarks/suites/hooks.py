@@ -17,6 +17,16 @@ from tests.support.models import Reply
 ROUNDS = 15
 CONTEXT_MODE = PEERS / "context-mode" / "node_modules" / "context-mode"
 ITS_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PreCompact", "Stop")
+SERVER_LISTS = {
+    "claude": (".claude.json", "mcpServers", json),
+    "codex": (".codex/config.toml", "mcp_servers", tomlkit),
+}
+IDLE_SERVER = """
+from agent_relay.__main__ import agent_relay
+from agent_relay.relay.hooks.responder import Responder
+Responder.answer = lambda *_: ""
+agent_relay()
+"""
 
 
 class Times(NamedTuple):
@@ -33,6 +43,7 @@ def run(bench):
     arms = {
         "`agent-run`": lambda cli: cli.relayed,
         "`agent-relay install`": _installed,
+        "the floor: our hooks through the MCP SDK, doing nothing": _idle,
         "context-mode's hooks on Bun, without its server": _context_mode,
     }
     for name in ("claude", "codex"):
@@ -97,6 +108,17 @@ def _plain(cli):
 
 def _installed(cli):
     cli.box.agent_relay("install", cli.name)
+    return cli.run
+
+
+def _idle(cli):
+    """Installed, with a server that answers every hook with silence."""
+    cli.box.agent_relay("install", cli.name)
+    name, table, form = SERVER_LISTS[cli.name]
+    path = cli.box.home / name
+    settings = form.loads(path.read_text())
+    settings[table]["agent-relay"]["args"] = ["-c", IDLE_SERVER, "mcp"]
+    path.write_text(form.dumps(settings))
     return cli.run
 
 
