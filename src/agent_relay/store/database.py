@@ -30,7 +30,7 @@ _SETTINGS = """
     PRAGMA secure_delete = ON;          -- `forget` relies on all freed space being blank
     PRAGMA cache_size = -8000;          -- kB: a batch of messages is written once, at its commit
     PRAGMA wal_autocheckpoint = 4000;   -- pages: batches share many, which are then copied once
-    PRAGMA journal_size_limit = 67108864;  -- or the log stays at its peak
+    PRAGMA journal_size_limit = 33554432;  -- or the log stays at its peak
 """
 
 

@@ -74,6 +74,7 @@ def _overwrite(source: sqlite3.Connection, store: Path, aside: Path) -> None:
         target.execute("PRAGMA synchronous = NORMAL")  # the log is flushed once the lock is free
         (pages,) = source.execute("PRAGMA page_count").fetchone()
         source.backup(target, pages=pages // 2, progress=save_first)
+        target.execute("PRAGMA wal_checkpoint(PASSIVE)")  # or the next writer has to do it
 
 
 @contextmanager
