@@ -1,5 +1,6 @@
 import json
 import time
+from itertools import permutations
 
 import pytest
 from hypothesis import given
@@ -251,6 +252,13 @@ def test_the_oldest_format_has_no_envelope():
     assert TRANSCRIPTS.recognise(path, path.read_bytes())
     assert (batch.header.native_id, batch.header.workdir, batch.skipped) == (THREAD, "/old", 0)
     assert action_of(batch.messages[1].calls[0]).command == "ls"
+
+
+@pytest.mark.parametrize("keys", list(permutations(meta())))
+def test_a_rollout_is_recognised_whatever_the_order_of_its_keys(keys):
+    path = place([{key: meta()[key] for key in keys}])
+
+    assert TRANSCRIPTS.recognise(path, path.read_bytes())
 
 
 def test_damage_and_unknown_records_are_counted_and_lose_nothing_else():

@@ -21,7 +21,7 @@ COMPACTION_SHARE = 0.9
 
 _OPENING = (
     rb'(?m)^\W*(?:"\w+"\s*:[^{},]*,\s*)*"type"\s*:\s*"(?:session_meta|response_item)"'
-    rb'|"type"\s*:\s*"session_meta"\s*\}\s*$'
+    rb'|"type"\s*:\s*"session_meta"\s*(?:,[^{}\n]*)?\}\s*$'  # after the payload
     rb'|\A\W*"id"\s*:\s*"[^"]+",\s*"timestamp"\s*:\s*"[^"]+",\s*"instructions"'
 )
 
