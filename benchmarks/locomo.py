@@ -35,7 +35,7 @@ def ranks(relay: Relay, questions) -> list[int | None]:
     """For each question, the place of the first hit that is in a right session."""
     found = []
     for project, question, sessions in questions:
-        hits = search(relay, question, Filters(project=project))
+        hits = search(relay, question, Filters(project=project), scan=False)
         found.append(next((n for n, hit in enumerate(hits, 1) if hit.session_id in sessions), None))
     return found
 

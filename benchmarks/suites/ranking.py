@@ -40,7 +40,8 @@ def conversations(path, model):
 
 def known(corpus):
     table = Table(
-        f"A known item among the first five hits, from {known_items.WORDS} of its words",
+        f"A known item among the first five hits, from {known_items.WORDS} of its words."
+        " The weights were chosen on another seed's queries",
         ["Item", "Queries", "Words in a row", "Words from anywhere in it"],
     )
     with _empty_home() as relay:

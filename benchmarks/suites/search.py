@@ -35,11 +35,42 @@ for item in sample(relay, 100):
 print(json.dumps(times))
 """
 
+# The calls into msgspec, Zstandard and SQLite that a first search cannot do without, in memory:
+# decode and compress the transcripts, store the messages, and index their words.
+BARE_CALLS = """
+import sqlite3, time, msgspec, pathlib, zstandard
+from agent_relay.relay import Relay
+from agent_relay.store.messages import decode_message
+from agent_relay.store.search.index import LAYOUT
+from agent_relay.store.search.words import searchable
+relay, spent = Relay.open(), 0
+def timed(call, *arguments):
+    global spent
+    start = time.process_time()
+    call(*arguments)
+    spent += time.process_time() - start
+for (location,) in relay.store.db.execute("SELECT location FROM transcripts"):
+    data = pathlib.Path(location).read_bytes()
+    timed(msgspec.json.Decoder().decode_lines, data)
+    timed(zstandard.compress, data, 1)
+db = sqlite3.connect(":memory:")
+db.execute("CREATE TABLE bodies (id INTEGER PRIMARY KEY, body)")
+db.execute(f"CREATE VIRTUAL TABLE texts USING fts5 ({LAYOUT})")
+db.execute("INSERT INTO texts (texts, rank) VALUES ('hashsize', 1 << 24)")
+rows = relay.store.db.execute("SELECT id, body FROM messages")
+while bodies := rows.fetchmany(2000):
+    texts = [(row[0], searchable(decode_message(*row))) for row in bodies]
+    timed(db.executemany, "INSERT INTO bodies VALUES (?, ?)", bodies)
+    timed(db.executemany, "INSERT INTO texts (rowid, words) VALUES (?, ?)", texts)
+    timed(db.commit)
+print(round(spent * 1000))
+"""
+
 
 def run(bench):
     cold = Table(
         f"From an empty store to the first result ({COST_UNITS}); agsearch skips tool output",
-        ["Transcripts", *STORES, "Our rate", "Speed-up over agentsview"],
+        ["Transcripts", *STORES, "Our rate", "Speed-up over agentsview", "Bare calls (ms)"],
     )
     warm = Table(
         f"The search command with nothing new to read ({COST_UNITS})",
@@ -49,6 +80,7 @@ def run(bench):
             "agentsview, daemon up",
             "agsearch",
             "Speed-up over agsearch",
+            "Our libraries alone",
         ],
     )
     served = Table("Searches in a running process", ["Transcripts", "Median", "95th percentile"])
@@ -59,11 +91,13 @@ def run(bench):
             label = f"{size:,.0f} MB" + (f" ({copies} copies)" if copies > 1 else "")
             ours, agentsview, agsearch = _cold(bench, box)
             rate = f"{size / ours.wall_ms * 1000:.0f} MB/s"
-            cold.add(
-                label, ours, agentsview, agsearch, rate, ratio(agentsview.wall_ms, ours.wall_ms)
+            bare = box.run(sys.executable, "-c", BARE_CALLS).stdout.strip()
+            speed_up = ratio(agentsview.wall_ms, ours.wall_ms)
+            cold.add(label, ours, agentsview, agsearch, rate, speed_up, bare)
+            ours, agentsview, agsearch, floor = _warm(bench, box)
+            warm.add(
+                label, ours, agentsview, agsearch, ratio(agsearch.wall_ms, ours.wall_ms), floor
             )
-            ours, agentsview, agsearch = _warm(bench, box)
-            warm.add(label, ours, agentsview, agsearch, ratio(agsearch.wall_ms, ours.wall_ms))
             served.add(label, *in_process(box))
     yield from (cold, warm, served)
 
@@ -85,7 +119,7 @@ def _cold(bench, box):
         shutil.rmtree(box.home / STORES[command[0]], ignore_errors=True)
         return measure(box, *command, env={"AGENTSVIEW_NO_DAEMON": "1"})
 
-    return [bench.repeat(partial(attempt, c)) for c in (OURS, ["agentsview", "sync"], AGSEARCH)]
+    return bench.race(*(partial(attempt, c) for c in (OURS, ["agentsview", "sync"], AGSEARCH)))
 
 
 def _warm(bench, box):
@@ -94,9 +128,11 @@ def _warm(bench, box):
         assert WORD in cost.stdout.lower(), cost.stdout
         return cost
 
-    ours, agsearch = (bench.repeat(partial(attempt, command)) for command in (OURS, AGSEARCH))
+    ours, agsearch, floor = bench.race(
+        partial(attempt, OURS), partial(attempt, AGSEARCH), bench.floor
+    )
     box.run("agentsview", "daemon", "start")
     try:
-        return ours, bench.repeat(partial(attempt, AGENTSVIEW)), agsearch
+        return ours, bench.repeat(partial(attempt, AGENTSVIEW)), agsearch, floor
     finally:
         box.run("agentsview", "daemon", "stop")

@@ -46,19 +46,12 @@ def choose(db: Database, query: Query, matches: list[Match], limit: int) -> list
 def _varied(matches: list[Match]) -> list[Match]:
     """Those with every term first, then by score, less for each better one in the session."""
     earlier: Counter[int] = Counter()
-    places = []
-    for match in sorted(matches, key=lambda m: (not m.complete, -m.score, -m.document)):
+    scores = {}
+    for match in sorted(matches, key=lambda m: (m.complete, m.score, m.document), reverse=True):
         session = match.document >> ID_BITS
-        places.append(
-            (
-                not match.complete,
-                -match.score * REPEAT_WEIGHT ** min(earlier[session], 2),
-                len(places),
-                match,
-            )
-        )
+        scores[match.document] = match.score * REPEAT_WEIGHT ** min(earlier[session], 2)
         earlier[session] += 1
-    return [match for *_, match in sorted(places)]
+    return sorted(matches, key=lambda m: (m.complete, scores[m.document], m.document), reverse=True)
 
 
 def _read(db: Database, matches: list[Match]) -> Iterator[Found]:

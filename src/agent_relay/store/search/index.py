@@ -16,7 +16,7 @@ BATCH_BYTES = 2 << 20
 PART_MESSAGES = 40_000
 """A part takes no further session once it has this many."""
 
-_LAYOUT = "words, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2'"
+LAYOUT = "words, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2'"
 
 
 class _Run(NamedTuple):
@@ -109,7 +109,7 @@ def _add(db: Database, run: _Run) -> None:
         return
     first, rows = number << ID_BITS, [row for row in run.rows if row[0] > done]
     db.executemany(
-        "REPLACE INTO search_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR IGNORE INTO search_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         ((message_id, first + message_id, *entry) for message_id, _, entry in rows),
     )
     db.execute("UPDATE search_sessions SET indexed = ? WHERE number = ?", (run.last, number))
@@ -127,15 +127,14 @@ def _enrolled(db: Database, session: str) -> tuple[int, int, int]:
 
 
 def _open_part(db: Database) -> int:
-    part: int
     part, size = db.execute(
         "SELECT ifnull(part, 0), total(messages) FROM search_sessions JOIN sessions ON id = session"
         " WHERE part = (SELECT max(part) FROM search_sessions)"
     ).fetchone()
     if part and size < PART_MESSAGES:
-        return part
+        return int(part)
     name = table(part + 1)
-    db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS {name} USING fts5 ({_LAYOUT})")
+    db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS {name} USING fts5 ({LAYOUT})")
     # With this much room, a whole batch becomes one segment, which saves merging.
     db.execute(f"INSERT INTO {name} ({name}, rank) VALUES ('hashsize', {8 * BATCH_BYTES})")
-    return part + 1
+    return int(part + 1)

@@ -27,7 +27,8 @@ sleep/slept speak/spoke/spoken spend/spent take/took/taken teach/taught tell/tol
 throw/threw/thrown understand/understood win/won write/wrote/written"""
 """English forms of one word that the index's stemmer keeps apart."""
 _MONTHS = "January February March April May June July August September October November December"
-_CLITIC = r"(?i)(?<=\w)['’](?:s|d|ll|re|ve|m)\b"
+_PLAIN_QUOTES = str.maketrans("“”’", '""\'')
+_CLITIC = r"(?i)(?<=\w)'(?:s|d|ll|re|ve|m)\b"
 
 
 class Term(Struct, frozen=True):
@@ -56,9 +57,10 @@ class Query(Struct, frozen=True):
 
 def parse(text: str, most: int = MAX_TERMS) -> Query:
     text = unicodedata.normalize("NFKC", printable(text[:MAX_CHARACTERS]))
+    text = text.translate(_PLAIN_QUOTES)  # a pattern with the curly ones is slow to compile
     terms: list[Term] = []
-    for quoted, bare in re.findall(r'["“]([^"“”]*)["”]|(\S+)', text):
-        terms += [phrase(quoted)] if quoted else _terms(re.sub(_CLITIC, "", bare))
+    for quoted, bare in re.findall(r'"([^"]*)"|(\S+)', text):
+        terms += [phrase(quoted)] if quoted else _terms(bare)
     distinct = {" ".join(term.words).lower(): term for term in terms if term.words}
     fillers = [distinct.pop(word) for word in _FILLERS.split() if word in distinct]
     terms, fillers = (list(distinct.values()), fillers) if distinct else (fillers, [])
@@ -82,7 +84,7 @@ def _months(text: str) -> list[str]:
 
 def _terms(chunk: str) -> Iterator[Term]:
     """Where a script does not say where its words end, each pair of characters may be one."""
-    for piece in _pieces(chunk):
+    for piece in _pieces(re.sub(_CLITIC, "", chunk) if "'" in chunk else chunk):
         if _is_unspaced(piece):
             yield from (Term(tuple(piece[n : n + 2])) for n in range(max(1, len(piece) - 1)))
         else:

@@ -34,6 +34,7 @@ _KIND = (
     " WHEN role = 'tool' THEN 0.9 ELSE 0.8 END"
 )
 _MONTH = "strftime('%Y-%m', created_at / 1000, 'unixepoch', 'localtime')"
+# A message of a month that the query names counts three times.
 _TIMELINESS = f"1 + 2 * EXISTS (SELECT 1 FROM json_each(?2) WHERE {_MONTH} GLOB value)"
 
 
@@ -59,7 +60,7 @@ def rank(scope: Scope, query: Query, keep: int) -> list[Match]:
             matches[document] = Match(document, score, complete)
 
     whole = sum(term.weight for term in terms)
-    for closeness, documents in _complete(scope, query, found) if all(found) else ():
+    for closeness, documents in _complete(scope, query, found):
         add(documents, dict.fromkeys(documents, closeness * whole), True)
     if len(matches) < keep and (held := _partial(terms, matches)):
         least = min(sorted(held.values())[-keep:])
@@ -73,7 +74,7 @@ def _complete(
 ) -> Iterator[tuple[float, list[int]]]:
     """The messages with every term, and then those that keep ever closer to the query."""
     terms = " AND ".join(term.expression for term in query.terms)
-    if len(found) > 1 and max(map(len, found)) >= SCORED:
+    if len(found) > 1 and all(found) and max(map(len, found)) >= SCORED:
         complete = scope.matching(terms, SCORED)
     else:
         complete = list(set(found[0]).intersection(*found[1:]))
@@ -115,13 +116,13 @@ class _Occurrences:
 
     def __init__(self, scope: Scope, documents: list[int]) -> None:
         self.documents = documents
-        self.common = common = len(documents) >= SCORED
+        self.common = len(documents) >= SCORED
         """Its list is cut short, and would favour new sessions."""
-        oldest = documents[0] >> ID_BITS if common else 0
+        oldest = documents[0] >> ID_BITS if self.common else 0
         among = sum([size for number, size in scope.sizes.items() if number >= oldest])
         rarity = _rarity(len(documents), among)
         self.weight, self._nearby = TERM_WEIGHT + rarity, NEARBY_WEIGHT * rarity
-        counts = Counter([] if common else [document >> ID_BITS for document in documents])
+        counts = Counter([] if self.common else [document >> ID_BITS for document in documents])
         among_sessions = SESSION_WEIGHT * _rarity(len(counts), len(scope.sizes))
         self._by_session = {key: among_sessions * 2 * n / (n + 1) for key, n in counts.items()}
 

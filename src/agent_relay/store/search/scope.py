@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Role
 from agent_relay.store.database import Database, json_list
 from agent_relay.store.messages import decode_message
@@ -37,6 +36,7 @@ class Scope:
         self.sizes: dict[int, int] = {}
         """How many messages each session has, by its number."""
         self._parts: dict[int, list[int]] = {}
+        """The sessions' numbers by their part of the index, newest first."""
         for number, part, size in sorted(_indexed_sessions(db, filters), reverse=True):
             self.sizes[number] = size
             self._parts.setdefault(part, []).append(number)
@@ -64,30 +64,27 @@ class Scope:
         return sorted(self.db.execute(f"{query} WHERE {' AND '.join(tests)}", parameters))
 
     def _matching(self, expression: str, most: int, tests: list[str]) -> list[int]:
+        entry = " AND ".join([f"id = hit.rowid & {ID_MASK}", *tests])
+        passes = f"EXISTS (SELECT 1 FROM search_entries WHERE {entry})" if tests else "1"
         found: list[int] = []
         for part, numbers in self._parts.items():
-            parameters = self._parameters | {"expression": expression, "most": most - len(found)}
-            parameters["low"], parameters["high"] = (
-                numbers[-1] << ID_BITS,
-                numbers[0] + 1 << ID_BITS,
-            )
-            where = ["rowid BETWEEN :low AND :high"]
-            if numbers[0] - numbers[-1] >= len(numbers):  # other sessions lie between them
-                where.append(_among_sessions("rowid"))
-                parameters["numbers"] = json_list(numbers)
-            if tests:
-                entry = " AND ".join([f"id = hit.rowid & {ID_MASK}", *tests])
-                where.append(f"EXISTS (SELECT 1 FROM search_entries WHERE {entry})")
-            query = (
-                f"SELECT json_group_array(rowid) FROM (SELECT rowid FROM {index.table(part)}"
-                f"(:expression) hit WHERE {' AND '.join(where)} ORDER BY rowid DESC LIMIT :most)"
-            )
-            found += msgspec.json.decode(self.db.execute(query, parameters).fetchone()[0])
+            (listed,) = self.db.execute(
+                "SELECT json_group_array(rowid) FROM ("
+                f" SELECT rowid FROM {index.table(part)}(:expression) hit"
+                f" WHERE rowid BETWEEN :low << {ID_BITS} AND (:high + 1) << {ID_BITS}"
+                f" AND {_among_sessions('rowid')} AND {passes} ORDER BY rowid DESC LIMIT :most)",
+                self._parameters
+                | {"expression": expression, "most": most - len(found)}
+                | {"numbers": json_list(numbers), "low": numbers[-1], "high": numbers[0]},
+            ).fetchone()
+            found += msgspec.json.decode(listed)
             if len(found) == most:
                 break
         return sorted(found)
 
     def _turns_naming(self, file: str) -> set[str]:
+        from agent_relay.model.actions import action_of  # which most searches need not load
+
         names = re.split(r"[/\\]+", file.removeprefix("./").strip("/\\"))
         path = re.compile(r"(?<![\w.-]){}(?![\w-]|\.\w)".format(r"\W+".join(map(re.escape, names))))
         documents = self._matching(phrase(file).expression, ID_MASK, ["role = 'assistant'"])

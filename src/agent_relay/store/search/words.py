@@ -59,7 +59,7 @@ def indexed(message: Message) -> str:
 @lru_cache(maxsize=1 << 14)
 def humps(text: str) -> str:
     """`parseHTTPHeader` as `parse HTTP Header`."""
-    return re.sub(_HUMP, " ", text)
+    return text if text.islower() else re.sub(_HUMP, " ", text)
 
 
 def has_foreign_letters(text: str) -> bool:
