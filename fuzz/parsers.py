@@ -1,6 +1,6 @@
 """The shell, patch and JavaScript parsing, masking, and the Markdown export.
 
-An input is a start, a middle and an end, parted by NUL. Some middles are also tried many times over,
+An input is a start, a middle and an end, parted by NUL. Some middles are also repeated many times,
 which shows what takes more than linear time.
 
 python -m fuzz.parsers NAME -max_total_time=60 [further libFuzzer options]
