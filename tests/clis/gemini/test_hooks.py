@@ -34,14 +34,15 @@ def test_a_failed_command_is_told_from_its_output():
     )
 
 
-def test_the_brief_joins_the_summary_and_nothing_else():
+@pytest.mark.parametrize("before", [[], ["<session_context>"]])
+def test_the_brief_joins_the_summary_and_nothing_else(before):
     def request(*texts):
         return parse("BeforeModel", llm_request={"messages": [{"content": t} for t in texts]})
 
-    rendered = HOOKS.render(request("Summary", ACKNOWLEDGEMENT, "Go"), HookReply("Brief"))
+    rendered = HOOKS.render(request(*before, "Summary", ACKNOWLEDGEMENT, "Go"), HookReply("Brief"))
 
     changed = json.loads(rendered)["hookSpecificOutput"]["llm_request"]
-    assert changed == {"messages": [{"content": "Summary\n\nBrief"}]}
+    assert changed == {"messages": [{"content": text} for text in (*before, "Summary\n\nBrief")]}
     assert request("Go", "Going") is None
 
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_relay.clis import versions
 from agent_relay.clis.common.jsonl import encode_lines
 from agent_relay.clis.gemini import folders
 from agent_relay.clis.gemini.transcripts import TRANSCRIPTS
@@ -131,6 +132,15 @@ def test_a_thread_that_lost_its_request_is_written_anew(give_back):
     handoff, path = give_back(".jsonl", chats.lines(failed))
     assert "failed" in handoff.reason
     assert b'"lost"' in path.read_bytes()
+
+
+@pytest.mark.parametrize(("version", "is_new"), [("0.61.0", True), ("0.72.0", False)])
+def test_a_release_that_would_send_results_twice_gets_a_new_thread(
+    give_back, monkeypatch, version, is_new
+):
+    monkeypatch.setattr(versions, "installed_version", lambda cli: version)
+    worked = [chats.HEADER, chats.user("go"), *chats.step("work"), chats.reply("done")]
+    assert give_back(".jsonl", chats.lines(worked))[0].new_thread == is_new
 
 
 def test_projects_of_one_name_get_folders_of_their_own(tmp_path, monkeypatch):

@@ -28,6 +28,8 @@ def test_only_what_was_typed_is_the_users(chat):
     ours, opened = tagged("Recall."), text("The user opened a.py", synthetic=True)
     chat.prompt("Fix it.", opened, text(ours, synthetic=True), text("A notice", ignored=True))
     chat.prompt('"say \\"hi\\" now"')
+    chat.prompt('"from a script"\n')
+    chat.prompt("\npiped")
     chat.prompt('"this" or "that"')
 
     assert said(chat.messages) == [
@@ -35,6 +37,8 @@ def test_only_what_was_typed_is_the_users(chat):
         ("cli", "The user opened a.py"),
         ("relay", ours),
         ("user", 'say "hi" now'),
+        ("user", "from a script"),
+        ("user", "piped"),
         ("user", '"this" or "that"'),
     ]
 

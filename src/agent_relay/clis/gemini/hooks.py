@@ -31,7 +31,7 @@ class GeminiHooks:
                 result = tool_result(FunctionCall(name=payload["tool_name"]), output, failed=False)
                 call = hook_json.call_of(payload, tools)
                 return event_of("after_tool", call=call, result=result)
-            case "BeforeModel" if _starts_with_summary(payload["llm_request"]["messages"]):
+            case "BeforeModel" if _up_to_summary(payload["llm_request"]["messages"]):
                 return event_of("before_request")
             case "AfterAgent":
                 return event_of("end")
@@ -42,9 +42,10 @@ class GeminiHooks:
             return json.dumps({"decision": "deny", "reason": reply.refusal})
         if event.kind == "before_request" and reply.context:
             # Texts are put back by position, so all that follows the summary stays as it is.
-            summary = event.payload["llm_request"]["messages"][0]
+            *before, summary = _up_to_summary(event.payload["llm_request"]["messages"])
             briefed = summary | {"content": f"{summary['content']}\n\n{reply.context}"}
-            return json.dumps({"hookSpecificOutput": {"llm_request": {"messages": [briefed]}}})
+            request = {"messages": [*before, briefed]}
+            return json.dumps({"hookSpecificOutput": {"llm_request": request}})
         return hook_json.context_reply(event, reply.context) or "{}"
 
     def for_run(self, wiring: Wiring, invocation: Invocation) -> AbstractContextManager[Additions]:
@@ -73,8 +74,10 @@ class GeminiHooks:
         return is_installed()
 
 
-def _starts_with_summary(messages: list[dict[str, str]]) -> bool:
-    return len(messages) > 1 and messages[1]["content"].startswith(ACKNOWLEDGEMENT)
+def _up_to_summary(messages: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Empty before the first compaction. Some releases send their set-up text apart from it."""
+    opening = enumerate(messages[:3])
+    return next((messages[:n] for n, m in opening if m["content"].startswith(ACKNOWLEDGEMENT)), [])
 
 
 def _text_of(content: object) -> str:

@@ -19,8 +19,8 @@ _SETTINGS = {
 
 
 class GeminiProbe:
-    # Earlier ones may lack the line-based format or `--session-id`.
-    releases = Releases(tested="0.72.0", resumes_since="0.42.0", hooks_since="0.42.0")
+    # Before 0.42 there may be no `--session-id`, and before 0.44 a compaction is not logged.
+    releases = Releases(tested="0.72.0", resumes_since="0.42.0", hooks_since="0.44.0")
     proof_arguments: list[str] = []
 
     def obstacle(self) -> str:

@@ -16,7 +16,14 @@ from msgspec import field
 from agent_relay.clis.common.jsonl import HistoryNeededError, Saved
 from agent_relay.clis.gemini.branch import Branch, Entry, keys_of
 from agent_relay.clis.gemini.messages import bare_calls, message, reply_messages, user_messages
-from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT, SET_UP, FunctionCall, Record, texts
+from agent_relay.clis.gemini.records import (
+    ACKNOWLEDGEMENT,
+    SET_UP,
+    FunctionCall,
+    Record,
+    pieces,
+    texts,
+)
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import Compaction, Message
@@ -42,6 +49,8 @@ class State(Saved):
     just_rewound: bool = False
     undone: bool = False
     """The newest request is live for us, but Gemini CLI has forgotten it."""
+    repeats_results: bool = False
+    """It logged a result as a `user` record, besides the one in its reply's record."""
 
 
 class ChatReader:
@@ -164,6 +173,7 @@ class ChatReader:
         if record.type == "user":
             found = list(user_messages(record, key, state.waiting))
             state.waiting = []
+            state.repeats_results |= any(p.function_response for p in pieces(record.content))
         elif record.type == "gemini":
             emitted = state.emitted if record.id == state.reply else []
             found = [m for m in reply_messages(record, key, self._tools) if m.key not in emitted]

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 CLI = "gemini"
 WINDOW = 1_048_576
 COMPRESSION_THRESHOLD = 0.5
+SENDS_RESULTS_ONCE = "0.72.0"
+"""The first release that we saw resume a chat with its own tool calls since 0.42."""
 
 # As a program that sorts keys saves the older format.
 _MESSAGES_FIRST = rb'(?s)[^{]{0,8}\{[^{]*"messages"\s*:\s*\[.*?"type"\s*:\s*"gemini"'
@@ -100,14 +102,17 @@ class GeminiTranscripts:
     def obstacle(self, destination: Destination, transcript: Transcript, cursor: bytes) -> str:
         from agent_relay.clis.gemini.document import is_document
         from agent_relay.clis.gemini.reader import State
+        from agent_relay.clis.versions import installed_version, is_older
 
         path = Path(transcript.location)
         if path.parent != folders.project_folder(destination.workdir) / "chats":
             return "is not among this folder's chats"
         if path.suffix == ".jsonl" and is_document(path):
             return "is in an older format"
-        if State.at(cursor).undone:
+        if (state := State.at(cursor)).undone:
             return "lost its last request, which failed or was cancelled"
+        if state.repeats_results and is_older(installed_version(CLI), SENDS_RESULTS_ONCE):
+            return "has tool results that this release would send twice, which the API refuses"
         return ""
 
     def window(

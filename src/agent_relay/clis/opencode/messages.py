@@ -29,8 +29,7 @@ _WRAPPERS = {
     "read": r"(?s)(?:<path>.*?</type>\n)?<(content|entries|file)>\n?(?P<body>.*)\n</\1>",
     "task": r"(?s).*?<task_result>\n?(?P<body>.*?)\n?</task_result>",
 }
-# `opencode run` puts an argument that has spaces in quotes.
-_QUOTED_ARGUMENT = r'(?s)"(?=.* )((?:[^"]|(?<=\\)")*)"'
+_QUOTED_ARGUMENT = r'(?s)"(?=.* )((?:[^"]|(?<=\\)")*)"\n?'
 
 
 class Entry:
@@ -135,8 +134,13 @@ def _prompt_parts(part: Part, written: bool) -> list[neutral.Part]:
         return [Text(f"/{part.command}" if part.command else part.prompt)]
     if part.ignored or not part.text.strip():
         return _image(part)
-    quoted = None if written else re.fullmatch(_QUOTED_ARGUMENT, part.text)
-    return [Text(quoted[1].replace('\\"', '"') if quoted else part.text)]
+    return [Text(part.text if written else _as_typed(part.text))]
+
+
+def _as_typed(text: str) -> str:
+    """`opencode run` quotes an argument with spaces. Older ones join piped input with a break."""
+    quoted = re.fullmatch(_QUOTED_ARGUMENT, text)
+    return quoted[1].replace('\\"', '"') if quoted else text.removeprefix("\n")
 
 
 def _image(part: Part) -> list[neutral.Part]:

@@ -11,8 +11,8 @@ from agent_relay.files import replace_file
 
 
 class OpenCodeProbe:
-    # Earlier ones keep their sessions in folders of JSON, and no database.
-    releases = Releases(tested="1.19.5", resumes_since="1.2.0", hooks_since="1.2.0")
+    # Earlier ones keep their sessions in folders of JSON, or lack `opencode db`.
+    releases = Releases(tested="1.19.5", resumes_since="1.2.4", hooks_since="1.2.4")
     proof_arguments: list[str] = []
 
     def obstacle(self) -> str:
