@@ -113,7 +113,7 @@ def is_aside(path: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def is_causal(text: str) -> bool:
-    return cues.CAUSAL(cues.plain(text))
+    return cues.CAUSAL(cues.Plain(text))
 
 
 def explanation(text: str, change: Change) -> str:

@@ -7,21 +7,27 @@ _MARKS, _STOPS = b'*_`"()[]#', b".,:;!?\n"
 _PUNCTUATION = bytes.maketrans(_MARKS + _STOPS, b" " * len(_MARKS) + b"^" * len(_STOPS))
 
 
-def plain(sentence: str) -> str:
-    """The form in which cues are looked for."""
-    text = sentence.lower().replace("’", "").replace("—", ",").replace(" - ", ",")
-    text = text.encode().translate(_PUNCTUATION, b"'").decode().replace("^", " ^ ")
-    return f" ^ {' '.join(text.removeprefix('- ').split())} ".replace(" please ", " ")
+class Plain:
+    """A sentence in the form in which cues are looked for."""
+
+    def __init__(self, sentence: str) -> None:
+        text = sentence.lower().replace("’", "").replace("—", ",").replace(" - ", ",")
+        text = text.encode().translate(_PUNCTUATION, b"'").decode().replace("^", " ^ ")
+        self.words = text.removeprefix("- ").split()
+        self.text = f" ^ {' '.join(self.words)} ".replace(" please ", " ")
 
 
 class Cues:
     def __init__(self, english: str, chinese: str, japanese: str) -> None:
         self._english = [f" {phrase.strip()} " for phrase in english.split(",")]
-        self._all = [*self._english, *chinese.split(), *japanese.split()]
+        self._keywords = {max(phrase.split(), key=len) for phrase in self._english}
+        self._others = [*chinese.split(), *japanese.split()]
 
-    def __call__(self, plain_sentence: str) -> bool:
-        phrases = self._english if plain_sentence.isascii() else self._all
-        return any(map(plain_sentence.__contains__, phrases))
+    def __call__(self, sentence: Plain) -> bool:
+        has = sentence.text.__contains__
+        if not self._keywords.isdisjoint(sentence.words) and any(map(has, self._english)):
+            return True
+        return not sentence.text.isascii() and any(map(has, self._others))
 
 
 LASTING = Cues(

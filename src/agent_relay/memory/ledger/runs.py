@@ -161,12 +161,13 @@ def signature(error: str) -> str:
 
 def covers(passed: list[str], failed: list[str]) -> bool:
     """Whether a check that passed ran at least what another had failed on."""
-    if passed[:1] != failed[:1]:
+    if not failed or passed[0] != failed[0]:
         return False
-    if failed[1:2] in (["build"], ["check"], ["compile"]) and passed[1:2] == ["test"]:
-        return True  # tests do not pass unless the code compiles
-    words = " ".join(["", *failed])
-    return all(f" {scope}" in words for scope in reversed(passed))
+    words = " ".join(failed)
+    for scope in passed[:0:-1]:
+        if f" {scope}" not in words:  # though tests do not pass unless the code compiles
+            return passed[1] == "test" and failed[1:2] in (["build"], ["check"], ["compile"])
+    return True
 
 
 def _is_benign(line: str) -> bool:

@@ -71,7 +71,7 @@ class Words(Struct):
                 self._weigh(message_id, sentence, typed_by_hand=len(text) <= WHOLE)
 
     def _weigh(self, message_id: int, sentence: str, *, typed_by_hand: bool) -> None:
-        plain = cues.plain(sentence)
+        plain = cues.Plain(sentence)
         forbids = cues.FORBIDDING(plain)
         if self.grants and (forbids or cues.WITHDRAWING(plain)):
             self._revoke(message_id, sentence)
@@ -101,7 +101,7 @@ class Words(Struct):
         live = [grant for grant in self.grants if not grant.revoked_by and grant.id != message_id]
         said = terms(sentence)
         meant = [grant for grant in live if _is_about(said, grant.text)]
-        for grant in meant or (live[-1:] if cues.WITHDRAWING(cues.plain(sentence)) else []):
+        for grant in meant or (live[-1:] if cues.WITHDRAWING(cues.Plain(sentence)) else []):
             grant.revoked_by = message_id
 
 

@@ -48,8 +48,8 @@ class File(Struct, array_like=True):
 
     def see(self, shown: str) -> None:
         """Take a read's output for the content, without the line numbers that a tool adds."""
-        fits = len(shown) <= SMALL_FILE
-        self.content = re.sub(r"(?m)^ *\d+(?:\t|→|: |\| )", "", shown) if fits else ""
+        lines = f"\n{shown}" if len(shown) <= SMALL_FILE else ""
+        self.content = re.sub(r"\n *\d+(?:\t|→|: |\| )", "\n", lines)[1:]
 
     def completed(self, edit: Edit) -> Edit:
         """A rewrite with the text that it replaces, where we know it and much of it stays."""
