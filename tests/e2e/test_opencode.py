@@ -80,7 +80,9 @@ def test_a_user_who_never_chose_a_model_gets_the_default(opencode, session, home
 def test_the_screen_shows_the_history_and_sends_the_request(opencode, relay, session):
     opencode.script("Hello from the stand-in.")
 
-    screen = opencode.open("--prompt", 'Greet "me" now.', relayed=True)
+    screen = opencode.open(
+        "--prompt", 'Greet "me" now.', relayed=True, ours=["--session", session.id]
+    )
 
     screen.wait_for("Hello from the stand-in.")
     screen.wait_for("$ make test", "1 failed", "+ total = 2", "+ new_name", "[ ] Check the totals")
