@@ -81,6 +81,15 @@ def test_the_next_hook_makes_up_for_a_brief_that_was_missed(agent):
     assert agent.hook("UserPromptSubmit", prompt="Go on.") == ""
 
 
+def test_a_brief_that_came_too_late_to_be_heard_is_given_again(agent, monkeypatch):
+    agent.thread.compact("Work is under way.")
+    with monkeypatch.context() as patched:
+        patched.setattr(responder, "DEADLINE_SECONDS", -1)
+        assert agent.hook("UserPromptSubmit", prompt="Go on.") == ""
+
+    assert "vendor" in agent.hook("UserPromptSubmit", prompt="Go on.")
+
+
 def test_what_a_handoff_left_out_has_left_the_window(agent, relay):
     agent.hook("Stop")
     elsewhere = builders.edit(agent.file, "retries = 1", "retries = 5", saying="The link is flaky.")

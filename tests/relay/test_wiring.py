@@ -157,3 +157,13 @@ def test_a_setting_of_the_wrong_type_is_named(relay, settings):
 
     with pytest.raises(RelayError, match="`hooks` should hold an object"):
         install(relay, "claude")
+
+
+def test_one_file_that_cannot_take_the_change_leaves_both_as_they_were(relay, settings, home):
+    settings.write_text("{}")
+    (home / ".claude.json").write_text('{"mcpServers": []}')
+
+    with pytest.raises(RelayError, match="`mcpServers` should hold an object"):
+        install(relay, "claude")
+
+    assert settings.read_text() == "{}"

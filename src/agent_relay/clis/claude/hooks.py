@@ -80,7 +80,7 @@ class ClaudeHooks:
             settings.setdefault("permissions", {}).setdefault("allow", []).append(_PERMISSION)
             threshold.install(settings, wiring.context)
 
-        _state_file().read()  # refuse either file before changing one
+        _state_file().rehearse(add_server)  # refuse either file before changing one
         return [
             *_settings_file().install(wiring.home, add_settings, _remove_settings),
             *_state_file().install(wiring.home, add_server, _remove_server),

@@ -29,6 +29,10 @@ class SettingsFile:
     def read(self) -> Settings:
         return self._parse(self._text() or "")
 
+    def rehearse(self, change: Change) -> None:
+        """Raise what making the change would."""
+        self._changed(self._text() or "", change)
+
     def install(self, home: Path, add: Change, remove: Change) -> list[Path]:
         """Apply `add` in place of any earlier install. Returns the path if the file changed."""
         before = self._without_ours(home, remove)

@@ -1,5 +1,6 @@
 """From a hook's event to its reply, for any CLI: capture first, then decide."""
 
+import math
 import time
 
 from msgspec.structs import replace
@@ -26,7 +27,8 @@ class Engine:
         self.relay = relay
         self._briefings: dict[str, Briefing] = {}
 
-    def respond(self, cli: str, event: HookEvent) -> HookReply:
+    def respond(self, cli: str, event: HookEvent, deadline: float = math.inf) -> HookReply:
+        """Raises `TimeoutError` past the monotonic `deadline`, when nobody would hear a reply."""
         if event.limit:
             seen = replace(event.limit, seen_at=event.limit.seen_at or clock.now())
             record_limit(self.relay.store, cli, seen)
@@ -39,9 +41,9 @@ class Engine:
                 return HookReply()
         elif event.in_subagent:  # its window is not the one that the transcript shows
             return HookReply()
-        return self._decide(cli, event)
+        return self._decide(cli, event, deadline)
 
-    def _decide(self, cli: str, event: HookEvent) -> HookReply:
+    def _decide(self, cli: str, event: HookEvent, deadline: float) -> HookReply:
         store = self.relay.store
         reading = self._capture(cli, event)
         if reading is None:
@@ -54,6 +56,8 @@ class Engine:
         with store.transaction():
             moment = Moment(self.relay, reading, self._briefings[session], ledger)
             reply = moment.answer(event if settled else replace(event, deferrable=range(0)))
+            if time.monotonic() > deadline:
+                raise TimeoutError  # and so the brief or recall is still due at the next hook
         return HookReply(self.relay.mask(reply.context), self.relay.mask(reply.refusal))
 
     def _capture(self, cli: str, event: HookEvent) -> Reading | None:

@@ -37,7 +37,9 @@ class Responder:
             return ""
         started, self._event = time.monotonic(), ""
         try:
-            return self._answer(cli, payload)
+            return self._answer(cli, payload, started + DEADLINE_SECONDS)
+        except TimeoutError:
+            return ""
         except Exception as error:
             log_problem(self._home, cli, self._event, f"{type(error).__name__}: {error}")
             return ""
@@ -54,7 +56,7 @@ class Responder:
         if self._engine:
             self._engine.relay.close()
 
-    def _answer(self, name: str, payload: bytes | dict[str, Any]) -> str:
+    def _answer(self, name: str, payload: bytes | dict[str, Any], deadline: float) -> str:
         cli = clis.canonical_name(name)
         self._engine = self._engine or Engine(Relay.open(self._home, patience=PATIENCE_SECONDS))
         dialect = clis.hooks(cli)
@@ -63,4 +65,4 @@ class Responder:
         if event is None:
             return ""
         self._event, self.thread = event.name, (cli, event.native_id)
-        return dialect.render(event, self._engine.respond(cli, event))
+        return dialect.render(event, self._engine.respond(cli, event, deadline))
