@@ -140,10 +140,27 @@ def test_a_month_in_the_query_favours_that_month(relay):
 
 def test_an_old_exact_match_is_found_among_more_than_can_be_scored(relay, monkeypatch):
     monkeypatch.setattr(ranking, "SCORED", 5)
-    stored(relay, [user("test error")], "old")
-    stored(relay, [user(text) for text in ["test", "error", "error in a test"] * 10], "new")
+    stored(relay, [user("test error", created_at=1)], "old")
+    stored(
+        relay,
+        [user(text, created_at=2) for text in ["test", "error", "error in a test"] * 10],
+        "new",
+    )
 
     assert search(relay, "test error")[0].session_id == "old"
+
+
+def test_a_common_term_counts_in_an_old_message_with_a_rare_one(relay, monkeypatch):
+    monkeypatch.setattr(ranking, "SCORED", 5)
+    stored(relay, [user("test the zebra"), user("zebra")], "old")
+    stored(relay, [user("test") for _ in range(10)], "recent")
+
+    hits = search(relay, "zebra test")
+
+    assert [(hit.snippet, hit.complete) for hit in hits] == [
+        ("test the zebra", True),
+        ("zebra", False),
+    ]
 
 
 def test_the_snippet_shows_where_the_words_meet(relay):

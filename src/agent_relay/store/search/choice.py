@@ -18,7 +18,7 @@ REPEAT_WEIGHT = 0.6
 """Each further hit in one session counts less, so that no long session fills the list."""
 ECHO_WEIGHT = 0.5
 """So does the same text again."""
-SPARE = 10
+SPARE = 20
 """This many more messages are read than are shown, since their text has the last word."""
 
 

@@ -74,10 +74,12 @@ def _complete(
 ) -> Iterator[tuple[float, list[int]]]:
     """The messages with every term, and then those that keep ever closer to the query."""
     terms = " AND ".join(term.expression for term in query.terms)
-    if len(found) > 1 and all(found) and max(map(len, found)) >= SCORED:
+    complete = found[0]
+    if uncut := [documents for documents in found if len(documents) < SCORED]:
+        complete = list(set(uncut[0]).intersection(*uncut))
+        scope = scope.around(complete)
+    if len(found) > max(1, len(uncut)):  # a list that was cut short cannot tell
         complete = scope.matching(terms, SCORED)
-    else:
-        complete = list(set(found[0]).intersection(*found[1:]))
     if not complete:
         return
     yield 1, complete

@@ -1,8 +1,9 @@
 """The part of the index that a search may look at."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from copy import copy
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
@@ -55,6 +56,16 @@ class Scope:
     def matching(self, expression: str, most: int) -> list[int]:
         """The documents that match, in order; of more than `most`, the newest sessions'."""
         return self._matching(expression, most, self._tests)
+
+    def around(self, documents: Iterable[int]) -> Self:
+        """Only the sessions of these documents."""
+        wanted, narrow = {document >> ID_BITS for document in documents}, copy(self)
+        narrow._parts = {
+            part: kept
+            for part, numbers in self._parts.items()
+            if (kept := [number for number in numbers if number in wanted])
+        }
+        return narrow
 
     def vectors(self) -> list[tuple[int, bytes]]:
         """Each document that has an embedding, in order."""
