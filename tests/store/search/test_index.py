@@ -114,6 +114,7 @@ def test_searches_at_once_index_each_message_once(relay):
 
 def test_looking_up_names_works_off_a_long_backlog(relay, monkeypatch):
     monkeypatch.setattr(mentions, "MAX_SCANNED", 0)
+    monkeypatch.setattr(mentions, "STEP_BYTES", 500)
     stored(relay, needles(30))
 
     counts = {len(list(mentions.mentions(relay.store, "session", "needle"))) for _ in range(30)}

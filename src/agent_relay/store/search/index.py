@@ -32,9 +32,9 @@ def table(part: int) -> str:
     return f"search_words_{part}"
 
 
-def catch_up(db: Database, sessions: Iterable[str]) -> Iterator[None]:
-    """Index what has arrived, in steps. The write lock is free while each is prepared."""
-    for batch in _batches(db, sessions):
+def catch_up(db: Database, sessions: Iterable[str], step: int | None = None) -> Iterator[None]:
+    """Index what has arrived, `step` bytes at a time. Others can write while each is prepared."""
+    for batch in _batches(db, sessions, step or BATCH_BYTES):
         runs = [run._replace(rows=list(_prepared(run.rows))) for run in batch]
         with db.transaction():
             for run in runs:
@@ -63,8 +63,8 @@ def remove(db: Database, sessions: list[str]) -> None:
         db.execute("UPDATE search_sessions SET indexed = 0 WHERE part = ?", (part,))
 
 
-def _batches(db: Database, sessions: Iterable[str]) -> Iterator[list[_Run]]:
-    batch, room = [], BATCH_BYTES
+def _batches(db: Database, sessions: Iterable[str], size: int) -> Iterator[list[_Run]]:
+    batch, room = [], size
     for session in sessions:
         *_, after = progress(db, session)
         while True:
@@ -74,7 +74,7 @@ def _batches(db: Database, sessions: Iterable[str]) -> Iterator[list[_Run]]:
             if room > 0:
                 break
             yield batch
-            batch, room, after = [], BATCH_BYTES, rows[-1][0]
+            batch, room, after = [], size, rows[-1][0]
     if batch:
         yield batch
 

@@ -9,7 +9,8 @@ from agent_relay.store.search import ID_BITS, ID_MASK, index
 from agent_relay.store.search.query import phrase
 
 MAX_SCANNED = 1000
-"""While more messages than this are not indexed, each look-up indexes a batch of them."""
+"""While more messages than this are not indexed, each look-up indexes a few of them."""
+STEP_BYTES = 256 << 10
 
 
 def mentions(store: Store, session: str, name: str) -> Iterator[Message]:
@@ -29,4 +30,4 @@ def mentions(store: Store, session: str, name: str) -> Iterator[Message]:
         yield from store.messages.select(clauses, *parameters, expression, number << ID_BITS)
     backlog = f"SELECT 1 FROM messages WHERE session = ? AND id > ? LIMIT 1 OFFSET {MAX_SCANNED}"
     if db.execute(backlog, (session, indexed)).fetchone():
-        next(index.catch_up(db, [session]), None)
+        next(index.catch_up(db, [session], STEP_BYTES), None)
