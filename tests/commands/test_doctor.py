@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from agent_relay import clis, clock
-from agent_relay.commands.doctor import doctor_command
+from agent_relay.commands.main import agent_relay
 from agent_relay.model.threads import UsageLimit
 from agent_relay.relay import wiring
 from agent_relay.relay.hooks.log import log_problem
@@ -19,7 +19,7 @@ from tests.support.transcripts import ClaudeFile
 
 def doctor(*args):
     """What is not in order, by subject and check."""
-    result = CliRunner().invoke(doctor_command, ["--json", *args], catch_exceptions=False)
+    result = CliRunner().invoke(agent_relay, ["doctor", "--json", *args], catch_exceptions=False)
     faults = [f for f in json.loads(result.stdout) if f["status"] in ("warning", "broken")]
     assert result.exit_code == any(fault["status"] == "broken" for fault in faults)
     return {(f["subject"], f["check"]): "{status}: {text} {next_step}".format(**f) for f in faults}
@@ -35,7 +35,7 @@ def in_a_new_format(file, named=True):
 def test_a_machine_without_any_cli_is_in_order_and_stays_untouched(monkeypatch, home):
     monkeypatch.setenv("PATH", "")
 
-    result = CliRunner().invoke(doctor_command)
+    result = CliRunner().invoke(agent_relay, ["doctor"])
 
     assert result.exit_code == 0
     assert result.stdout.count("Not installed.") == len(clis.REGISTRY)
