@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from agent_relay import clis
 from agent_relay.config import load_config
 from scripts.write_command_reference import PAGE, reference
 from tests.support.sandbox import REPOSITORY
@@ -29,4 +30,4 @@ def test_the_example_config_loads(tmp_path):
     manual = (REPOSITORY / "docs/configuration.md").read_text("utf-8")
     (tmp_path / "config.toml").write_text(re.findall(r"(?s)```toml\n(.*?)```", manual)[0])
 
-    assert load_config(tmp_path).fallback == ["codex", "gemini"]
+    assert load_config(tmp_path, clis.canonical_name).fallback == ["codex", "gemini"]

@@ -1,8 +1,10 @@
 """Our home folder, and the `config.toml` in it."""
 
 import os
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -61,9 +63,19 @@ def default_home() -> Path:
     return Path(os.environ.get("AGENT_RELAY_HOME") or "~/.agent-relay").expanduser().absolute()
 
 
-def load_config(home: Path) -> Config:
+def load_config(home: Path, canonical_name: Callable[[str], str]) -> Config:
+    """The settings, with each CLI under its canonical name."""
     path = home / "config.toml"
-    return read_toml(path, Config) if path.exists() else Config()
+    config = read_toml(path, Config) if path.exists() else Config()
+    try:
+        return msgspec.structs.replace(
+            config,
+            fallback=[canonical_name(name) for name in config.fallback],
+            cli={canonical_name(name): table for name, table in config.cli.items()},
+            tools={canonical_name(name): table for name, table in config.tools.items()},
+        )
+    except RelayError as error:
+        raise RelayError(f"{path}: {error}") from error
 
 
 def read_toml(path: Path, shape: type[T]) -> T:
@@ -72,4 +84,19 @@ def read_toml(path: Path, shape: type[T]) -> T:
     except UnicodeDecodeError as error:
         raise RelayError(f"{path} is not UTF-8 text. Save it as UTF-8 and try again.") from error
     except msgspec.DecodeError as error:
-        raise RelayError(f"{path}: {error}. Correct the file and try again.") from error
+        raise RelayError(f"{path}: {explain(error, shape)}") from error
+
+
+def explain(error: msgspec.DecodeError, shape: Any) -> str:
+    """What is wrong with a TOML table of this shape, and what could stand there instead."""
+    cause, _, place = str(error).partition(" - at `$")
+    key = place.strip(".`")
+    at = f"`{key}`: " if key else ""
+    unknown = re.fullmatch("(?s)(?:Invalid enum value|Object contains unknown field) .(.*).", cause)
+    if not unknown:
+        return f"{at}{cause}. Correct the file and try again."
+    for step in re.findall(r"\w+|\[.*?]", key):
+        shape = get_args(shape)[-1] if step.startswith("[") else get_type_hints(shape)[step]
+    values = get_args(shape)
+    kind, choices = ("value", values) if values else ("key", shape.__struct_fields__)
+    return f"{at}Unknown {kind} {unknown[1]!r}. Choose one of: {', '.join(choices)}."

@@ -31,7 +31,7 @@ class Relay(Closing):
 
     def __init__(self, home: Path, *, masking: bool, patience: float) -> None:
         self.home = home
-        self.config = load_config(home)
+        self.config = load_config(home, clis.canonical_name)
         self.store = Store(home / STORE_FILE, patience)
         self._masking = masking
         self._tools: dict[str, ToolNames] = {}

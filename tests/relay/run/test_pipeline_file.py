@@ -27,7 +27,7 @@ def test_a_file_saved_on_windows_reads_the_same(project):
 @pytest.mark.parametrize(
     ("text", "key"),
     [
-        (STEP + "promt = 'x'", "promt"),
+        (STEP + "promt = 'x'", "'promt'. Choose one of: name, cli, prompt"),
         (STEP + "timeout = 'long'", "timeout"),
         (STEP + "max_runs = 0", "max_runs"),
         (STEP + "marker = 'OK'\non_failure = 'nowhere'", "on_failure"),

@@ -43,13 +43,10 @@ def check_home(home: Path) -> Iterator[Finding]:
 def check_config(home: Path) -> Iterator[Finding]:
     finding, path = partial(Finding, "config", "file"), home / "config.toml"
     try:
-        config = load_config(home)
-        for name in (*config.fallback, *config.cli):
-            clis.canonical_name(name)
-        for name in clis.REGISTRY:
-            ToolNames(name, config.tools.get(name))
+        for cli, overrides in load_config(home, clis.canonical_name).tools.items():
+            ToolNames(cli, overrides)
     except FAILURES as error:
-        yield finding("broken", str(error), f"Correct {path}, or move it away for the defaults.")
+        yield finding("broken", str(error), "Without the file, the defaults apply.")
     else:
         yield finding("ok", f"{path} is valid." if path.exists() else "None: the defaults apply.")
 

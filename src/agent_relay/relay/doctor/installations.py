@@ -69,8 +69,8 @@ def _transcripts(home: Path, cli: str) -> Iterator[Finding]:
     with suppress(*FAILURES), _existing_store(home) as store:
         unread = store.threads.unread(found)
     if found or shutil.which(cli):
-        text = f"{plural(len(found), 'transcript')}, {len(unread):,} with something to import."
-        yield Finding(cli, "transcripts", "ok", text)
+        backlog = f", {len(unread):,} with something to import" if unread else ""
+        yield Finding(cli, "transcripts", "ok", f"{plural(len(found), 'transcript')}{backlog}.")
     yield from filter(None, map(_trial, found[:TRIAL_TRANSCRIPTS]))
     yield from _expiry(cli, unread)
 

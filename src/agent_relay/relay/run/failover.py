@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from agent_relay import clis, clock
 from agent_relay.clis.protocols.launcher import Invocation
+from agent_relay.config import CliConfig
 from agent_relay.errors import RelayError
 from agent_relay.model.messages import tagged
 from agent_relay.model.threads import UsageLimit
@@ -105,10 +106,7 @@ def _ask_to_leave_read_only(run: Run, cli: str, first: Invocation) -> None:
 
 def _carry_over(run: Run, cli: str, request: str, first: Invocation) -> Invocation:
     launcher = clis.launcher(cli)
-    configured = (
-        c.args for name, c in run.relay.config.cli.items() if clis.known_name(name) == cli
-    )
-    arguments = next(configured, [])
+    arguments = run.relay.config.cli.get(cli, CliConfig()).args
     if request or first.headless:
         arguments = launcher.with_request(request, arguments, headless=first.headless)
     return launcher.parse(arguments, first.workdir)

@@ -9,7 +9,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from agent_relay import clis
-from agent_relay.config import Positive, Section, read_toml
+from agent_relay.config import Positive, Section, explain, read_toml
 from agent_relay.errors import RelayError
 from agent_relay.relay.run.process import find_program
 
@@ -52,7 +52,7 @@ def load_pipeline(path: Path) -> dict[str, Step]:
         try:
             step = msgspec.convert(table, Step)
         except msgspec.ValidationError as error:
-            faults.append(f"{label}: {error}.")
+            faults.append(f"{label}: {explain(error, Step)}")
             continue
         faults += [f"{label}: `{key}`: {fault}" for key, fault in _faults(step, names).items()]
         following = str(names[number]) if number < len(names) else DONE
