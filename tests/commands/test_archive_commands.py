@@ -45,6 +45,10 @@ def test_a_native_id_names_its_session(agent_relay, file):
         (["show", "no/such.jsonl"], "No such file"),
         (["import", "notes.txt"], "notes.txt:1: this is no transcript"),
         (["handoff", "--to", "vim"], "claude, codex"),
+        (["serach"], "Did you mean 'search'?"),
+        (["claude-code"], "`agent-run claude` runs Claude Code"),
+        (["run", "./notes.txt"], "./notes.txt is no executable file"),
+        (["backup", "notes.txt/copy.db"], "notes.txt: File exists."),
     ],
 )
 def test_bad_input_names_the_cause(agent_relay, project, arguments, advice):
@@ -61,7 +65,13 @@ def test_bad_input_names_the_cause(agent_relay, project, arguments, advice):
     ("config", "cause"),
     [
         (b"[context\n", "line 1"),
-        (b"[context]\nstratgy = 'hybrid'\n", "stratgy"),
+        (b"[context]\nstratgy = 1", "key 'stratgy'. Choose one of: compress_threshold, strategy"),
+        (b"[context]\nstrategy = 'HYBRID'", "'HYBRID'. Choose one of: truncate, summary, hybrid."),
+        (b"recall = true", "key 'recall'. Choose one of: fallback, context"),
+        (b"[cli.codex]\narg = []", "key 'arg'. Choose one of: args."),
+        (b"fallback = ['codx']", "CLI 'codx'. Choose one of: claude"),
+        (b"[cli.codx]", "CLI 'codx'"),
+        (b"[tools.codx]", "CLI 'codx'"),
         (b"[context]\ncompress_threshold = 75\n", "context.compress_threshold"),
         ("[context]\n".encode("utf-16"), "UTF-8"),
     ],

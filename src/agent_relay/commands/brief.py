@@ -42,7 +42,7 @@ def brief_command(source: str | None, max_tokens: int | None, no_mask: bool, as_
 @session_option
 @common.json_option
 def pin_command(rule: tuple[str, ...], session: str | None, as_json: bool) -> None:
-    """Add a rule that opens every brief. Without one, list the rules."""
+    """Add a rule that opens every brief of a session. Without one, list the rules."""
     briefing = _briefing(session)
     if rule:
         briefing.pin(" ".join(rule))
@@ -56,7 +56,10 @@ def pin_command(rule: tuple[str, ...], session: str | None, as_json: bool) -> No
 @session_option
 @common.json_option
 def unpin_command(rule: tuple[str, ...], session: str | None, as_json: bool) -> None:
-    """Retire a pinned or typed rule, named by part of its text or by its message ('#12')."""
+    """Retire a rule, pinned or typed.
+
+    RULE is a part of its text, or its message ('#12').
+    """
     retired = _briefing(session).unpin(" ".join(rule))
     common.remark("Retired. Later briefs leave it out.")
     _show(retired, as_json)

@@ -31,7 +31,10 @@ _CAVEAT = "The replay shows what reaches the model, not what a model then does w
 def eval_command(
     source: str | None, all_projects: bool, max_tokens: int, steps: bool, as_json: bool
 ) -> None:
-    """Measure what compaction costs in one session or, by default, in this project's."""
+    """Measure what compaction costs.
+
+    Without a SOURCE, it covers all of this project's sessions.
+    """
     relay = common.open_relay()
     ids = [common.session_of(relay, source).id] if source else _session_ids(relay, all_projects)
     if steps:

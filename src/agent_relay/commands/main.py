@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import click
 
+from agent_relay import clis
 from agent_relay.errors import RelayError
 from agent_relay.model.text import printable, well_formed
 
@@ -45,6 +46,16 @@ class LazyCommands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return load(cmd_name) if cmd_name in COMMANDS else None
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:
+            if cli := clis.known_name(args[0]):
+                ctx.fail(f"{error.message} `agent-run {cli}` runs {clis.title(cli)}.")
+            raise click.NoSuchCommand(args[0], possibilities=COMMANDS, ctx=ctx) from error
+
     def main(self, *args: Any, **kwargs: Any) -> Any:
         with plain_errors():
             return super().main(*args, **kwargs)
@@ -68,6 +79,8 @@ def plain_errors() -> Iterator[None]:
 def _explain(error: Exception) -> str:
     if isinstance(error, UnicodeEncodeError):
         return f"{well_formed(error.object[:200])} is not UTF-8 text. Rename or retype it."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if not isinstance(error, sqlite3.DatabaseError):
         return str(error)
     from agent_relay.config import default_home

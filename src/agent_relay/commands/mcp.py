@@ -11,7 +11,10 @@ import click
 
 @click.command("mcp")
 def mcp_command() -> None:
-    """Serve this project's archive to an agent, over MCP on standard input and output."""
+    """Serve this project's archive to an agent, over MCP.
+
+    The agent's CLI starts it, and talks to it on standard input and output.
+    """
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _join_the_client()
     gc.disable()

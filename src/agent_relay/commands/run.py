@@ -18,6 +18,9 @@ from agent_relay.relay.run.context import Run
 from agent_relay.relay.run.start import start
 from agent_relay.relay.sync.auto import auto_sync
 
+_OURS_ALONE = ("--new", "--max-tokens", "--fallback", "--pipeline", "--no-mask")
+"""The options that none of the CLIs has."""
+
 
 class Terminal:
     def remark(self, text: str) -> None:
@@ -41,7 +44,12 @@ class Terminal:
 )
 @click.option("--new", is_flag=True, help="Start a new session.")
 @common.max_tokens_option
-@click.option("--fallback", metavar="CLI,…", help="Where to go on when a usage limit is reached.")
+@click.option(
+    "--fallback",
+    metavar="CLI,…",
+    shell_complete=common.CliName().shell_complete,
+    help="Where to go on when a usage limit is reached.",
+)
 @click.option(
     "--pipeline",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -49,6 +57,7 @@ class Terminal:
 )
 @click.option("--dry-run", is_flag=True, help="Check the pipeline and show its plan.")
 @common.mask_option
+@click.version_option(package_name="agent-relay")
 @click.argument(
     "command",
     nargs=-1,
@@ -107,6 +116,8 @@ def run_command(
         exit_code = run_pipeline(open_run(), pipeline, steps, task)
     elif command:
         exit_code = start(open_run, command[0], list(command[1:]))
+        if exit_code > 0 and (misplaced := [word for word in command if word in _OURS_ALONE]):
+            common.remark(f"{misplaced[0]} went to {command[0]}. If you meant ours, put it first.")
     else:
         raise click.UsageError(f"Name the CLI to run: {', '.join(clis.REGISTRY)}.")
     syncing.close()

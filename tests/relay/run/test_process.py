@@ -82,6 +82,22 @@ def test_a_command_with_no_adapter_gets_the_history_as_its_first_message(
     assert "not as native history" in result.stderr
 
 
+@pytest.mark.parametrize("exit_code", [0, 2])
+def test_our_option_after_the_name_is_pointed_out_if_the_program_fails(
+    agent_run, program, exit_code
+):
+    program("tool", f"sys.exit({exit_code})")
+
+    result = agent_run("tool", "--new", check=False)
+
+    assert result.returncode == exit_code
+    assert ("--new went to tool" in result.stderr) == bool(exit_code)
+
+
+def test_both_commands_tell_the_version(agent_run, agent_relay):
+    assert agent_run("--version").stdout.split()[-1] == agent_relay("--version").stdout.split()[-1]
+
+
 def test_a_missing_cli_says_how_to_install_it(sandbox):
     only_python = {"PATH": sys.executable.rpartition("/")[0]}
 

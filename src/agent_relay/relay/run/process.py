@@ -28,6 +28,8 @@ _RESET_SCREEN = "\x1b[?1047l\x1b[?25h\x1b[?1000;1002;1003;1004;1006;2004l\x1b[<u
 def find_program(name: str) -> str:
     if path := shutil.which(name):
         return path
+    if os.sep in name:
+        raise RelayError(f"{name} is no executable file. Check its path and its mode.")
     cli = clis.REGISTRY.get(name)
     advice = f"Install it with `npm install -g {cli.npm_package}`." if cli else "Check its name."
     raise RelayError(f"The command {name!r} is not on your PATH. {advice}")
