@@ -51,3 +51,10 @@ def test_a_bad_date_is_explained(agent_relay):
 
     assert done.returncode == 2
     assert "2026-03-01" in done.stderr
+
+
+def test_a_mistyped_option_or_project_is_pointed_out(agent_relay, sandbox):
+    remarks = agent_relay("search", "x", "--all-project", "--project", sandbox.root / "tpyo").stderr
+
+    assert "Did you mean --all-projects?" in remarks
+    assert "tpyo" in remarks

@@ -73,6 +73,7 @@ def search_command(
         since=since,
         until=until,
     )
+    _point_out_typos(query)
     if not session:
         scan_folders(relay, common.remark, filters.project)
     _embed_all(relay)
@@ -82,8 +83,19 @@ def search_command(
     elif hits:
         click.echo("\n\n".join(map(_describe, hits)))
     else:
-        hint = " in this project. --all-projects searches the others" if filters.project else ""
+        place = "this project" if project == "." else filters.project
+        hint = f" in {place}. --all-projects searches the others" if filters.project else ""
         common.remark(f"Nothing was found{hint}.")
+
+
+def _point_out_typos(query: tuple[str, ...]) -> None:
+    """An unknown option is searched for, since people look for the commands that they ran."""
+    for word in (word for word in query if word.startswith("--")):
+        from difflib import get_close_matches
+
+        options = [option for param in search_command.params for option in param.opts]
+        if word not in options and (close := get_close_matches(word, options, 1, 0.85)):
+            common.remark(f"Searching for {word!r} as text. Did you mean {close[0]}?")
 
 
 def _embed_all(relay: Relay) -> None:
