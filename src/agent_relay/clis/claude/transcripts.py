@@ -19,6 +19,7 @@ from agent_relay.clis.common.jsonl import (
     encode_lines,
     file_transcript,
     read_jsonl,
+    salvage,
 )
 from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
@@ -112,7 +113,7 @@ def _is_linked_record(line: bytes) -> bool:
     if line.startswith(b'{"parentUuid":'):  # with an image in it, it may not end within the head
         return True
     with suppress(ValueError, RecursionError):
-        return b'"parentUuid"' in line and "parentUuid" in decode(line, dict)
+        return b'"parentUuid"' in line and "parentUuid" in decode(next(salvage(line)), dict)
     return False
 
 
