@@ -130,6 +130,46 @@ def test_a_running_turn_goes_at_once_if_it_is_the_only_one(relay, home, project,
     assert "Running request" in written(relay, hand_off(relay, session, "codex", Workspace.at()))
 
 
+def test_a_turn_that_waits_brings_back_nothing_that_was_left_out(
+    relay, session, file, to, monkeypatch
+):
+    monkeypatch.setattr(clis.transcripts("claude"), "is_open", lambda id: id == file.id)
+    capture(relay, file.record("user", "Interrupted request").transcript)
+    for number in range(30):
+        relay.store.messages.append(session, [user(f"Ask {number}"), assistant("word " * 500)])
+
+    assert to("codex", max_tokens=2000).omitted
+    assert to("codex").messages == 0
+    file.record("assistant", [{"type": "text", "text": "Finished"}])
+    assert to("codex").messages == 2
+
+
+def test_a_running_turn_that_went_early_goes_on_where_it_stopped(relay, file, to, monkeypatch):
+    monkeypatch.setattr(clis.transcripts("claude"), "is_open", lambda id: id == file.id)
+    file.record("user", "Long request")
+    for call in map(str, range(30)):
+        file.record("assistant", [{"type": "tool_use", "id": call, "name": "Bash", "input": {}}])
+        file.record("user", [{"type": "tool_result", "tool_use_id": call, "content": "ok " * 999}])
+
+    first = to("codex", max_tokens=1000)
+    file.record("assistant", [{"type": "text", "text": "Finished"}])
+
+    assert first.messages and not first.waiting
+    assert to("codex").messages == 1
+
+
+def test_a_turn_that_ends_while_we_look_still_arrives_whole(relay, file, to, monkeypatch):
+    def answer_and_quit(native_id):
+        file.record("assistant", [{"type": "text", "text": "Finished"}])
+        return False
+
+    monkeypatch.setattr(clis.transcripts("claude"), "is_open", answer_and_quit)
+    file.record("user", "Running request")
+
+    assert to("codex").waiting == 1
+    assert written(relay, to("codex")).endswith("First answer\nRunning request\nFinished")
+
+
 def test_nothing_is_appended_after_words_that_we_have_not_read(relay, file, to, monkeypatch):
     def write_and_quit(native_id):
         file.turn("Last request")

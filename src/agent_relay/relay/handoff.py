@@ -17,7 +17,7 @@ from agent_relay.model.text import plural
 from agent_relay.model.tokens import text_tokens
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
-from agent_relay.relay.horizon import Horizon, horizon_of, is_open
+from agent_relay.relay.horizon import Horizon, horizon_of, is_in_use
 from agent_relay.relay.moves import move_note
 from agent_relay.relay.window import Selection, missing_turns, whole_session
 from agent_relay.relay.workspace import Workspace
@@ -61,7 +61,10 @@ def hand_off(
     With a `native_id`, that thread is brought up to date if it can be, and no other is written.
     """
     if not session.messages:
-        raise RelayError(f"Session {session.id} has no messages yet: there is nothing to hand off.")
+        raise RelayError(
+            f"Session {session.id} has no messages yet: there is nothing to hand off."
+            " Name another from `agent-relay sessions`."
+        )
     if why := versions.unwritable(cli):
         raise RelayError(
             f"Cannot write {clis.title(cli)}'s own history: {why}."
@@ -113,10 +116,11 @@ class _Handover:
         threads = self._store.threads.of_session(self._session.id)
         own = [t for t in threads if t.cli == self._cli and native_id in ("", t.native_id)]
         reading = next(filter(None, map(self._read, own)), None)
-        horizon = horizon_of(self._store, self._session)
+        horizon = horizon_of(self._store, self._session.id)
         if reading is None:
             return self._declined(native_id, "is gone") if native_id else self._create(horizon)
-        missing = horizon.within(self._store.threads.lacking(reading))
+        lacking = self._store.threads.lacking(reading)
+        missing = horizon.within(lacking)
         window = self._transcripts.window(
             self._workspace.workdir, reading.progress.header, self._arguments
         )
@@ -132,7 +136,9 @@ class _Handover:
             self._transcripts.append(
                 destination, reading.transcript, reading.progress.cursor, turns
             )
-        return self._finish(reading.thread, selection, horizon, new_thread=False)
+        return self._finish(
+            reading.thread, selection, horizon.waiting_for(lacking), new_thread=False
+        )
 
     def _declined(self, native_id: str, reason: str) -> Handoff:
         return Handoff(self._session.id, self._cli, native_id, reason=reason)
@@ -158,8 +164,7 @@ class _Handover:
             return "holds turns that were since rewound"
         if workdir and not self._workspace.contains(workdir):
             return "belongs to another folder"
-        # In this order, since its CLI may have written to it and quit after we read it.
-        if is_open(thread) or self._transcripts.locate(read.location) != read:
+        if is_in_use(reading):
             return "is open elsewhere"
         wanted = min(tokens_of(missing) + MIN_BUDGET, LEAST_USEFUL_ROOM, self._budget)
         if missing and room < wanted:
@@ -177,6 +182,8 @@ class _Handover:
     def _create(self, horizon: Horizon, reason: str = "") -> Handoff:
         budget = self._after_note(self._budget)
         selection = self._noted(whole_session(self._relay, self._session, budget, horizon.within))
+        if selection.early:
+            horizon = Horizon(horizon.newest)
         # Bound first, so that no capture takes it for a new session; stale until it is complete.
         with self._store.transaction():
             thread = self._store.threads.bind(
@@ -221,7 +228,8 @@ class _Handover:
         tokens = fitted.tokens
         with store.transaction():
             store.threads.set_stale(thread, "")
-            store.threads.mark_used(thread, clock.now(), horizon.settled)
+            store.threads.mark_used(thread, clock.now())
+            store.threads.mark_given(thread, horizon.newest, horizon.running)
             store.sessions.place(thread.session, workspace.project, str(workspace.workdir))
             if fitted.turns:
                 store.events.add(thread.session, "handoff", to=thread.cli, tokens=tokens)

@@ -7,8 +7,7 @@ from msgspec import Struct
 from agent_relay import clis
 from agent_relay.model.messages import Message
 from agent_relay.store import Store
-from agent_relay.store.sessions import Session
-from agent_relay.store.threads import Thread
+from agent_relay.store.threads import Reading
 
 
 class Horizon(Struct, frozen=True):
@@ -16,29 +15,32 @@ class Horizon(Struct, frozen=True):
     """The id of the session's newest message when the handoff began."""
     running: set[int] = set()
 
-    @property
-    def settled(self) -> int:
-        """The id up to which the handoff deals with every message."""
-        return min(self.running) - 1 if self.running else self.newest
-
     def within(self, messages: Iterable[Message]) -> list[Message]:
         return [m for m in messages if m.id <= self.newest and m.id not in self.running]
 
+    def waiting_for(self, messages: Iterable[Message]) -> "Horizon":
+        """For a thread that lacks only these."""
+        return Horizon(self.newest, self.running & {message.id for message in messages})
 
-def horizon_of(store: Store, session: Session) -> Horizon:
-    running: set[int] = set()
+
+def horizon_of(store: Store, session: str) -> Horizon:
     with store.transaction():
-        newest = store.messages.newest_id(session.id)
-        for reading in store.threads.readings(session.id):
-            turn = store.messages.turn_backwards(session.id, reading.progress.turn)
-            last = next(turn, None)
-            if last is None or reading.progress.limit:
-                continue
-            if (last.role != "assistant" or last.calls) and is_open(reading.thread):
-                running |= {last.id, *(message.id for message in turn)}
-    # Where there is nothing else yet, half a turn is better than no history.
-    return Horizon(newest, running if len(running) < session.messages else set())
+        newest = store.messages.newest_id(session)
+        turns = [(r, _unfinished_turn(store, r)) for r in store.threads.readings(session)]
+    running = (ids for reading, ids in turns if ids and is_in_use(reading))
+    return Horizon(newest, set().union(*running))
 
 
-def is_open(thread: Thread) -> bool:
-    return clis.transcripts(thread.cli).is_open(thread.native_id)
+def is_in_use(reading: Reading) -> bool:
+    """Whether its CLI has the thread open, or has written to it and quit since we read it."""
+    transcripts, read = clis.transcripts(reading.thread.cli), reading.transcript
+    is_open = transcripts.is_open(reading.thread.native_id)
+    return is_open or transcripts.locate(read.location) not in (read, None)
+
+
+def _unfinished_turn(store: Store, reading: Reading) -> set[int]:
+    turn = store.messages.turn_backwards(reading.thread.session, reading.progress.turn)
+    last = next(turn, None)
+    if last is None or reading.progress.limit or (last.role == "assistant" and not last.calls):
+        return set()
+    return {last.id, *(message.id for message in turn)}

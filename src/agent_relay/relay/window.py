@@ -18,6 +18,8 @@ class Selection(Struct, frozen=True):
     fitted: Fitted
     omitted: int
     """How many spoken messages are left to the archive."""
+    early: bool = False
+    """It holds messages that were not ready, since half a turn is better than no history."""
 
 
 def whole_session(
@@ -35,14 +37,16 @@ def whole_session(
     compaction = marker.compaction if marker else None
     since = (compaction.kept_from or marker.key) if marker and compaction else ""
     tail = stored.tail(session.id, budget * REACH, since)
-    recent = ready(tail) or tail
+    finished = ready(tail)
+    recent = finished or tail
     total = stored.count(session.id) - (len(tail) - len(recent))
     earlier = None
     if len(recent) < total or compaction:
         shown = {message.key for message in tail}
         earlier = [message for message in stored.typed(session.id) if message.key not in shown]
+        earlier = ready(earlier) if finished else earlier
     fitted = _fit(relay, session, recent, budget, earlier, compaction.summary if compaction else "")
-    return Selection(fitted, total - len(fitted.keys))
+    return Selection(fitted, total - len(fitted.keys), early=not finished)
 
 
 def missing_turns(relay: Relay, session: Session, missing: list[Message], budget: int) -> Selection:

@@ -12,6 +12,7 @@ from agent_relay.model.threads import Header, Transcript, UsageLimit
 from agent_relay.store.database import AMONG, Database, json_list
 from agent_relay.store.messages import IN_ORDER, LIVE, SPOKEN, decode_message
 
+_COLUMNS = "cli, native_id, session, stale, used_at"
 _HELD = "EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
 
 
@@ -19,7 +20,6 @@ class Thread(Struct, frozen=True):
     cli: str
     native_id: str
     session: str
-    given: int
     stale: str
     used_at: int
 
@@ -58,29 +58,31 @@ class Threads:
         return next((thread for thread in self.named(native_id) if thread.cli == cli), None)
 
     def named(self, native_id: str) -> list[Thread]:
-        query = "SELECT * FROM threads WHERE native_id = ?"
+        query = f"SELECT {_COLUMNS} FROM threads WHERE native_id = ?"
         return [Thread(*row) for row in self._db.execute(query, (native_id,))]
 
     def of_session(self, session: str) -> list[Thread]:
         """The most recently used first."""
-        query = "SELECT * FROM threads WHERE session = ? ORDER BY used_at DESC"
+        query = f"SELECT {_COLUMNS} FROM threads WHERE session = ? ORDER BY used_at DESC"
         return [Thread(*row) for row in self._db.execute(query, (session,))]
 
     def bind(self, cli: str, native_id: str, session: str) -> Thread:
         """Give a thread to a session, unless it has one. It need not have a transcript yet."""
         rows = self._db.execute(
             "INSERT INTO threads (cli, native_id, session) VALUES (?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET session = session RETURNING *",
+            f" ON CONFLICT DO UPDATE SET session = session RETURNING {_COLUMNS}",
             (cli, native_id, session),
         ).fetchall()
         return Thread(*rows[0])
 
-    def mark_used(self, thread: Thread, at: int, given: int = 0) -> None:
-        self._db.execute(
-            "UPDATE threads SET used_at = max(used_at, ?), given = max(given, ?)"
-            " WHERE native_id = ? AND cli = ?",
-            (at, given, thread.native_id, thread.cli),
-        )
+    def mark_used(self, thread: Thread, at: int) -> None:
+        query = "UPDATE threads SET used_at = max(used_at, ?) WHERE native_id = ? AND cli = ?"
+        self._db.execute(query, (at, thread.native_id, thread.cli))
+
+    def mark_given(self, thread: Thread, newest: int, waiting: Iterable[int]) -> None:
+        """A handoff has dealt with every message up to the id `newest`, but for those waiting."""
+        query = "UPDATE threads SET given = ?, waiting = ? WHERE native_id = ? AND cli = ?"
+        self._db.execute(query, (newest, json_list(waiting), thread.native_id, thread.cli))
 
     def set_stale(self, thread: Thread, reason: str) -> None:
         query = "UPDATE threads SET stale = ? WHERE native_id = ? AND cli = ?"
@@ -176,16 +178,20 @@ class Threads:
 
     def lacking(self, reading: Reading) -> list[Message]:
         """The spoken messages that the transcript has yet to be given."""
+        thread = reading.thread
+        query = "SELECT given, waiting FROM threads WHERE native_id = ? AND cli = ?"
+        given, waiting = self._db.execute(query, (thread.native_id, thread.cli)).fetchone()
         rows = self._db.execute(
-            "SELECT id, body FROM messages INDEXED BY messages_by_arrival"
-            f" WHERE session = ? AND id > ? AND NOT {_HELD} AND {SPOKEN} {IN_ORDER}",
-            (reading.thread.session, reading.thread.given, reading.id),
+            "SELECT id, body FROM messages WHERE id IN (SELECT value FROM json_each(?)"
+            " UNION ALL SELECT id FROM messages WHERE session = ? AND id > ?)"
+            f" AND NOT {_HELD} AND {SPOKEN} {IN_ORDER}",
+            (waiting, thread.session, given, reading.id),
         )
         return [decode_message(*row) for row in rows]
 
     def _readings(self, clauses: str, *parameters: object) -> list[Reading]:
         rows = self._db.execute(
-            "SELECT id, progress, cli, location, modified_at, size, threads.*"
+            f"SELECT id, progress, cli, location, modified_at, size, {_COLUMNS}"
             f" FROM threads JOIN transcripts USING (native_id, cli) WHERE {clauses}",
             parameters,
         )

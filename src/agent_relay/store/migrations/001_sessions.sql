@@ -43,6 +43,7 @@ CREATE TABLE threads (
     native_id TEXT NOT NULL,
     session   TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     given     INTEGER NOT NULL DEFAULT 0, -- handoffs have dealt with all messages up to this id
+    waiting   TEXT NOT NULL DEFAULT '[]', -- but for these, whose turns were still running
     stale     TEXT NOT NULL DEFAULT '',   -- why no turn may be appended
     used_at   INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (native_id, cli)
