@@ -252,9 +252,12 @@ def test_forget_leaves_no_trace_and_no_import_undoes_it(relay, home, project):
     assert search(relay, "hay")
 
 
-def test_forget_names_the_forks_and_backups_that_it_leaves(relay, agent_relay):
-    stored(relay, [user("text")])
-    relay.store.sessions.ensure("branch", "/project", "/project", "fork", "session")
+@pytest.mark.parametrize("order", [("session", "branch"), ("branch", "session")])
+def test_forget_names_the_forks_and_backups_that_it_leaves(relay, agent_relay, order):
+    first, second = order  # a fork may be read before its parent
+    stored(relay, [shared := user("text")], first)
+    relay.store.sessions.ensure(second, "/project", "/project", "fork", first)
+    stored(relay, [shared], second)
     backup = agent_relay("backup").stdout.strip()
 
     remarks = agent_relay("forget", "session").stderr
@@ -262,6 +265,18 @@ def test_forget_names_the_forks_and_backups_that_it_leaves(relay, agent_relay):
     assert "session branch" in remarks
     assert backup in remarks
     assert ids(relay) == {"branch"}
+
+
+def test_importing_a_folder_that_holds_the_store_loses_nothing(relay, agent_relay, home, project):
+    """Closing a file drops the process's locks on it, and the next to leave deletes the log."""
+    ClaudeThread(home, project).add_turn()
+    transcripts = transcripts_at(home)
+    agent_relay("backup")
+
+    (imported,) = import_transcripts(relay, transcripts)
+
+    assert imported.session_id in agent_relay("forget", imported.session_id).stdout
+    assert not ids(relay)
 
 
 def test_a_forget_that_was_killed_is_finished_by_the_next(relay, sandbox):

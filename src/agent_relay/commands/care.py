@@ -94,7 +94,7 @@ def forget_command(source: str, yes: bool) -> None:
     common.say(f"Forgot session {session_id}{others}.")
     remains = [
         *(f"the CLI's own transcript {location}" for location in forgotten.transcripts),
-        *(f"its fork, session {fork}" for fork in forgotten.forks),
+        *(f"session {fork}, which shares its history" for fork in forgotten.forks),
         *(f"the backup {path}" for path in forgotten.backups),
     ]
     if remains:

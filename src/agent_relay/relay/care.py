@@ -108,12 +108,12 @@ def prune(relay: Relay, days: int = DEFAULT_IDLE_DAYS) -> Pruned:
 def forget(relay: Relay, session_id: str) -> Forgotten:
     """Remove a session and its subagents for good, and erase their text from the store's files."""
     store = relay.store
+    forks = removal.forks(store, session_id)
     with _backups_folder(relay.home), store.transaction():
         removed = removal.remove(store, session_id, clock.now(), forever=True)
         names = sorted({*_forgotten_names(relay.home), *removed.names})
         replace_file(relay.home / FORGOTTEN_FILE, [msgspec.json.encode(names)])
     removal.scrub(store)
-    forks = [fork.id for member in removed.sessions for fork in store.sessions.children(member)]
     return Forgotten(removed.sessions, removed.locations, forks, backups(relay.home))
 
 

@@ -15,7 +15,7 @@ from agent_relay.clis.common.jsonl import file_transcript, open_transcript
 from agent_relay.errors import RelayError
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Transcript
-from agent_relay.relay import Relay, Remark
+from agent_relay.relay import STORE_FILE, Relay, Remark
 from agent_relay.relay.capture import capture
 from agent_relay.relay.discovery import discover, discover_project, folder_of, oldest_first
 from agent_relay.relay.workspace import Workspace
@@ -125,6 +125,8 @@ def _import(relay: Relay, transcript: Transcript, result: Imported, revive: bool
 
 
 def _recognise(path: Path) -> list[Transcript]:
+    if path.resolve().name in (STORE_FILE, f"{STORE_FILE}-shm"):
+        return []  # closing either would drop SQLite's locks, and what we store next would be lost
     with open_transcript(path) as file:
         head = file.read(HEAD_BYTES)
     if head.lstrip(BOM_UTF8 + b" \t\r\n").startswith(b"[") and b'"source_cli"' in head:

@@ -113,7 +113,7 @@ def _verify(db: sqlite3.Connection, path: Path) -> None:
 def _damaged(path: Path, cause: object) -> DamagedError:
     return DamagedError(
         f"{path} is damaged, or no store of agent-relay ({cause})."
-        " `agent-relay restore FILE` brings back a sound backup."
+        " Give `agent-relay restore` a sound file that `agent-relay backup` wrote."
     )
 
 

@@ -36,6 +36,16 @@ def family(store: Store, session_id: str) -> list[str]:
     return [member for (member,) in rows]
 
 
+def forks(store: Store, session_id: str) -> list[str]:
+    """The other sessions that have some of its messages, whichever was forked from which."""
+    rows = store.db.execute(
+        "SELECT DISTINCT other.session FROM messages own CROSS JOIN messages other USING (key)"
+        f" WHERE own.session {AMONG} AND other.session NOT {AMONG} ORDER BY 1",
+        (json_list(family(store, session_id)),) * 2,
+    )
+    return [fork for (fork,) in rows]
+
+
 def idle(store: Store, since: int) -> list[str]:
     """The sessions that, like their subagents, have had no message or handoff since then."""
     rows = store.db.execute(
