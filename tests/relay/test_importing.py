@@ -13,10 +13,11 @@ import zstandard
 
 from agent_relay import clock
 from agent_relay.commands.sessions import LISTED
+from agent_relay.errors import RelayError
 from agent_relay.relay.capture import own_session_id
 from agent_relay.relay.discovery import discover
 from agent_relay.relay.importing import import_new, import_transcripts, scan_folders
-from agent_relay.relay.sources import newest_session
+from agent_relay.relay.sources import find_session, newest_session
 from agent_relay.relay.workspace import Workspace
 from benchmarks.synthetic import FORMATS, CodexThread
 from tests.support.waiting import wait_until
@@ -174,6 +175,13 @@ def test_a_session_that_was_taken_here_is_followed(kind, relay, sandbox, project
     assert caught(relay, project) == set()
     visitor.add_turn(steps=0)
     assert caught(relay, project) == paths(visitor)
+
+
+def test_a_folder_names_no_session(relay, project, begin):
+    with pytest.raises(RelayError, match="is a folder"):
+        find_session(relay, str(begin(CodexThread, project).path.parent), print)
+
+    assert not relay.store.sessions.recent()
 
 
 def test_a_rollout_copied_in_with_old_times_is_found(relay, project, tmp_path, begin, settle):

@@ -45,6 +45,10 @@ def find_session(relay: Relay, source: str, remark: Remark) -> Session:
     if session := sessions.get(source):
         return session
     if os.path.isfile(source) or not is_session_id(source):
+        if os.path.isdir(source):
+            raise RelayError(
+                f"{source} is a folder. Name one transcript, or `agent-relay import` them all."
+            )
         return _import(relay, transcripts_at(Path(source)), remark)
     ids = [thread.session for thread in relay.store.threads.named(source)]
     matches = list(filter(None, map(sessions.get, ids))) or sessions.starting_with(source.lower())
