@@ -1,3 +1,5 @@
+import random
+import re
 from pathlib import Path
 
 import pytest
@@ -154,7 +156,8 @@ def test_a_running_turn_that_went_early_goes_on_where_it_stopped(relay, file, to
     first = to("codex", max_tokens=1000)
     file.record("assistant", [{"type": "text", "text": "Finished"}])
 
-    assert first.messages and not first.waiting
+    assert first.messages
+    assert not first.waiting
     assert to("codex").messages == 1
 
 
@@ -168,6 +171,31 @@ def test_a_turn_that_ends_while_we_look_still_arrives_whole(relay, file, to, mon
 
     assert to("codex").waiting == 1
     assert written(relay, to("codex")).endswith("First answer\nRunning request\nFinished")
+
+
+@pytest.mark.parametrize("cli", ["codex", "gemini"])
+@pytest.mark.parametrize("seed", range(3))
+def test_turns_of_two_open_clis_arrive_once_and_whole(
+    relay, session, file, to, home, project, monkeypatch, cli, seed
+):
+    monkeypatch.setattr(clis.transcripts("claude"), "is_open", lambda id: True)
+    rng, other, running = random.Random(seed), ClaudeFile(home, project), {}
+    relay.store.threads.bind("claude", other.id, session)
+    finished = []
+
+    for number in range(30):
+        writer = rng.choice([file, other])
+        if writer in running:
+            finished.append(str(running.pop(writer)))
+            writer.record("assistant", [{"type": "text", "text": f"Answer {finished[-1]}"}])
+        else:
+            running[writer] = number
+            writer.record("user", f"Ask {number}")
+        if rng.random() < 0.4:
+            said = re.findall(r"(Ask|Answer) (\d+)", written(relay, to(cli)))
+            order = [turn for _, turn in said[::2]]
+            assert said == [(word, turn) for turn in order for word in ("Ask", "Answer")]
+            assert sorted(order) == sorted(finished)
 
 
 def test_nothing_is_appended_after_words_that_we_have_not_read(relay, file, to, monkeypatch):
