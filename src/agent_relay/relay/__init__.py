@@ -48,8 +48,7 @@ class Relay(Closing):
 
     def tools(self, cli: str) -> ToolNames:
         if cli not in self._tools:
-            own = (t for name, t in self.config.tools.items() if clis.canonical_name(name) == cli)
-            self._tools[cli] = ToolNames(cli, next(own, None))
+            self._tools[cli] = ToolNames(cli, self.config.tools.get(cli))
         return self._tools[cli]
 
     def mask(self, text: str) -> str:
