@@ -121,3 +121,17 @@ def test_looking_up_names_works_off_a_long_backlog(relay, monkeypatch):
 
     assert counts == {30}
     assert is_indexed(relay, "session")
+
+
+def test_a_search_misses_nothing_when_its_part_is_emptied_meanwhile(relay, monkeypatch):
+    stored(relay, needles(2), "kept")
+    stored(relay, [user("hay")], "removed")
+    catch_up = index.catch_up
+
+    def catch_up_then_remove(*arguments):
+        yield from catch_up(*arguments)
+        remove(relay.store, "removed", 0, forever=False)
+
+    monkeypatch.setattr(index, "catch_up", catch_up_then_remove)
+
+    assert len(found(relay)) == 2

@@ -10,6 +10,7 @@ from agent_relay.relay import Relay
 from agent_relay.relay.importing import scan_folders
 from agent_relay.relay.search.hits import Hit, hits_of
 from agent_relay.store.search.choice import Found, choose
+from agent_relay.store.search.index import times_emptied
 from agent_relay.store.search.query import parse
 from agent_relay.store.search.ranking import rank
 from agent_relay.store.search.scope import Filters, Scope
@@ -61,12 +62,15 @@ def search(
                 return chosen
             keep *= 8  # most were copies in forks
 
+    emptied = times_emptied(db)
     chosen = best(filters)
     if first and (filters.sessions is None or first in filters.sessions):
         own = best(replace(filters, sessions=[first]))
         keys = {found.message.key for found in own}
         others = (found for found in chosen if found.message.key not in keys)
         chosen = sorted([*own, *others], key=lambda found: not found.match.complete)[:limit]
+    if times_emptied(db) != emptied:
+        return search(relay, text, filters, first=first, limit=limit, scan=False)
     return hits_of(relay, query, chosen)
 
 

@@ -11,6 +11,7 @@ from agent_relay.store.database import Database, json_list
 from agent_relay.store.messages import decode_message
 from agent_relay.store.search import ID_BITS
 from agent_relay.store.search.words import indexed, role_of
+from agent_relay.store.state import State
 
 BATCH_BYTES = 2 << 20
 PART_MESSAGES = 40_000
@@ -48,6 +49,11 @@ def progress(db: Database, session: str) -> tuple[int, int, int]:
     return db.execute(query, (session,)).fetchone() or (0, 0, 0)
 
 
+def times_emptied(db: Database) -> int:
+    """What was looked up while this changed may have missed the sessions of a part."""
+    return State(db).get("search.emptied", int) or 0
+
+
 def remove(db: Database, sessions: list[str]) -> None:
     """Erase the words of sessions that are about to be deleted, in the same transaction.
 
@@ -61,6 +67,7 @@ def remove(db: Database, sessions: list[str]) -> None:
     for (part,) in parts:
         db.execute(f"INSERT INTO {table(part)} ({table(part)}) VALUES ('delete-all')")
         db.execute("UPDATE search_sessions SET indexed = 0 WHERE part = ?", (part,))
+        State(db).set("search.emptied", times_emptied(db) + 1)
 
 
 def _batches(db: Database, sessions: Iterable[str], size: int) -> Iterator[list[_Run]]:
