@@ -26,7 +26,8 @@ def test_forget_takes_the_text_from_every_machine_and_every_segment(a, b, machin
     assert on_remote(remote, key).count(b"zebra") > 6
 
     care.forget(a, "chat")
-    a.sync()
+    assert a.sync().notices == ["The remote no longer holds 2 forgotten sessions."]
+    assert not a.sync().notices
     assert b"zebra" not in on_remote(remote, key)
 
     b.turn("zebra-late")

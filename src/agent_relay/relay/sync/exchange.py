@@ -133,6 +133,8 @@ class Exchange:
                 channel.known.add(channel.write(notice, Segment(session, forgotten=True)))
         if subjects:
             channel.erase(subjects)
+            erased = plural(len(subjects), "forgotten session")
+            self._tally.notices.append(f"The remote no longer holds {erased}.")
 
     def _send(self, share: Share) -> None:
         changed, sent = facts.changed(self._relay, share.session, share.facts), False
