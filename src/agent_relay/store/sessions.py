@@ -1,7 +1,7 @@
 """Sessions, and the projects that may see them."""
 
 import re
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -131,4 +131,9 @@ class Sessions:
 
     def _select(self, clauses: str, *parameters: object) -> list[Session]:
         rows = self._db.execute(f"SELECT {_COLUMNS} FROM sessions {clauses}", parameters)
-        return [Session(*row[:-1], msgspec.json.decode(row[-1])) for row in rows]
+        return [_session(*row) for row in rows]
+
+
+def _session(*row: Any) -> Session:
+    fields = [*row[:-1], msgspec.json.decode(row[-1])]
+    return Session(*fields)
