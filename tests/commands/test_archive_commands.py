@@ -132,6 +132,12 @@ def test_export_import_and_export_again_gives_equal_json(agent_relay, relay, pro
         assert json.loads(box("import", exported, "--json").stdout)[0]["added"] == 0
 
 
+def test_the_list_of_commands_cuts_no_sentence_on_a_small_terminal(agent_relay):
+    lines = agent_relay("--help", env={"COLUMNS": "80"}).stdout.splitlines()
+
+    assert not [line for line in lines[1:] if line.endswith("...")]
+
+
 def test_the_shell_completes_commands_and_clis(agent_relay):
     def completions(line):
         words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}

@@ -28,7 +28,7 @@ from agent_relay.relay.exports import SUFFIXES, Format, export
 def export_command(
     source: str | None, form: Format | None, output: Path | None, no_mask: bool
 ) -> None:
-    """Write a conversation as Markdown, JSON or HTML, with secrets masked."""
+    """Write a conversation as Markdown, JSON or HTML."""
     suffix = output.suffix.lower() if output else ""
     form = form or next((name for name in SUFFIXES if SUFFIXES[name] == suffix), "markdown")
     relay = common.open_relay(no_mask=no_mask)

@@ -22,7 +22,7 @@ from agent_relay.errors import RelayError
 @click.option("--no-token", is_flag=True, help="Ask for no token. On loopback only.")
 @common.mask_option
 def serve_command(host: str, port: int, no_token: bool, no_mask: bool) -> None:
-    """Serve the HTTP API and the panel, and print a link that logs in."""
+    """Serve the HTTP API and the panel. It prints a link that logs you in."""
     import uvicorn
 
     from agent_relay.relay.importing import scan_folders

@@ -35,10 +35,10 @@ def sync_command(
     repair: bool,
     as_json: bool,
 ) -> None:
-    """Share this project's sessions with your other machines, encrypted.
+    """Share this project's sessions with your other machines.
 
-    REMOTE is a folder or s3://BUCKET/PREFIX, and is remembered. Projects that you have synced
-    before are synced too.
+    They travel encrypted. REMOTE is a folder or s3://BUCKET/PREFIX, and is remembered. Projects
+    that you have synced before are synced too.
 
     \b
       agent-relay sync ~/Dropbox/relay
