@@ -12,8 +12,10 @@ import pytest
 from agent_relay import clock
 from agent_relay.errors import RelayError
 from agent_relay.relay import Relay, care
+from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
 from agent_relay.relay.search import search
+from agent_relay.relay.workspace import STATUS_FILE, Workspace
 from agent_relay.store.care import copies
 from benchmarks.synthetic import ClaudeThread
 from tests.support.builders import run, stored, user
@@ -265,6 +267,21 @@ def test_forget_names_the_forks_and_backups_that_it_leaves(relay, agent_relay, o
     assert "session branch" in remarks
     assert backup in remarks
     assert ids(relay) == {"branch"}
+
+
+def test_forget_removes_the_status_file_only_if_it_is_ours(relay, project):
+    status = project / STATUS_FILE
+    for session in ("first", "second"):
+        stored(relay, [user(MARK)], session, project=project)
+    Briefing(relay, "first").write_status(Workspace.at())
+    assert MARK in status.read_text()
+
+    care.forget(relay, "first")
+    assert not status.exists()
+
+    status.write_text("My own notes.")
+    care.forget(relay, "second")
+    assert status.read_text() == "My own notes."
 
 
 def test_importing_a_folder_that_holds_the_store_loses_nothing(relay, agent_relay, home, project):

@@ -7,6 +7,7 @@ from click.shell_completion import CompletionItem
 from agent_relay import clis
 from agent_relay.errors import RelayError
 from agent_relay.model.text import printable, printable_json
+from agent_relay.model.tokens import MIN_BUDGET
 from agent_relay.relay import Relay
 from agent_relay.relay.sources import resolve
 from agent_relay.relay.workspace import Workspace
@@ -44,7 +45,7 @@ mask_option = click.option("--no-mask", is_flag=True, help="Leave secrets as the
 all_projects_option = click.option("--all-projects", is_flag=True, help="Not only this project.")
 max_tokens_option = click.option(
     "--max-tokens",
-    type=click.IntRange(min=1),
+    type=click.IntRange(min=MIN_BUDGET),
     metavar="N",
     help="The most to relay. Default: half the target's window, at most 100,000.",
 )

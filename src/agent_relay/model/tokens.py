@@ -21,6 +21,8 @@ BYTES_PER_TOKEN = 2.2
 MESSAGE_OVERHEAD = 6
 TOOL_OVERHEAD = 40
 IMAGE_TOKENS = 1600
+MIN_BUDGET = 400
+"""A history fits no smaller one."""
 
 
 def text_tokens(text: str) -> int:

@@ -16,11 +16,10 @@ from agent_relay.memory.ledger.words import Pins
 from agent_relay.model.messages import Message
 from agent_relay.model.text import printable, well_formed
 from agent_relay.relay import Relay
-from agent_relay.relay.workspace import Workspace
+from agent_relay.relay.workspace import STATUS_FILE, Workspace
 from agent_relay.store.messages import NEWEST_FIRST, SPOKEN
 from agent_relay.store.sessions import Session
 
-STATUS_FILE = ".agent-status.md"
 MAX_PINNED_BYTES = 4000
 CHECKPOINT_EVERY = 100
 """Folding this many messages again costs about as much as saving the ledger."""

@@ -14,6 +14,7 @@ from agent_relay.errors import RelayError
 from agent_relay.files import exclusive_lock, replace_file
 from agent_relay.relay import STORE_FILE, Relay, Remark
 from agent_relay.relay.importing import import_new
+from agent_relay.relay.workspace import Workspace, is_local
 from agent_relay.store import Store
 from agent_relay.store.care import copies, removal
 
@@ -110,11 +111,19 @@ def forget(relay: Relay, session_id: str) -> Forgotten:
     store = relay.store
     forks = removal.forks(store, session_id)
     with _backups_folder(relay.home), store.transaction():
-        removed = removal.remove(store, session_id, clock.now(), forever=True)
+        removed = remove_for_good(store, session_id)
         names = sorted({*_forgotten_names(relay.home), *removed.names})
         replace_file(relay.home / FORGOTTEN_FILE, [msgspec.json.encode(names)])
     removal.scrub(store)
     return Forgotten(removed.sessions, removed.locations, forks, backups(relay.home))
+
+
+def remove_for_good(store: Store, session_id: str) -> removal.Removed:
+    """Also the brief in its worktree. `removal.scrub` is then due."""
+    session = store.sessions.get(session_id)
+    if session and is_local(session.workdir):
+        Workspace.at(session.workdir).remove_status()
+    return removal.remove(store, session_id, clock.now(), forever=True)
 
 
 def scheduled_care(relay: Relay, remark: Remark) -> None:

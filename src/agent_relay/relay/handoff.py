@@ -9,12 +9,12 @@ from agent_relay.clis import versions
 from agent_relay.clis.protocols.transcripts import Destination
 from agent_relay.errors import RelayError
 from agent_relay.files import exclusive_lock
-from agent_relay.memory.fitting.fit import MIN_BUDGET, Fitted
+from agent_relay.memory.fitting.fit import Fitted
 from agent_relay.memory.fitting.images import images_in, overloaded
 from agent_relay.memory.fitting.shrink import tokens_of
 from agent_relay.model.messages import Exchange, Message, Turn, added
 from agent_relay.model.text import plural
-from agent_relay.model.tokens import text_tokens
+from agent_relay.model.tokens import MIN_BUDGET, text_tokens
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
 from agent_relay.relay.horizon import Horizon, horizon_of, is_in_use

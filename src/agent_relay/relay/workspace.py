@@ -9,9 +9,11 @@ from msgspec import Struct
 
 from agent_relay.errors import RelayError
 from agent_relay.files import append_lines, replace_file, worktree_root
+from agent_relay.model.messages import is_tagged
 from agent_relay.store.sessions import is_session_id
 
 SESSION_FILE = ".agent-session"
+STATUS_FILE = ".agent-status.md"
 _LONGEST_PATH = 4096
 _VERBATIM = "\\\\?\\"  # Windows spells one path with this prefix or without
 
@@ -40,7 +42,7 @@ class Workspace(Struct, frozen=True):
     def contains(self, workdir: str) -> bool:
         """Whether a recorded folder is in this worktree."""
         plain = workdir.removeprefix(_VERBATIM)
-        return _is_local(plain) and Workspace.at(plain).root == self.root
+        return is_local(plain) and Workspace.at(plain).root == self.root
 
     def saved_session_id(self) -> str:
         path = self.root / SESSION_FILE
@@ -57,6 +59,13 @@ class Workspace(Struct, frozen=True):
     def save_session_id(self, session_id: str) -> None:
         self.write(SESSION_FILE, f"{session_id}\n")
 
+    def remove_status(self) -> None:
+        """Unless the file is someone else's. The next breakpoint writes ours anew."""
+        path = self.root / STATUS_FILE
+        with suppress(OSError, ValueError):
+            if path.is_file() and is_tagged(path.read_text(encoding="utf-8")):
+                path.unlink()
+
     def write(self, name: str, text: str) -> None:
         """Write a file of ours at the root, out of git's sight. A read-only folder goes without."""
         with suppress(OSError):
@@ -68,12 +77,12 @@ class Workspace(Struct, frozen=True):
 def project_of(workdir: str) -> str:
     """The project of a recorded folder, which may be gone or on another kind of system."""
     plain = workdir.removeprefix(_VERBATIM)
-    if _is_local(plain):
+    if is_local(plain):
         return Workspace.at(plain).project
     return ntpath.normcase(ntpath.normpath(plain)) if ntpath.splitdrive(plain)[0] else plain
 
 
-def _is_local(workdir: str) -> bool:
+def is_local(workdir: str) -> bool:
     """Whether a recorded folder could be one of this system."""
     return os.path.isabs(workdir) and len(workdir) <= _LONGEST_PATH and "\0" not in workdir
 

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent_relay.errors import RelayError
-from agent_relay.memory.fitting.fit import MIN_BUDGET, fit
+from agent_relay.memory.fitting.fit import fit
+from agent_relay.model.tokens import MIN_BUDGET
 from tests.support.builders import assistant, run, user
 from tests.support.histories import assert_safe_shape, histories
 

@@ -9,9 +9,8 @@ from agent_relay.errors import RelayError
 from agent_relay.memory.fitting.repair import repair
 from agent_relay.memory.fitting.shrink import shorten, squeeze, squeeze_exchange, tokens_of
 from agent_relay.model.messages import Exchange, Message, Text, Turn, added, tagged
-from agent_relay.model.tokens import clip, message_tokens, text_tokens
+from agent_relay.model.tokens import MIN_BUDGET, clip, message_tokens, text_tokens
 
-MIN_BUDGET = 400
 PROTECTED_TURNS = 10
 MAX_ITEMS = 12_000
 """Well under the 16,384 items that the strictest API takes in one request."""

@@ -5,14 +5,12 @@ from functools import cache
 
 from msgspec import Struct
 
-from agent_relay import clock
 from agent_relay.model.text import plural
-from agent_relay.relay import Relay, git, moves
+from agent_relay.relay import Relay, care, git, moves
 from agent_relay.relay.sync import facts
 from agent_relay.relay.sync.channel import Channel
 from agent_relay.relay.sync.inflow import batches
 from agent_relay.relay.sync.settings import Enrolment
-from agent_relay.store.care import removal
 from agent_relay.store.sync.merge import merge
 from agent_relay.store.sync.segments import (
     VOID,
@@ -97,7 +95,7 @@ class Exchange:
         if segment.forgotten or orphaned or self._is_forgotten(session):
             self._tally.forgotten += sessions.get(session) is not None
             if not self._is_forgotten(session):
-                removal.remove(self._store, session, clock.now(), forever=True)
+                care.remove_for_good(self._store, session)
         elif segment.entries or not sessions.is_removed(session):  # only turns undo a prune
             self._merge(segment, elsewhere=name.writer != self._channel.writer)
         self._channel.known.add(name)
