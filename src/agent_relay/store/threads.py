@@ -10,7 +10,7 @@ from agent_relay.model.messages import Message
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Header, Transcript, UsageLimit
 from agent_relay.store.database import AMONG, Database, json_list
-from agent_relay.store.messages import IN_ORDER, LIVE, SPOKEN, decode_message
+from agent_relay.store.messages import IN_ORDER, SPOKEN, decode_message
 
 _COLUMNS = "cli, native_id, session, stale, used_at"
 _HELD = "EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
@@ -171,7 +171,8 @@ class Threads:
     def holds_rewound(self, reading: Reading) -> bool:
         """Whether the transcript still goes on from messages that were rewound elsewhere."""
         rows = self._db.execute(
-            f"SELECT key FROM messages WHERE session = ? AND NOT {LIVE} AND {_HELD}",
+            "SELECT key FROM messages INDEXED BY messages_rewound"
+            f" WHERE session = ? AND rewinds % 2 = 1 AND {_HELD}",
             (reading.thread.session, reading.id),
         )
         return not {key for (key,) in rows}.issubset(reading.progress.rewound)

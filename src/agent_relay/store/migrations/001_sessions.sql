@@ -37,6 +37,7 @@ CREATE INDEX messages_by_arrival ON messages (session);
 CREATE INDEX messages_in_order ON messages (session, position, key, kind, tokens, rewinds);
 CREATE INDEX messages_typed ON messages (session, position) WHERE kind = 'typed';
 CREATE INDEX messages_compactions ON messages (session, position) WHERE kind = 'compaction';
+CREATE INDEX messages_rewound ON messages (session) WHERE rewinds % 2 = 1;
 
 CREATE TABLE threads (
     cli       TEXT NOT NULL,
