@@ -41,6 +41,8 @@ def _make_the_sdk_load_quickly() -> None:
     """A headless CLI waits for this. The SDK defines hundreds of models, of which we use few."""
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # or it scans every installed package
     sys.modules.setdefault("rich", None)  # type: ignore[arg-type]  # the SDK then logs plainly
-    from pydantic import BaseModel
+    from pydantic import BaseModel, TypeAdapter
 
     BaseModel.model_config["defer_build"] = True
+    # It saves an eighth of the start, and pydantic has no public default for adapters.
+    TypeAdapter._defer_build = True  # type: ignore[assignment, method-assign]
