@@ -48,13 +48,15 @@ def _load(folder: str) -> Any:
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
-    return SentenceTransformer(folder, local_files_only=True)
+    model = SentenceTransformer(folder, local_files_only=True)
+    model.encode_query("Ready?")  # one that lacks a file may load, and fail only when it is used
+    return model
 
 
 def _from_hub(name: str) -> Any:
     """The loader would take a name for a path first, which a cloned repository could supply."""
     from huggingface_hub import snapshot_download
 
-    with suppress(OSError):  # not in the cache, or not all of it
+    with suppress(Exception):  # not in the cache, or not all of it
         return _load(snapshot_download(name, allow_patterns=_HUB_FILES, local_files_only=True))
     return _load(snapshot_download(name, allow_patterns=_HUB_FILES))
