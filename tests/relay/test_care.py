@@ -19,6 +19,7 @@ from agent_relay.relay.workspace import STATUS_FILE, Workspace
 from agent_relay.store.care import copies
 from benchmarks.synthetic import ClaudeThread
 from tests.support.builders import run, stored, user
+from tests.support.remains import files_contain
 from tests.support.waiting import wait_until
 
 MARK = "zq7wombat"
@@ -51,9 +52,7 @@ def subagent(relay, parent, messages):
 
 
 def holds_mark(relay):
-    # In another process: closing a descriptor of the store here would drop our locks on it.
-    files = [str(path) for path in relay.home.glob("sessions.db*")]
-    return os.spawnlp(os.P_WAIT, "grep", "grep", "-q", MARK[2:], *files) == 0
+    return files_contain(relay, MARK[2:])
 
 
 def kill_at(sandbox, function, *command):

@@ -17,6 +17,7 @@ from agent_relay.store import database
 from agent_relay.store.care import removal
 from agent_relay.store.care.erasure import erase_remains
 from tests.support.builders import stored, user
+from tests.support.remains import files_contain
 from tests.support.waiting import wait_until
 
 SESSIONS = range(6)
@@ -27,9 +28,7 @@ def mark(number):
 
 
 def files_hold(relay, number):
-    # In another process: closing a descriptor of the store here would drop our locks on it.
-    files = [str(path) for path in relay.home.glob("sessions.db*")]
-    return os.spawnlp(os.P_WAIT, "grep", "grep", "-q", mark(number)[2:], *files) == 0
+    return files_contain(relay, mark(number)[2:])
 
 
 def is_sound(relay):
