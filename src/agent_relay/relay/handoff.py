@@ -157,7 +157,7 @@ class _Handover:
         return self._store.threads.reading(transcript.location)
 
     def _obstacle(self, reading: Reading, missing: list[Message], room: int) -> str:
-        thread, read, workdir = reading.thread, reading.transcript, reading.progress.header.workdir
+        thread, workdir = reading.thread, reading.progress.header.workdir
         if thread.stale:
             return thread.stale
         if self._store.threads.holds_rewound(reading):
@@ -172,7 +172,7 @@ class _Handover:
         if images_in(missing) and overloaded(self._prompts_with(reading)):
             return "would hold more images than a request may"
         destination = self._destination(thread.native_id)
-        return self._transcripts.obstacle(destination, read, reading.progress.cursor)
+        return self._transcripts.obstacle(destination, reading.transcript, reading.progress.cursor)
 
     def _prompts_with(self, reading: Reading) -> Iterator[Message]:
         """Those that its window would hold once it is up to date."""

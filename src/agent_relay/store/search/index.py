@@ -7,7 +7,7 @@ such a table stay in the file until all of it is rewritten, so erasing a session
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from agent_relay.store.database import Database, json_list
+from agent_relay.store.database import AMONG, Database, json_list
 from agent_relay.store.messages import decode_message
 from agent_relay.store.search import ID_BITS
 from agent_relay.store.search.words import indexed, role_of
@@ -60,8 +60,7 @@ def remove(db: Database, sessions: list[str]) -> None:
     Those that shared a part with them are indexed again when a search needs them.
     """
     parts = db.execute(
-        "SELECT DISTINCT part FROM search_sessions"
-        " WHERE indexed AND session IN (SELECT value FROM json_each(?))",
+        f"SELECT DISTINCT part FROM search_sessions WHERE indexed AND session {AMONG}",
         (json_list(sessions),),
     ).fetchall()
     for (part,) in parts:
