@@ -92,20 +92,29 @@ def newest_session(relay: Relay, workspace: Workspace, remark: Remark) -> Sessio
 
 def _import_newest(relay: Relay, workspace: Workspace, remark: Remark) -> None:
     """Only what may be newer than all else, so that a first run waits for no older transcript."""
-    unread = relay.store.threads.unread(discover_project(relay, workspace, here=True))
+    since = _active_here(_newest_stored(relay, workspace), workspace)
+    found = discover_project(relay, workspace, here=True)
+    unread = relay.store.threads.unread(t for t in found if t.modified_at >= since)
     for transcript in reversed(unread):
-        best = _newest_stored(relay, workspace)
-        is_older = best and transcript.modified_at < best.last_active <= clock.now()
-        if best and is_older and workspace.contains(best.workdir):
+        if transcript.modified_at < since:
             return
         (result,) = import_transcripts(relay, [transcript])
+        since = max(since, _active_here(relay.store.sessions.get(result.session_id), workspace))
         if transcript is unread[-1]:
             for text in filter(None, [*map(skip_notice, result.problems), result.error]):
                 remark(text)
 
 
+def _active_here(session: Session | None, workspace: Workspace) -> int:
+    """When a conversation of this worktree was last active, unless that is in the future."""
+    if not session or not session.messages or session.kind not in ("main", "fork"):
+        return 0
+    counts = session.last_active <= clock.now() and workspace.contains(session.workdir)
+    return session.last_active if counts else 0
+
+
 def _newest_stored(relay: Relay, workspace: Workspace) -> Session | None:
-    recent = [s for s in relay.store.sessions.recent(workspace.project) if s.kind != "agent"]
+    recent = relay.store.sessions.newest_of_each_folder(workspace.project)
     ours = (s for s in recent if workspace.contains(s.workdir))
     # Sync brings sessions along from the repository's former path.
     brought = (s for s in recent if workspace.project not in (s.project, project_of(s.workdir)))

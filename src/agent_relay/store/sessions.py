@@ -66,6 +66,15 @@ class Sessions:
         clauses = f"WHERE {' AND '.join(tests)} ORDER BY last_active DESC, id LIMIT ?3 OFFSET ?4"
         return self._select(clauses, project, kind, limit, offset)
 
+    def newest_of_each_folder(self, project: str) -> list[Session]:
+        """Of the conversations that a project may see, the newest first."""
+        return self._select(
+            "WHERE id IN (SELECT session FROM places WHERE project = ?)"
+            " AND kind IN ('main', 'fork') AND messages > 0"
+            " GROUP BY workdir, project ORDER BY max(last_active) DESC, id",
+            project,
+        )
+
     def ensure(
         self,
         session_id: str,

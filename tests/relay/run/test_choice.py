@@ -3,6 +3,7 @@ import os
 import pytest
 
 from agent_relay import clock
+from agent_relay.relay.capture import capture
 from agent_relay.relay.run.choice import Seat
 from agent_relay.relay.run.context import Run
 from agent_relay.relay.workspace import Workspace
@@ -46,6 +47,28 @@ def test_the_newest_conversation_is_adopted_and_stays_current(choose, conversati
 
     assert (session.title, console.asked) == ("Newer", [])
     assert (project / ".agent-session").read_text().strip() == session.id
+
+
+def test_the_stored_sessions_are_not_listed_anew_for_each_transcript(relay, choose, conversation):
+    for hours in range(1, 6):
+        conversation(f"{hours} hours old", hours)  # but modified just now, so each is read
+    queries = []
+    relay.store.db.set_trace_callback(queries.append)
+
+    assert choose()[0].title == "1 hours old"
+    assert len(relay.store.sessions.recent()) == 5
+    assert sum("SELECT session FROM places" in query for query in queries) < 5
+
+
+def test_a_newer_conversation_of_another_worktree_hides_none_of_ours(
+    relay, sandbox, choose, conversation, home
+):
+    sandbox.run("git", "worktree", "add", "--detach", other := sandbox.root / "other")
+    capture(relay, ClaudeFile(home, other).turn("Theirs").transcript)
+    for hours in (3, 1, 2):
+        capture(relay, conversation(f"{hours} hours old", hours).transcript)
+
+    assert choose()[0].title == "1 hours old"
 
 
 @pytest.mark.parametrize(("answer", "title"), [(True, "Idle"), (None, "Idle"), (False, "")])
