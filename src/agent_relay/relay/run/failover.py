@@ -33,8 +33,8 @@ def attempt_with_failover(
     terms = replace(terms, stop_at_limit=True, stdin=piped or terms.stdin)
     limits: dict[str, UsageLimit] = {}
     while True:
-        limit, before = standing_limit(store, cli), store.messages.newest_id(seat.session_id)
-        tried = limit is None
+        limit = standing_limit(store, cli, seat.session_id)
+        tried, before = limit is None, store.messages.newest_id(seat.session_id)
         if limit is None:
             outcome = attempt(run, seat, cli, invocation, terms)
             if outcome.limit is None or outcome.interrupted:
@@ -51,7 +51,7 @@ def attempt_with_failover(
             request = _pointer_to(run.relay.mask(unanswered), cli)
         limits[cli] = limit
         run.console.remark(describe_limit(cli, limit))
-        cli = _next_available(run, chain, limits)
+        cli = _next_available(run, seat, chain, limits)
         if read_only:
             _ask_to_leave_read_only(run, cli, first)
         run.console.remark(f"Going on in {clis.title(cli)}.")
@@ -74,12 +74,12 @@ def _pointer_to(request: str, cli: str) -> str:
     )
 
 
-def _next_available(run: Run, chain: list[str], limits: dict[str, UsageLimit]) -> str:
+def _next_available(run: Run, seat: Seat, chain: list[str], limits: dict[str, UsageLimit]) -> str:
     for cli in chain:
         tried = limits.get(cli)
         if tried and not tried.seen_at < tried.resets_at <= clock.now():
             continue
-        if limit := standing_limit(run.relay.store, cli):
+        if limit := standing_limit(run.relay.store, cli, seat.session_id):
             limits[cli] = limit
             run.console.remark(describe_limit(cli, limit))
         elif shutil.which(cli):

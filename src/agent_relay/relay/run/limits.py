@@ -12,10 +12,14 @@ def last_limit(store: Store, cli: str) -> UsageLimit | None:
     return store.state.get(f"limit:{cli}", UsageLimit)
 
 
-def standing_limit(store: Store, cli: str) -> UsageLimit | None:
-    """A limit with no known reset does not stand: trying is the only way to find out."""
-    limit = last_limit(store, cli)
-    return limit if limit and limit.resets_at > clock.now() else None
+def standing_limit(store: Store, cli: str, session: str = "") -> UsageLimit | None:
+    """One that we saw, or that the session's latest transcript of this CLI ends on.
+
+    A limit with no known reset does not stand: trying is the only way to find out.
+    """
+    ends = (r.progress.limit for r in store.threads.readings(session) if r.thread.cli == cli)
+    limits = filter(None, [last_limit(store, cli), next(ends, None)])
+    return next((limit for limit in limits if limit.resets_at > clock.now()), None)
 
 
 def record_limit(store: Store, cli: str, limit: UsageLimit) -> None:
