@@ -1,4 +1,5 @@
 import shlex
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import example, given
@@ -6,10 +7,13 @@ from hypothesis import strategies as st
 
 from agent_relay import clock
 from agent_relay.errors import RelayError
+from agent_relay.memory.secrets import mask
 from agent_relay.model.messages import Image, Reasoning, Text, added
 from agent_relay.relay import search as searching
 from agent_relay.relay.search import Filters, search
-from agent_relay.store.search import ranking
+from agent_relay.relay.search.snippets import Highlighter
+from agent_relay.store.search import choice, index, ranking
+from agent_relay.store.search.query import parse
 from benchmarks.synthetic import ClaudeThread
 from tests.support.builders import assistant, edit, message, run, stored, tool, user
 
@@ -70,6 +74,7 @@ def test_every_kind_of_text_is_found(relay, word, role):
         ("call parseHeaderFromRequest()", "parse_header", "parseHeader"),
         ("two migrations ran", "migrate", "migrations"),
         ("the upgrade broke it", "break", "broke"),
+        ("→ the Build ✓ FAILED", "failed", "FAILED"),
         ("İstanbul Café", "cafe", "Café"),
         ("ＡＰＩを呼ぶ", "api", "ＡＰＩ"),
         ("Ошибка сборки", "ошибка", "Ошибка"),
@@ -180,6 +185,18 @@ def test_a_secret_is_masked_wherever_the_snippet_cuts_it(relay, distance):
     assert "ghp" not in search(relay, "needle")[0].snippet
 
 
+@given(st.integers(0, 3000), st.integers(0, 300), st.sampled_from(" \n"), st.booleans())
+def test_no_snippet_holds_a_piece_of_a_secret(length, distance, gap, secret_first):
+    parts = ["needle", ("." + gap) * (distance // 2), "ghp" + "_" + "Z8" * 18]
+    filler = ("→" + gap) * (length // 2)
+    text = " ".join([filler, *(parts[::-1] if secret_first else parts), filler])
+
+    snippet, highlights = Highlighter(parse("needle").terms).snippet(text, mask)
+
+    assert not {"Z", "8", "_"} & set(snippet)
+    assert [snippet[start:end] for start, end in highlights] == ["needle"]
+
+
 def test_a_private_key_is_masked_when_a_hit_is_on_its_last_line(relay):
     edge, body = "-----{} PRIVATE" + " KEY-----", "Zq8xW3vK" * 8
     lines = [edge.format("BEGIN"), *[body] * 50, edge.format("END"), "needle"]
@@ -252,6 +269,48 @@ def test_this_session_comes_first_unless_it_has_only_some_words(relay):
     hits = search(relay, "red fox", first="this")
 
     assert [hit.session_id for hit in hits] == ["this", "other", "this"]
+
+
+def test_a_list_that_this_session_fills_needs_no_other(relay):
+    stored(relay, [user("red fox")], "other")
+    stored(relay, [user("a red fox"), user("the red fox")], "this")
+
+    hits = search(relay, "red fox", first="this", limit=2)
+
+    assert [hit.session_id for hit in hits] == ["this", "this"]
+    assert not any(index.progress(relay.store.db, "other"))
+
+
+def test_copies_in_forks_give_way_to_complete_hits_before_any_other(relay):
+    for number in range(70):
+        stored(relay, [user("red fox", key="shared")], f"s{number}")
+    stored(relay, [user("a fox, far from anything that is red")], "other")
+    stored(relay, [user("red")], "this")
+
+    hits = search(relay, "red fox", first="this")
+
+    assert [hit.complete for hit in hits] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("filler", "most"), [(1, 10 + choice.SPARE), (choice.SPARE_CHARACTERS, 10)]
+)
+def test_of_long_messages_only_those_shown_are_read(relay, monkeypatch, filler, most):
+    stored(relay, [user("needle " + "." * filler) for _ in range(40)])
+    decode = Mock(wraps=choice.decode_message)
+    monkeypatch.setattr(choice, "decode_message", decode)
+
+    assert len(search(relay, "needle")) == 10
+    assert decode.call_count == most
+
+
+@given(st.sets(st.sampled_from("abcde")))
+def test_any_sessions_can_be_searched_without_their_neighbours(relay, wanted):
+    for name in "abcde":
+        stored(relay, [user("needle", key=name)], name)
+
+    assert sessions(relay, "needle") == set("abcde")
+    assert sessions(relay, "needle", sessions=list(wanted)) == wanted
 
 
 def test_a_rewound_message_is_found_and_marked(relay):

@@ -1,6 +1,7 @@
 """The one search that the command, MCP, HTTP and the library share."""
 
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -9,10 +10,10 @@ from agent_relay.errors import RelayError
 from agent_relay.relay import Relay
 from agent_relay.relay.importing import scan_folders
 from agent_relay.relay.search.hits import Hit, hits_of
-from agent_relay.store.search.choice import Found, choose
+from agent_relay.store.search.choice import choose
 from agent_relay.store.search.index import times_emptied
 from agent_relay.store.search.query import parse
-from agent_relay.store.search.ranking import rank
+from agent_relay.store.search.ranking import Match, rank
 from agent_relay.store.search.scope import Filters, Scope
 
 if TYPE_CHECKING:
@@ -52,23 +53,23 @@ def search(
         deadline = time.monotonic() + EMBEDDING_SECONDS
         any(time.monotonic() > deadline for _ in meaning.embed_pending())
 
-    def best(filters: Filters) -> list[Found]:
-        scope, keep = Scope(db, filters), CANDIDATES + 2 * limit
-        while True:
-            matches = rank(scope, query, keep)
-            blended = meaning.blend(scope, text, matches, keep) if meaning else matches
-            chosen = choose(db, query, blended, limit)
-            if len(chosen) == limit or len(matches) < keep:
-                return chosen
-            keep *= 8  # most were copies in forks
+    def ranked(filters: Filters, keep: int) -> Iterator[list[Match]]:
+        scope = Scope(db, filters)
+        by_words = rank(scope, query, keep)
+        yield from meaning.blend(scope, text, by_words, keep) if meaning else by_words
+
+    def groups(keep: int) -> Iterator[list[Match]]:
+        rankings = [ranked(filters, keep)]
+        if first and (filters.sessions is None or first in filters.sessions):
+            rankings.insert(0, ranked(replace(filters, sessions=[first]), keep))
+        for matches in map(next, rankings * 2):  # of each the complete ones, then the others
+            yield matches
+            if len(matches) >= keep:  # and yet too few: most were copies in forks
+                yield from groups(8 * keep)
+                return
 
     emptied = times_emptied(db)
-    chosen = best(filters)
-    if first and (filters.sessions is None or first in filters.sessions):
-        own = best(replace(filters, sessions=[first]))
-        keys = {found.message.key for found in own}
-        others = (found for found in chosen if found.message.key not in keys)
-        chosen = sorted([*own, *others], key=lambda found: not found.match.complete)[:limit]
+    chosen = choose(db, query, groups(CANDIDATES + 2 * limit), limit)
     if times_emptied(db) != emptied:
         return search(relay, text, filters, first=first, limit=limit, scan=False)
     return hits_of(relay, query, chosen)

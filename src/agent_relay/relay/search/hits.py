@@ -2,6 +2,8 @@
 
 import os
 import shlex
+from collections.abc import Callable
+from functools import cache
 
 from msgspec import Struct
 
@@ -40,7 +42,7 @@ def hits_of(relay: Relay, query: Query, chosen: list[Found]) -> list[Hit]:
     # Each is looked up and masked once, however many hits it has.
     sessions = filter(None, map(relay.store.sessions.get, {found.session for found in chosen}))
     titled = {session.id: (session, relay.title(session)) for session in sessions}
-    hits = []
+    way_to, hits = cache(_way_to), []
     for found in chosen:
         if found.session not in titled:  # it has just been removed
             continue
@@ -58,16 +60,21 @@ def hits_of(relay: Relay, query: Query, chosen: list[Found]) -> list[Hit]:
             created_at=message.created_at,
             title=title,
             project=session.project,
-            resume=_resume_command(relay, session, message),
+            resume=_resume_command(relay, session, message, way_to),
         )
         hits.append(hit)
     return hits
 
 
-def _resume_command(relay: Relay, session: Session, message: Message) -> str:
+def _resume_command(
+    relay: Relay, session: Session, message: Message, way_to: Callable[[str], str]
+) -> str:
     while session.kind == "subagent" and (parent := relay.store.sessions.get(session.parent)):
         session = parent
     cli = next(filter(clis.known_name, [message.cli, *session.clis, *clis.REGISTRY]))
-    command = shlex.join(["agent-run", "--session", session.id, cli])
-    elsewhere = os.path.isdir(session.workdir) and not os.path.samefile(session.workdir, ".")
-    return f"cd {shlex.quote(session.workdir)} && {command}" if elsewhere else command
+    return way_to(session.workdir) + shlex.join(["agent-run", "--session", session.id, cli])
+
+
+def _way_to(folder: str) -> str:
+    elsewhere = os.path.isdir(folder) and not os.path.samefile(folder, ".")
+    return f"cd {shlex.quote(folder)} && " if elsewhere else ""

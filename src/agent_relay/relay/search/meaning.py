@@ -1,6 +1,6 @@
 """Ranking by meaning as well as by words. Needs the `embeddings` extra."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -34,17 +34,21 @@ class Meaning:
                 return
             yield len(messages)
 
-    def blend(self, scope: Scope, text: str, matches: list[Match], keep: int) -> list[Match]:
-        """The matches by words and the `keep` nearest by meaning, scored by both."""
+    def blend(
+        self, scope: Scope, text: str, groups: Iterable[list[Match]], keep: int
+    ) -> list[list[Match]]:
+        """The groups, scored by words and meaning. The `keep` nearest join the second."""
+        matches = [match for group in groups for match in group]
         nearness = self._nearness(scope, text)
         best = max((match.score for match in matches), default=1)
         nearest = sorted(nearness, key=nearness.__getitem__, reverse=True)[:keep]
         pool = {d: Match(d, 0, False) for d in nearest} | {m.document: m for m in matches}
-        return [
+        blended = [
             # Calls and their output have no embedding, so their words stand in for it.
             Match(d, m.score / best + MEANING_WEIGHT * nearness.get(d, m.score / best), m.complete)
             for d, m in pool.items()
         ]
+        return [[m for m in blended if m.complete], [m for m in blended if not m.complete]]
 
     def _nearness(self, scope: Scope, text: str) -> dict[int, float]:
         """By document: 1 for the nearest, and 0 for the average or worse."""

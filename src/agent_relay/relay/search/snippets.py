@@ -28,11 +28,11 @@ class Highlighter:
 
     def snippet(self, text: str, mask: Callable[[str], str]) -> tuple[str, list[Range]]:
         """A piece of the masked text, and the ranges of that piece that match."""
-        if len(text) > 8 * WIDTH:  # masking all of it would be most of a search's time
-            anchor = self._anchor(text)
-            text = surroundings(text, anchor - WIDTH, anchor + WIDTH)
-        text = mask(text)
         anchor = self._anchor(text)
+        # Masking all of a long text would be most of a search's time.
+        around = surroundings(text, anchor - WIDTH, anchor + WIDTH)
+        if (masked := mask(around)) != around:
+            text, anchor = masked, self._anchor(masked)
         start = max(0, min(anchor - LEAD, len(text) - WIDTH))
         if start and (space := re.search(r"\s", text[start:anchor])):
             start += space.end()
@@ -60,9 +60,9 @@ def _pattern(term: Term) -> re.Pattern[str]:
 
 def _folded(text: str) -> str:
     """Lower case and without accents, with every character in its place."""
-    if has_foreign_letters(text):
-        text = re.sub(_ACCENTED, lambda letter: unicodedata.normalize("NFKD", letter[0])[0], text)
-    return text.lower()
+    if not has_foreign_letters(text):
+        return text.encode().lower().decode()  # a single arrow makes `str.lower` slow
+    return re.sub(_ACCENTED, lambda found: unicodedata.normalize("NFKD", found[0])[0], text).lower()
 
 
 def _starts_word(text: str, at: int) -> bool:

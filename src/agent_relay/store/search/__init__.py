@@ -6,6 +6,3 @@ low. So a list of matches tells their sessions and their neighbours with no furt
 
 ID_BITS = 32
 ID_MASK = (1 << ID_BITS) - 1
-
-AMONG = f"IN (SELECT value & {ID_MASK} FROM json_each(?1))"
-"""Tests a message's id against the first parameter, a `json_list` of documents."""

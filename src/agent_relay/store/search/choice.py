@@ -1,8 +1,7 @@
 """From scored matches to the few that are worth showing."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -20,6 +19,8 @@ ECHO_WEIGHT = 0.5
 """So does the same text again."""
 SPARE = 20
 """This many more messages are read than are shown, since their text has the last word."""
+SPARE_CHARACTERS = 100_000
+"""But no more once this much has been read: long texts are slow, and seldom move up."""
 
 
 class Found(Struct):
@@ -32,38 +33,52 @@ class Found(Struct):
     rewound: bool
 
 
-def choose(db: Database, query: Query, matches: list[Match], limit: int) -> list[Found]:
-    """The best first. A message that a fork has copied is there once."""
-    read = {f.match.document: f for f in islice(_read(db, _varied(matches)), limit + SPARE)}
-    words, texts = [word for term in query.terms for word in term.words], set()
-    for found in read.values():
-        found.match.score *= _spelling(words, found.text)
-        found.match.score *= ECHO_WEIGHT if found.text in texts else 1
-        texts.add(found.text)
-    return [read[m.document] for m in _varied([f.match for f in read.values()])[:limit]]
+def choose(db: Database, query: Query, groups: Iterable[list[Match]], limit: int) -> list[Found]:
+    """The best first. A group is only asked for if those before it leave room."""
+    chosen: list[Found] = []
+    words = [word for term in query.terms for word in term.words]
+    for matches in groups:
+        room, texts = limit - len(chosen), {found.text for found in chosen}
+        read = _read(db, _varied(matches, chosen), chosen, room)
+        for found in read.values():
+            found.match.score *= _spelling(words, found.text)
+            found.match.score *= ECHO_WEIGHT if found.text in texts else 1
+            texts.add(found.text)
+        best = _varied([found.match for found in read.values()], chosen)[:room]
+        chosen += [read[match.document] for match in best]
+        if len(chosen) == limit:
+            break
+    return chosen
 
 
-def _varied(matches: list[Match]) -> list[Match]:
-    """Those with every term first, then by score, less for each better one in the session."""
-    earlier: Counter[int] = Counter()
+def _varied(matches: list[Match], chosen: list[Found]) -> list[Match]:
+    """By score, less for each better one in the session."""
+    earlier = Counter(found.match.document >> ID_BITS for found in chosen)
     scores = {}
-    for match in sorted(matches, key=lambda m: (m.complete, m.score, m.document), reverse=True):
+    for match in sorted(matches, key=lambda m: (m.score, m.document), reverse=True):
         session = match.document >> ID_BITS
         scores[match.document] = match.score * REPEAT_WEIGHT ** min(earlier[session], 2)
         earlier[session] += 1
-    return sorted(matches, key=lambda m: (m.complete, scores[m.document], m.document), reverse=True)
+    return sorted(matches, key=lambda m: (scores[m.document], m.document), reverse=True)
 
 
-def _read(db: Database, matches: list[Match]) -> Iterator[Found]:
-    keys = set()
+def _read(db: Database, matches: list[Match], chosen: list[Found], room: int) -> dict[int, Found]:
+    """The first that are new, by document. A message that a fork has copied is there once."""
+    read: dict[int, Found] = {}
+    keys, characters = {found.message.key for found in chosen}, 0
     for match in matches:
+        if len(read) >= room + (SPARE if characters < SPARE_CHARACTERS else 0):
+            break
         message_id = match.document & ID_MASK
         query = "SELECT key, session, rewinds % 2, body FROM messages WHERE id = ?"
         for key, session, rewound, body in db.execute(query, (message_id,)).fetchall():
             if key not in keys:
                 keys.add(key)
                 message = decode_message(message_id, body)
-                yield Found(match, session, message, searchable(message), bool(rewound))
+                text = searchable(message)
+                characters += len(text)
+                read[match.document] = Found(match, session, message, text, bool(rewound))
+    return read
 
 
 def _spelling(words: list[str], text: str) -> float:

@@ -12,7 +12,7 @@ from math import log
 from msgspec import Struct
 
 from agent_relay.store.database import json_list
-from agent_relay.store.search import AMONG, ID_BITS
+from agent_relay.store.search import ID_BITS, ID_MASK
 from agent_relay.store.search.query import Query
 from agent_relay.store.search.scope import Scope
 
@@ -45,28 +45,31 @@ class Match(Struct):
     """It holds every term."""
 
 
-def rank(scope: Scope, query: Query, keep: int) -> list[Match]:
-    """The best matches, in no order: up to `keep` for each way of matching."""
+def rank(scope: Scope, query: Query, keep: int) -> Iterator[list[Match]]:
+    """Two groups in no order, each made on demand: the best matches with every term, and with some.
+
+    A group of fewer than `keep` is all that there is.
+    """
     found = [scope.matching(term.expression, SCORED) for term in query.terms]
     terms = [_Occurrences(scope, documents) for documents in found if documents]
-    if not terms:
-        return []
-    matches: dict[int, Match] = {}
+    by_session: Counter[int] = Counter()
+    for term in terms:
+        by_session.update(term.by_session)
 
-    def add(documents: list[int], held: dict[int, float], complete: bool) -> None:
-        for document, brevity, weight in _likeliest(scope, query, documents, keep):
-            support = sum([term.support(document) for term in terms])
-            score = (held[document] * brevity + support) * weight
-            matches[document] = Match(document, score, complete)
-
-    whole = sum(term.weight for term in terms)
+    complete, whole = {}, sum(term.weight for term in terms)
     for closeness, documents in _complete(scope, query, found):
-        add(documents, dict.fromkeys(documents, closeness * whole), True)
-    if len(matches) < keep and (held := _partial(terms, matches)):
-        least = min(sorted(held.values())[-keep:])
-        add([document for document in held if held[document] > least], held, False)
-        add([document for document in held if held[document] == least], held, False)
-    return list(matches.values())
+        for document, brevity, weight in _likeliest(scope, query, documents, keep):
+            score = closeness * whole * brevity + by_session[document >> ID_BITS]
+            complete[document] = Match(document, score * weight, True)
+    yield list(complete.values())
+
+    partial, held = [], _partial(terms, complete) if len(complete) < keep else {}
+    for documents in _fullest(held, keep):
+        for document, brevity, weight in _likeliest(scope, query, documents, keep):
+            nearby = sum([term.nearby(document) for term in terms])
+            score = held[document] * brevity + by_session[document >> ID_BITS] + nearby
+            partial.append(Match(document, score * weight, False))
+    yield partial
 
 
 def _complete(
@@ -101,14 +104,21 @@ def _partial(terms: "list[_Occurrences]", complete: dict[int, Match]) -> dict[in
     return held
 
 
+def _fullest(held: dict[int, float], keep: int) -> tuple[list[int], list[int]]:
+    """The documents that are surely among the `keep` that hold most, and those that tie."""
+    least = min(sorted(held.values())[-keep:], default=0)
+    return [d for d in held if held[d] > least], [d for d in held if held[d] == least]
+
+
 def _likeliest(
     scope: Scope, query: Query, documents: list[int], keep: int
 ) -> list[tuple[int, float, float]]:
     """Of documents that match equally well, the best by their length, kind and date."""
     weight = f"{_KIND} * ({_TIMELINESS})" if query.months else _KIND
     return scope.db.execute(
-        f"SELECT document, {_BREVITY} AS brevity, {weight} AS weight FROM search_entries"
-        f" WHERE id {AMONG} ORDER BY brevity * weight DESC, document DESC LIMIT ?3",
+        f"SELECT document, {_BREVITY} AS brevity, {weight} AS weight FROM json_each(?1)"
+        f" CROSS JOIN search_entries entry ON entry.id = value & {ID_MASK}"
+        " ORDER BY brevity * weight DESC, document DESC LIMIT ?3",
         (json_list(documents), json_list(query.months), keep),
     ).fetchall()
 
@@ -126,15 +136,16 @@ class _Occurrences:
         self.weight, self._nearby = TERM_WEIGHT + rarity, NEARBY_WEIGHT * rarity
         counts = Counter([] if self.common else [document >> ID_BITS for document in documents])
         among_sessions = SESSION_WEIGHT * _rarity(len(counts), len(scope.sizes))
-        self._by_session = {key: among_sessions * 2 * n / (n + 1) for key, n in counts.items()}
+        self.by_session = {key: among_sessions * 2 * n / (n + 1) for key, n in counts.items()}
+        """What the term's occurrences in a session add to the score of each match there."""
 
-    def support(self, document: int) -> float:
-        """What the term's occurrences in the document's session add to its score."""
-        if not (score := self._by_session.get(document >> ID_BITS, 0)):
+    def nearby(self, document: int) -> float:
+        """What the term adds to a document that lacks it, if a neighbour has it."""
+        if document >> ID_BITS not in self.by_session:
             return 0
         start = bisect_left(self.documents, document - NEARBY)
         near = self.documents[start : bisect_left(self.documents, document + NEARBY + 1, start)]
-        return score + self._nearby if near and document not in near else score
+        return self._nearby if near and document not in near else 0
 
 
 def _rarity(having: int, total: int) -> float:

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from agent_relay.model.messages import Role
-from agent_relay.store.database import Database, json_list
+from agent_relay.store.database import AMONG, Database, json_list
 from agent_relay.store.messages import decode_message
-from agent_relay.store.search import AMONG, ID_BITS, ID_MASK, index
+from agent_relay.store.search import ID_BITS, ID_MASK, index
 from agent_relay.store.search.query import phrase
 
 
@@ -79,14 +79,17 @@ class Scope:
         passes = f"EXISTS (SELECT 1 FROM search_entries WHERE {entry})" if tests else "1"
         found: list[int] = []
         for part, numbers in self._parts.items():
+            low, high = numbers[-1], numbers[0]
+            # Testing each match's session is a third of the work, and needless in an unbroken run.
+            wanted = _among_sessions("rowid") if high - low >= len(numbers) else "1"
             (listed,) = self.db.execute(
                 "SELECT json_group_array(rowid) FROM ("
                 f" SELECT rowid FROM {index.table(part)}(:expression) hit"
-                f" WHERE rowid BETWEEN :low << {ID_BITS} AND (:high + 1) << {ID_BITS}"
-                f" AND {_among_sessions('rowid')} AND {passes} ORDER BY rowid DESC LIMIT :most)",
+                f" WHERE rowid BETWEEN :low << {ID_BITS} AND (:high << {ID_BITS}) + {ID_MASK}"
+                f" AND {wanted} AND {passes} ORDER BY rowid DESC LIMIT :most)",
                 self._parameters
                 | {"expression": expression, "most": most - len(found)}
-                | {"numbers": json_list(numbers), "low": numbers[-1], "high": numbers[0]},
+                | {"numbers": json_list(numbers), "low": low, "high": high},
             ).fetchone()
             found += msgspec.json.decode(listed)
             if len(found) == most:
@@ -102,7 +105,7 @@ class Scope:
         query = f"SELECT turn, body FROM search_entries JOIN messages USING (id) WHERE id {AMONG}"
         return {
             turn
-            for turn, body in self.db.execute(query, (json_list(documents),))
+            for turn, body in self.db.execute(query, (json_list(d & ID_MASK for d in documents),))
             for action in map(action_of, decode_message(0, body).calls)
             if any(map(path.search, [action.command, *action.paths]))
         }
