@@ -11,6 +11,7 @@ from mcp import Client, StdioServerParameters
 
 from tests.support import builders
 from tests.support.hooked import Agent
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -80,18 +81,26 @@ def test_a_broken_config_is_named_and_stops_no_hook(agent, sandbox):
     assert "config.toml" in brief
 
 
-def test_half_an_emoji_gets_an_answer_and_the_server_ends_with_its_input(agent, sandbox):
+def serve_hook(sandbox, payload):
+    """A server that has answered one hook, and still runs."""
     server = sandbox.spawn("agent-relay", "mcp", stdin=PIPE)
     client = {"name": "test", "version": "1"}
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
-    payload = agent.payload("UserPromptSubmit", cli="claude", prompt="cut \ud83d")
-    for number, (method, params) in enumerate(
-        [("initialize", hello), ("tools/call", {"name": "hook", "arguments": payload})]
-    ):
+    hook = {"name": "hook", "arguments": {"cli": "claude", **payload}}
+    for number, (method, params) in enumerate([("initialize", hello), ("tools/call", hook)]):
         request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
         print(json.dumps(request), file=server.stdin, flush=True)
         assert json.loads(server.stdout.readline())["id"] == number
+    return server
 
+
+def test_half_an_emoji_gets_an_answer_and_the_server_ends_with_its_input(agent, sandbox):
+    server = serve_hook(sandbox, agent.payload("UserPromptSubmit", prompt="cut \ud83d"))
     server.stdin.close()
-
     assert server.wait(60) == 0
+
+
+def test_the_server_follows_up_on_a_tools_hook_by_itself(agent, sandbox, project):
+    agent.thread.run("pytest", "1 passed", 0)
+    serve_hook(sandbox, agent.payload("PostToolUse", tool_name="Read", tool_input={}))
+    wait_until((project / ".agent-status.md").exists)

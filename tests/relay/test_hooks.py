@@ -170,6 +170,79 @@ def test_a_limit_is_kept_for_the_run_to_see(relay, project):
     assert limit.seen_at > 0
 
 
+def test_a_command_that_passes_is_not_taken_for_a_failure_with_the_same_output(agent):
+    agent.run("make upload", "Error: upload timed out", failed=True)
+    agent.compact()
+    agent.thread.finish("I shall fix the upload test, and keep the timeout in config.py.")
+    agent.hook("UserPromptSubmit", prompt="Go on.")
+
+    assert agent.run("./show-log", "Error: upload timed out") == ""
+    assert "same error" in agent.run("make upload", "Error: upload timed out", failed=True)
+
+
+class TestFollowUp:
+    def stored(self, relay, agent):
+        return [message.text for message in relay.store.messages.history(session_of(relay, agent))]
+
+    def test_between_tool_calls_the_capture_follows_the_answer(self, agent, relay):
+        agent.run("./first", "first output")
+        agent.run("./second")
+        assert "first output" not in self.stored(relay, agent)
+
+        agent.responder.follow_up()
+
+        assert "first output" in self.stored(relay, agent)
+
+    def test_recall_does_not_wait_for_it(self, agent):
+        agent.compact()
+        agent.run("./first")
+        assert agent.reason in agent.run("cat config.py")
+
+    def test_the_guard_knows_of_the_latest_edit_without_it(self, agent):
+        agent.compact()
+        agent.run("./first")
+        agent.thread.edit("config.py", "timeout = 60", "timeout = 90")
+        edit = {"file_path": agent.file, "old_string": "timeout = 90", "new_string": "timeout = 30"}
+        assert agent.reason in agent.hook(
+            "PreToolUse", tool_name="Edit", tool_input=edit, tool_use_id="toolu_2"
+        )
+
+    def test_a_brief_that_was_missed_in_mid_turn_comes_with_the_next_hook(self, agent, relay):
+        agent.run("./first")
+        with closing(sqlite3.connect(relay.store.path)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            assert agent.hook("PreCompact", trigger="auto") == ""
+        agent.thread.compact("Work is under way.")
+        assert "vendor" in agent.run("./second")
+
+    def test_a_breakpoint_is_written_to_the_status_file_once(self, agent, project):
+        status = project / ".agent-status.md"
+        agent.run("pytest", "1 passed")
+        agent.read()
+        assert not status.exists()
+
+        agent.responder.follow_up()
+        assert "vendor" in status.read_text()
+
+        status.unlink()
+        agent.read()
+        agent.responder.follow_up()
+        assert not status.exists()
+
+    def test_a_hook_that_is_a_process_makes_it_too(self, agent, agent_relay, project):
+        agent.thread.run("pytest", "1 passed", 0)
+        payload = agent.payload("PostToolUse", tool_name="Read", tool_input={})
+        agent_relay("hook", "claude", input=json.dumps(payload))
+        assert "vendor" in (project / ".agent-status.md").read_text()
+
+    def test_a_failure_is_logged_and_not_raised(self, agent, relay, ours):
+        agent.run("./first")
+        with closing(sqlite3.connect(relay.store.path)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            agent.responder.follow_up()
+        assert any("locked" in problem.cause for problem in recent_problems(ours))
+
+
 class TestDeferral:
     @pytest.fixture(autouse=True)
     def lowered(self, monkeypatch):

@@ -22,8 +22,8 @@ class Agent:
         project = box.project
         self.thread = LiveThread(box.home, project)
         self.file = str(project / "config.py")
-        self._project, self._responder = project, Responder()
-        box.callback(self._responder.close)
+        self._project, self.responder = project, Responder()
+        box.callback(self.responder.close)
 
     def payload(self, name, **fields):
         place = {"transcript_path": str(self.thread.path), "cwd": str(self._project)}
@@ -31,7 +31,7 @@ class Agent:
 
     def hook(self, name, **fields):
         """The text of our reply."""
-        printed = self._responder.answer("claude", self.payload(name, **fields))
+        printed = self.responder.answer("claude", self.payload(name, **fields))
         if not printed.startswith("{"):
             return printed
         reply = json.loads(printed)
@@ -52,6 +52,14 @@ class Agent:
     def read(self, **fields):
         call = {"tool_name": "Read", "tool_input": {"file_path": self.file}}
         return self.hook("PostToolUse", **call, **fields)
+
+    def run(self, command, output="", failed=False):
+        """As in Claude Code, the call has an id, and the transcript shows it after its hook."""
+        call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": "toolu_1"}
+        told = {"error": output} if failed else {"tool_response": {"stdout": output}}
+        reply = self.hook("PostToolUseFailure" if failed else "PostToolUse", **call, **told)
+        self.thread.run(command, output, int(failed))
+        return reply
 
     def undo(self):
         edit = {"file_path": self.file, "old_string": "timeout = 60", "new_string": "timeout = 30"}

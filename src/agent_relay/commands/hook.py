@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from threading import Timer
 
 import click
@@ -21,10 +22,13 @@ def hook_command(cli: str, lines: bool) -> None:
     """
     with closing(Responder()) as responder:
         for payload in sys.stdin.buffer if lines else [sys.stdin.buffer.read()]:
-            click.echo(_answer_in_time(responder, cli, payload).encode(), nl=lines)
+            with _deadline(responder, cli):
+                click.echo(responder.answer(cli, payload).encode(), nl=lines)
+                responder.follow_up()
 
 
-def _answer_in_time(responder: Responder, cli: str, payload: bytes) -> str:
+@contextmanager
+def _deadline(responder: Responder, cli: str) -> Iterator[None]:
     def give_up() -> None:
         responder.log_timeout(cli)
         os._exit(0)
@@ -32,6 +36,6 @@ def _answer_in_time(responder: Responder, cli: str, payload: bytes) -> str:
     deadline = Timer(DEADLINE_SECONDS, give_up)
     deadline.start()
     try:
-        return responder.answer(cli, payload)
+        yield
     finally:
         deadline.cancel()

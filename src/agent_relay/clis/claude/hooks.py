@@ -50,7 +50,10 @@ class ClaudeHooks:
         if "tool_name" not in payload:
             return hook_json.event_of(payload, kind)
         call = hook_json.call_of(payload, tools)
-        result = ToolResult(call.id, _output(payload), failed=name == "PostToolUseFailure")
+        failed = name == "PostToolUseFailure"
+        result = ToolResult(
+            call.id, _output(payload), failed=failed, exit_code=None if failed else 0
+        )
         return hook_json.event_of(payload, kind, call=call, result=result)
 
     def render(self, event: HookEvent, reply: HookReply) -> str:

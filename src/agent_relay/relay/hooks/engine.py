@@ -1,7 +1,9 @@
-"""From a hook's event to its reply, for any CLI: capture first, then decide."""
+"""From a hook's event to its reply, for any CLI: capture, decide, and follow up."""
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -26,6 +28,9 @@ class Engine:
     def __init__(self, relay: Relay) -> None:
         self.relay = relay
         self._briefings: dict[str, Briefing] = {}
+        self._owed: tuple[str, HookEvent] | None = None
+        self._in_stride: str | None = None
+        """The transcript of the latest decision, if that was about a tool call and was made."""
 
     def respond(self, cli: str, event: HookEvent, deadline: float = math.inf) -> HookReply:
         """Raises `TimeoutError` past the monotonic `deadline`, when nobody would hear a reply."""
@@ -43,22 +48,46 @@ class Engine:
             return HookReply()
         return self._decide(cli, event, deadline)
 
+    def follow_up(self) -> None:
+        """Do what the newest tool hook left until its answer was out: capture, and the status."""
+        owed, self._owed = self._owed, None
+        if owed and (reading := self._capture(*owed)):
+            with self._moment(reading) as moment:
+                moment.follow_up(owed[1])
+
     def _decide(self, cli: str, event: HookEvent, deadline: float) -> HookReply:
-        store = self.relay.store
-        reading = self._capture(cli, event)
+        reading = self._reading_for(cli, event)
         if reading is None:
             return HookReply()
         reading, settled = self._outwait_lag(reading, event)
+        with self._moment(reading) as moment:
+            reply = moment.answer(event if settled else replace(event, deferrable=range(0)))
+            if time.monotonic() > deadline:
+                raise TimeoutError  # and so the brief or recall is still due at the next hook
+        if event.call:
+            self._owed, self._in_stride = (cli, event), reading.transcript.location
+        return HookReply(self.relay.mask(reply.context), self.relay.mask(reply.refusal))
+
+    def _reading_for(self, cli: str, event: HookEvent) -> Reading | None:
+        """Recall is of what has left the window, and nothing leaves between two tool hooks.
+
+        So it need not wait for a capture, unlike the guard, which must know of the latest edit,
+        and a call without an id, whose CLI may tell only its transcript of a failure.
+        """
+        previous, self._in_stride = self._in_stride, None
+        recalls = event.kind == "after_tool" and event.call and event.call.id
+        if recalls and event.location == previous:
+            return self.relay.store.threads.reading(previous) or self._capture(cli, event)
+        return self._capture(cli, event)
+
+    @contextmanager
+    def _moment(self, reading: Reading) -> Iterator[Moment]:
         session = reading.thread.session
         if session not in self._briefings:
             self._briefings = {session: Briefing(self.relay, session)}
         ledger = self._briefings[session].ledger()
-        with store.transaction():
-            moment = Moment(self.relay, reading, self._briefings[session], ledger)
-            reply = moment.answer(event if settled else replace(event, deferrable=range(0)))
-            if time.monotonic() > deadline:
-                raise TimeoutError  # and so the brief or recall is still due at the next hook
-        return HookReply(self.relay.mask(reply.context), self.relay.mask(reply.refusal))
+        with self.relay.store.transaction():
+            yield Moment(self.relay, reading, self._briefings[session], ledger)
 
     def _capture(self, cli: str, event: HookEvent) -> Reading | None:
         transcripts = clis.transcripts(cli)

@@ -30,9 +30,15 @@ class Moment:
 
     def answer(self, event: HookEvent) -> HookReply:
         reply = self._reply(event)
-        self._refresh_status(event)
+        if not event.call:  # a tool waits for its hook, so there it follows the answer
+            self._refresh_status(event)
         self._window.save(self._store, self._reading)
         return reply
+
+    def follow_up(self, event: HookEvent) -> None:
+        if self._ledger.breakpoint != self._window.pause:
+            self._refresh_status(event)
+            self._window.save(self._store, self._reading)
 
     def _reply(self, event: HookEvent) -> HookReply:
         window = self._window

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from threading import Lock
 from typing import Any
 
@@ -32,12 +33,28 @@ class Responder:
 
     def answer(self, cli: str, payload: bytes | dict[str, Any]) -> str:
         """What the hook prints, which after any failure is nothing."""
+        return self._fail_open(cli, lambda deadline: self._answer(cli, payload, deadline))
+
+    def follow_up(self) -> None:
+        """The work that no answer waits for. Call it once the answer is out."""
+        if engine := self._engine:
+            self._fail_open(self.thread[0], lambda _: engine.follow_up())
+
+    def log_timeout(self, cli: str) -> None:
+        cause = f"gave up after {DEADLINE_SECONDS:.0f} s"
+        log_problem(self._home, cli, self._event, cause, late=True)
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.relay.close()
+
+    def _fail_open(self, cli: str, work: Callable[[float], str | None]) -> str:
         if not self._lock.acquire(timeout=LATE_SECONDS):  # one that is stuck must not stall all
             log_problem(self._home, cli, "", "skipped behind a hook that still runs", late=True)
             return ""
-        started, self._event = time.monotonic(), ""
+        started = time.monotonic()
         try:
-            return self._answer(cli, payload, started + DEADLINE_SECONDS)
+            return work(started + DEADLINE_SECONDS) or ""
         except TimeoutError:
             return ""
         except Exception as error:
@@ -48,15 +65,8 @@ class Responder:
                 log_problem(self._home, cli, self._event, f"took {seconds:.1f} s", late=True)
             self._lock.release()
 
-    def log_timeout(self, cli: str) -> None:
-        cause = f"gave up after {DEADLINE_SECONDS:.0f} s"
-        log_problem(self._home, cli, self._event, cause, late=True)
-
-    def close(self) -> None:
-        if self._engine:
-            self._engine.relay.close()
-
     def _answer(self, name: str, payload: bytes | dict[str, Any], deadline: float) -> str:
+        self._event = ""
         cli = clis.canonical_name(name)
         self._engine = self._engine or Engine(Relay.open(self._home, patience=PATIENCE_SECONDS))
         dialect = clis.hooks(cli)
