@@ -17,7 +17,9 @@ from agent_relay.relay.importing import import_new, import_transcripts, transcri
 from agent_relay.relay.search import search
 from agent_relay.relay.workspace import STATUS_FILE, Workspace
 from agent_relay.store.care import copies
+from agent_relay.store.database import MIGRATIONS
 from benchmarks.synthetic import ClaudeThread
+from tests.faults.scenes import contents
 from tests.support.builders import run, stored, user
 from tests.support.remains import files_contain
 from tests.support.waiting import wait_until
@@ -103,17 +105,76 @@ def test_restore_reaches_open_connections_and_keeps_what_it_replaces(relay):
     assert ids(relay) == {"early", "late"}
 
 
-def test_no_write_falls_between_the_copy_and_the_restore(relay, monkeypatch):
-    backup, back_up = care.back_up(relay), copies.back_up
+@pytest.mark.parametrize("log_is_empty", [True, False])
+def test_others_write_while_the_store_is_set_aside_and_it_keeps_all_that(
+    relay, monkeypatch, log_is_empty
+):
+    backup, flush, written = care.back_up(relay), copies._flush, []
+    stored(relay, [user("hay " * 50_000)], "earlier")
+    if log_is_empty:
+        relay.store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    relay.store.db.execute("PRAGMA busy_timeout = 0")
 
-    def write_then_copy(*arguments, **options):
-        with Relay.open(patience=0) as writer, pytest.raises(sqlite3.OperationalError):
-            stored(writer, [user("lost")])
-        back_up(*arguments, **options)
+    def write_until_locked_out(path):
+        for _ in range(3):
+            try:
+                stored(relay, [user("hay " * 50_000)], session := f"late-{len(written)}")
+            except sqlite3.OperationalError:
+                break
+            written.append(session)
+            relay.store.db.execute("PRAGMA wal_checkpoint(RESTART)")
+        flush(path)
 
-    monkeypatch.setattr(copies, "back_up", write_then_copy)
+    monkeypatch.setattr(copies, "FLUSH_SECONDS", 3600)
+    monkeypatch.setattr(copies, "_flush", write_until_locked_out)
+    replaced = care.restore(relay.home, backup).replaced
 
-    assert care.restore(relay.home, backup).replaced
+    assert len(written) == 3
+    assert set(backup.parent.iterdir()) == {backup, replaced}
+    assert stat.S_IMODE(replaced.stat().st_mode) == 0o600
+    assert contents(replaced).keys() == {"earlier", *written}
+    assert not ids(relay)
+
+
+def test_only_a_backup_that_must_change_is_copied_first(relay):
+    stored(relay, [user("text")])
+    before = care.back_up(relay)
+    care.forget(relay, "session")
+    after = care.back_up(relay)
+
+    assert not copies.check(before, ["session"])
+    assert copies.check(after, ["session"])
+
+
+def test_a_backup_with_earlier_tables_is_brought_up_to_date_in_a_copy(relay, sandbox):
+    backup, first = sandbox.root / "old.db", min(MIGRATIONS.iterdir())
+    with closing(sqlite3.connect(backup, isolation_level=None)) as db:
+        db.executescript(f"PRAGMA page_size = 8192; {first.read_text()}")
+        db.execute("CREATE TABLE migrations AS SELECT ? AS name", (first.name,))
+    original = backup.read_bytes()
+
+    assert not copies.check(backup, [])
+    care.restore(relay.home, backup)
+
+    stored(relay, [user("needle")])
+    assert search(relay, "needle")
+    assert backup.read_bytes() == original
+
+
+def test_a_write_that_the_disk_fails_early_fails_the_backup(relay, monkeypatch):
+    failed = Event()
+
+    def fail_once(path):
+        if not failed.is_set():
+            failed.set()
+            raise OSError("Input/output error")
+
+    monkeypatch.setattr(copies, "_flush", fail_once)
+    monkeypatch.setattr(copies, "_verify", lambda *arguments: wait_until(failed.is_set))
+
+    with pytest.raises(OSError, match="Input/output"):
+        care.back_up(relay)
+    assert not care.backups(relay.home)
 
 
 @pytest.mark.parametrize(

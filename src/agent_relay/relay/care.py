@@ -70,11 +70,14 @@ def restore(home: Path, backup: Path | None = None) -> Restored:
     if not backup.is_file() or (store.exists() and backup.samefile(store)):
         raise RelayError(f"{backup} is no backup. Name a file that `agent-relay backup` wrote.")
     with _backups_folder(home) as folder:
-        aside, draft = _new_name(folder, "before-restore"), folder / f"restored{copies.DRAFT}"
-        copies.check_out(backup, draft)
-        with closing(Store(draft)) as copy:
-            forgotten = removal.remove_again(copy, _forgotten_names(home), clock.now())
-        copies.restore(draft, store, aside)
+        source, names, forgotten = backup, _forgotten_names(home), []
+        if not copies.check(backup, names):
+            source = folder / f"restored{copies.DRAFT}"
+            copies.copy_out(backup, source)
+            with closing(Store(source)) as copy:
+                forgotten = removal.remove_again(copy, names, clock.now())
+        aside = _new_name(folder, "before-restore")
+        copies.restore(source, store, aside)
     with closing(Store(store)) as restored:
         removal.scrub(restored)
     return Restored(backup, aside if aside.exists() else None, forgotten)
