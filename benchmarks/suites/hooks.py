@@ -3,14 +3,16 @@
 import json
 import shlex
 import time
+from functools import partial
+from operator import sub
 from statistics import mean
 from typing import NamedTuple
 
 import tomlkit
 
 from agent_relay.clis.codex import hooks_trust
-from benchmarks.bench import Table
-from benchmarks.peers import PEERS, install
+from benchmarks.bench import COST_UNITS, Table, measure
+from benchmarks.peers import PEERS, install, install_ours
 from tests.support.clis import DRIVERS
 from tests.support.models import Reply
 
@@ -27,6 +29,7 @@ from agent_relay.relay.hooks.responder import Responder
 Responder.answer = lambda *_: ""
 agent_relay()
 """
+SDK_ALONE = "import gc, os; gc.disable(); import mcp.server; os._exit(0)"
 
 
 class Times(NamedTuple):
@@ -36,9 +39,14 @@ class Times(NamedTuple):
 
 
 def run(bench):
+    yield _added(bench)
+    yield _server_start(bench)
+
+
+def _added(bench):
     table = Table(
         "Added to a headless run that reads, edits and tests after a compaction (wall ms)",
-        ["CLI", "With", "Each tool call", "Start", "Exit"],
+        ["CLI", "With", "Each tool call", "Share of context-mode's", "Start", "Exit"],
     )
     arms = {
         "`agent-run`": lambda cli: cli.relayed,
@@ -47,18 +55,34 @@ def run(bench):
         "context-mode's hooks on Bun, without its server": _context_mode,
     }
     for name in ("claude", "codex"):
-        plain = _best(bench, name, _plain)
-        table.add(name, "nothing (the base)", *(f"{ms:,.1f}" for ms in plain))
-        for label, set_up in arms.items():
-            added = (a - b for a, b in zip(_best(bench, name, set_up), plain, strict=True))
-            table.add(name, label, *(f"{ms:+,.1f}" for ms in added))
-    yield table
+        plain, *hooked = _best_in_turns(bench, name, [_plain, *arms.values()])
+        table.add(name, "nothing (the base)", f"{plain.call:.1f}", "", *_whole(plain[1:], ""))
+        added = [Times(*map(sub, times, plain)) for times in hooked]
+        for label, times in zip(arms, added, strict=True):
+            share = f"{100 * times.call / added[-1].call:.0f} %"
+            table.add(name, label, f"{times.call:+.1f}", share, *_whole(times[1:], "+"))
+    return table
 
 
-def _best(bench, name, set_up) -> Times:
-    return Times(
-        *map(min, zip(*(_once(bench, name, set_up) for _ in range(bench.runs)), strict=True))
+def _server_start(bench):
+    table = Table(
+        f"The server's start, which a headless CLI waits for ({COST_UNITS})",
+        ["`agent-relay mcp`, to its end", "Importing the MCP SDK alone"],
     )
+    commands = [("agent-relay", "mcp"), (install_ours() / "python", "-c", SDK_ALONE)]
+    with bench.sandbox() as box:
+        table.add(*bench.race(*(partial(measure, box, *words, input="") for words in commands)))
+    return table
+
+
+def _whole(milliseconds, sign):
+    return [f"{ms:{sign},.0f}" for ms in milliseconds]
+
+
+def _best_in_turns(bench, name, set_ups) -> list[Times]:
+    """They take turns, so that a slow spell falls on all alike."""
+    rounds = [[_once(bench, name, set_up) for set_up in set_ups] for _ in range(bench.runs)]
+    return [Times(*map(min, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
 
 
 def _once(bench, name, set_up) -> Times:
