@@ -7,6 +7,7 @@ import pytest
 from agent_relay.errors import RelayError
 from agent_relay.store import Store, database
 from tests.support.builders import assistant, stored, user
+from tests.support.waiting import wait_until
 
 WRITER = """
 import sys
@@ -150,3 +151,17 @@ def test_a_store_from_a_newer_release_is_refused(migrations, tmp_path):
 
     with pytest.raises(RelayError, match="newer agent-relay"):
         database.connect(tmp_path / "db")
+
+
+def test_a_large_write_reaches_the_file_before_the_store_is_closed(relay):
+    stored(relay, [user(f"zebra {n}") for n in range(database.FLUSH_CHANGES)])
+
+    wait_until(lambda: relay.store.path.stat().st_size > 100 * database.FLUSH_CHANGES)
+
+
+def test_closing_leaves_one_file_however_much_was_just_written(relay):
+    stored(relay, [user("zebra " * 1000 + str(n)) for n in range(database.FLUSH_CHANGES)])
+
+    relay.close()
+
+    assert list(relay.home.glob("sessions.db*")) == [relay.store.path]

@@ -15,7 +15,7 @@ from agent_relay.relay import Relay
 from agent_relay.relay.workspace import Workspace, project_of
 from agent_relay.store import Store
 from agent_relay.store.sessions import SessionKind
-from agent_relay.store.threads import Progress, Reading, Thread
+from agent_relay.store.threads import Progress, Reading, Thread, packing
 
 
 class Captured(Struct):
@@ -150,7 +150,7 @@ def _session_of(store: Store, cli: str, native_id: str) -> str:
 
 def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int:
     """Store one batch. Returns how many of its spoken messages no session had."""
-    thread, progress = reading.thread, reading.progress
+    thread, progress, packed = reading.thread, reading.progress, packing(batch.raw)
     if batch.replaced and progress.cursor:
         store.threads.set_stale(thread, "was rewritten or shortened")
         progress = reading.progress = Progress(generation=progress.generation + 1)
@@ -172,7 +172,7 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
         store.sessions.set_title(thread.session, batch.header.title)
     progress.header, progress.cursor, progress.limit = batch.header, batch.cursor, batch.limit
     progress.skipped += batch.skipped
-    store.threads.advance(reading, held, batch.raw)
+    store.threads.advance(reading, held, packed())
     store.threads.mark_used(thread, modified_at)
     return added
 

@@ -4,11 +4,12 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
 
+from agent_relay.background import Background
 from agent_relay.errors import RelayError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -16,6 +17,8 @@ BUSY_SECONDS = 60.0
 TURN_SECONDS = 0.3
 PAUSE_SECONDS = 0.11
 """A writer that waits tries again every tenth of a second, and SQLite keeps no queue."""
+FLUSH_CHANGES = 1000
+"""Rows. Fewer are copied from the log in no time."""
 
 AMONG = "IN (SELECT value FROM json_each(?))"
 """Takes a `json_list`, which has no length limit."""
@@ -35,6 +38,10 @@ _SETTINGS = """
 
 
 class Database(sqlite3.Connection):
+    path: Path
+    _flush: Background[None] | None = None
+    _flushed_changes = 0
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Take the write lock first, so that what is read inside stays true. Inner ones join."""
@@ -44,6 +51,7 @@ class Database(sqlite3.Connection):
         self.execute("BEGIN IMMEDIATE")
         with self:
             yield
+        self._flush_soon()
 
     def take_turns(self, steps: Iterator[object]) -> None:
         """Do a long job's steps in short transactions, and let other writers in between them."""
@@ -57,6 +65,21 @@ class Database(sqlite3.Connection):
     def pragma(self, name: str) -> int:
         return int(self.execute(f"PRAGMA {name}").fetchone()[0])
 
+    def close(self) -> None:
+        if self._flush:
+            self._flush.wait()
+        super().close()
+
+    def _flush_soon(self) -> None:
+        """Copy the log into the file now, or a later commit or the close would have to wait for it.
+
+        If that fails, they do it after all, and report the cause.
+        """
+        is_flushing = self._flush and self._flush.is_alive()
+        if not is_flushing and self.total_changes - self._flushed_changes >= FLUSH_CHANGES:
+            self._flushed_changes = self.total_changes
+            self._flush = Background(lambda: _checkpoint(self.path))
+
 
 def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
     if not path.exists():
@@ -65,6 +88,7 @@ def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
     db = sqlite3.connect(
         path, timeout=patience, isolation_level=None, check_same_thread=False, factory=Database
     )
+    db.path = path.absolute()
     try:
         db.executescript(_SETTINGS)
         if not db.pragma("page_count"):
@@ -80,6 +104,11 @@ def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
 
 def json_list(values: Iterable[object]) -> str:
     return msgspec.json.encode(list(values)).decode()
+
+
+def _checkpoint(path: Path) -> None:
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as db:
+        db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def _create(path: Path) -> None:

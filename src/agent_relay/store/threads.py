@@ -1,11 +1,12 @@
 """Threads: whose they are, how far we have read their transcripts, and what those hold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 import zstandard
 from msgspec import Struct, field
 
+from agent_relay.background import Background
 from agent_relay.model.messages import Message
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Header, Transcript, UsageLimit
@@ -14,6 +15,7 @@ from agent_relay.store.messages import IN_ORDER, SPOKEN, decode_message
 
 _COLUMNS = "cli, native_id, session, stale, used_at"
 _HELD = "EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
+_WORTH_A_THREAD = 200_000
 
 
 class Thread(Struct, frozen=True):
@@ -139,16 +141,16 @@ class Threads:
         query = "UPDATE transcripts SET location = location || '#' || id WHERE id = ?"
         self._db.execute(query, (reading.id,))
 
-    def advance(self, reading: Reading, held: Iterable[int], raw: bytes) -> None:
-        """Save the reading's progress, with the messages and bytes that it has passed."""
+    def advance(self, reading: Reading, held: Iterable[int], packed: bytes) -> None:
+        """Save the reading's progress, with the messages and the bytes that it has passed."""
         query = "UPDATE transcripts SET progress = ? WHERE id = ?"
         self._db.execute(query, (msgspec.json.encode(reading.progress), reading.id))
         query = "INSERT OR IGNORE INTO holdings SELECT value, ? FROM json_each(?)"
         self._db.execute(query, (reading.id, json_list(held)))
-        if raw:
+        if packed:
             self._db.execute(
                 "INSERT INTO raw_chunks (transcript, generation, data) VALUES (?, ?, ?)",
-                (reading.id, reading.progress.generation, zstandard.compress(raw, 1)),
+                (reading.id, reading.progress.generation, packed),
             )
 
     def mark_read(self, transcript: Transcript) -> None:
@@ -205,6 +207,15 @@ class Threads:
             )
             for row in rows
         ]
+
+
+def packing(raw: bytes) -> Callable[[], bytes]:
+    """Gives `raw` as `advance` takes it. A long stretch is compressed from now on."""
+
+    def pack() -> bytes:
+        return raw and zstandard.compress(raw, 1)
+
+    return Background(pack).result if len(raw) > _WORTH_A_THREAD else pack
 
 
 def _locations(transcripts: Iterable[Transcript]) -> str:

@@ -135,3 +135,14 @@ def test_a_search_misses_nothing_when_its_part_is_emptied_meanwhile(relay, monke
     monkeypatch.setattr(index, "catch_up", catch_up_then_remove)
 
     assert len(found(relay)) == 2
+
+
+@given(st.lists(st.text(max_size=20), min_size=1, max_size=6))
+def test_each_message_of_a_batch_keeps_its_own_words(relay, fillers):
+    name = uuid4().hex
+    messages = [user(f"a{n}a {filler} z{n}z") for n, filler in enumerate(fillers)]
+    stored(relay, messages, name)
+
+    for n, message in enumerate(messages):
+        for word in (f"a{n}a", f"z{n}z"):
+            assert found(relay, word, sessions=[name]) == [message.id]

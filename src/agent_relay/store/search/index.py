@@ -5,8 +5,11 @@ such a table stay in the file until all of it is rewritten, so erasing a session
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+from agent_relay.background import Background
 from agent_relay.store.database import AMONG, Database, json_list
 from agent_relay.store.messages import decode_message
 from agent_relay.store.search import ID_BITS
@@ -18,6 +21,10 @@ PART_MESSAGES = 40_000
 """A part takes no further session once it has this many."""
 
 LAYOUT = "words, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2'"
+
+
+_Texts = dict[int, bytes]
+"""The words of each document."""
 
 
 class _Run(NamedTuple):
@@ -33,14 +40,28 @@ def table(part: int) -> str:
     return f"search_words_{part}"
 
 
-def catch_up(db: Database, sessions: Iterable[str], step: int | None = None) -> Iterator[None]:
-    """Index what has arrived, `step` bytes at a time. Others can write while each is prepared."""
-    for batch in _batches(db, sessions, step or BATCH_BYTES):
-        runs = [run._replace(rows=list(_prepared(run.rows))) for run in batch]
+def catch_up(db: Database, sessions: Iterable[str]) -> Iterator[None]:
+    """Index what has arrived, a batch at a time. Others can write between two.
+
+    While SQLite takes in the words of one batch, those of the next are prepared.
+    """
+    batches = _batches(db, sessions, BATCH_BYTES)
+    runs = _prepare(next(batches, []))
+    while runs:
+        following = next(batches, [])
         with db.transaction():
-            for run in runs:
-                _add(db, run)
+            texts = _enter(db, runs)
+            preparing = Background(partial(_prepare, following)) if following else None
+            _add_words(db, texts)
         yield
+        runs = preparing.result() if preparing else []
+
+
+def advance(db: Database, session: str, size: int) -> None:
+    """Index about `size` more bytes of a session."""
+    runs = _prepare(next(_batches(db, [session], size), []))
+    with db.transaction():
+        _add_words(db, _enter(db, runs))
 
 
 def progress(db: Database, session: str) -> tuple[int, int, int]:
@@ -96,33 +117,52 @@ def _read(db: Database, session: str, after: int, room: int) -> tuple[list[Any],
     return rows, room
 
 
-def _prepared(rows: list[Any]) -> Iterator[tuple[int, str, tuple[object, ...]]]:
+def _prepare(runs: list[_Run]) -> list[_Run]:
+    return [run._replace(rows=list(_prepared(run.rows))) for run in runs]
+
+
+def _prepared(rows: list[Any]) -> Iterator[tuple[int, bytes, tuple[object, ...]]]:
     for message_id, position, body in rows:
         message = decode_message(message_id, body)
         if words := indexed(message):
             turn, result = position.rpartition(".")[0], message.result
             failed = int(result is not None and result.failed)
             entry = (turn, role_of(message), message.cli, message.created_at, failed, len(words))
-            yield message_id, words, entry
+            yield message_id, words.encode(), entry
 
 
-def _add(db: Database, run: _Run) -> None:
-    # Since the run was read, another process may have removed it, indexed it or emptied its part.
-    if not db.execute("SELECT 1 FROM messages WHERE id = ?", (run.last,)).fetchone():
-        return
-    number, part, done = _enrolled(db, run.session)
-    if not run.after <= done < run.last:
-        return
-    first, rows = number << ID_BITS, [row for row in run.rows if row[0] > done]
-    db.executemany(
-        "INSERT OR IGNORE INTO search_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        ((message_id, first + message_id, *entry) for message_id, _, entry in rows),
-    )
-    db.execute("UPDATE search_sessions SET indexed = ? WHERE number = ?", (run.last, number))
-    db.executemany(
-        f"INSERT INTO {table(part)} (rowid, words) VALUES (?, ?)",
-        ((first + message_id, words) for message_id, words, _ in rows),
-    )
+def _enter(db: Database, runs: list[_Run]) -> dict[int, _Texts]:
+    """Record the runs as indexed. Returns what each part has to take in."""
+    parts: dict[int, _Texts] = {}
+    for run in runs:
+        # Since it was read, another process may have removed it, indexed it or emptied its part.
+        if not db.execute("SELECT 1 FROM messages WHERE id = ?", (run.last,)).fetchone():
+            continue
+        number, part, done = _enrolled(db, run.session)
+        if not run.after <= done < run.last:
+            continue
+        first, rows = number << ID_BITS, [row for row in run.rows if row[0] > done]
+        db.executemany(
+            "INSERT OR IGNORE INTO search_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            ((message_id, first + message_id, *entry) for message_id, _, entry in rows),
+        )
+        db.execute("UPDATE search_sessions SET indexed = ? WHERE number = ?", (run.last, number))
+        parts.setdefault(part, {}).update((first + row[0], row[1]) for row in rows)
+    return parts
+
+
+def _add_words(db: Database, parts: dict[int, _Texts]) -> None:
+    """In one statement, since `executemany` would wait for the interpreter after each row."""
+    for part, texts in parts.items():
+        sizes = list(map(len, texts.values()))
+        db.execute(
+            f"INSERT INTO {table(part)} (rowid, words) SELECT json_extract(value, '$[0]'),"
+            " substr(?, json_extract(value, '$[1]'), json_extract(value, '$[2]')) FROM json_each(?)",
+            (
+                b"".join(texts.values()),
+                json_list(zip(texts, accumulate(sizes, initial=1), sizes, strict=False)),
+            ),
+        )
 
 
 def _enrolled(db: Database, session: str) -> tuple[int, int, int]:

@@ -30,4 +30,4 @@ def mentions(store: Store, session: str, name: str) -> Iterator[Message]:
         yield from store.messages.select(clauses, *parameters, expression, number << ID_BITS)
     backlog = f"SELECT 1 FROM messages WHERE session = ? AND id > ? LIMIT 1 OFFSET {MAX_SCANNED}"
     if db.execute(backlog, (session, indexed)).fetchone():
-        next(index.catch_up(db, [session], STEP_BYTES), None)
+        index.advance(db, session, STEP_BYTES)
