@@ -1,8 +1,9 @@
 """Options and output that several commands share."""
 
+from typing import TYPE_CHECKING
+
 import click
 import msgspec
-from click.shell_completion import CompletionItem
 
 from agent_relay import clis
 from agent_relay.errors import RelayError
@@ -12,6 +13,9 @@ from agent_relay.relay import Relay
 from agent_relay.relay.sources import resolve
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 class CliName(click.ParamType[str]):
@@ -25,13 +29,15 @@ class CliName(click.ParamType[str]):
 
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
-    ) -> list[CompletionItem]:
-        return [CompletionItem(name) for name in clis.REGISTRY if name.startswith(incomplete)]
+    ) -> "list[CompletionItem]":
+        return click.Choice(clis.REGISTRY).shell_complete(ctx, param, incomplete)
 
 
 def complete_source(
     ctx: click.Context, param: click.Parameter, incomplete: str
-) -> list[CompletionItem]:
+) -> "list[CompletionItem]":
+    from click.shell_completion import CompletionItem
+
     with Relay.open() as relay:
         recent = relay.store.sessions.recent(Workspace.at().project, limit=50)
         ids = [CompletionItem(s.id, help=relay.title(s)) for s in recent]

@@ -1,7 +1,7 @@
 """Identifiers. Derived ones are the same on every machine."""
 
-import os
-from hashlib import blake2b
+from _blake2 import blake2b  # `hashlib` has the same one, but first loads OpenSSL
+from uuid import uuid4
 
 
 def digest(data: bytes | str, size: int = 12) -> str:
@@ -9,13 +9,9 @@ def digest(data: bytes | str, size: int = 12) -> str:
 
 
 def derived_uuid(seed: str) -> str:
-    return _as_uuid(digest(seed, 16))
+    digits = digest(seed, 16)
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-8{digits[17:20]}-{digits[20:]}"
 
 
 def random_uuid() -> str:
-    return _as_uuid(os.urandom(16).hex())
-
-
-def _as_uuid(digits: str) -> str:
-    # Importing `uuid` costs more than all of a small handoff's reading.
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-8{digits[17:20]}-{digits[20:]}"
+    return str(uuid4())

@@ -45,21 +45,19 @@ def clip(text: str, tokens: int, gap: str = " … ") -> str:
 
 
 def _part_tokens(part: Part) -> int:
-    match part:
-        case Text():
-            return text_tokens(part.text)
-        case ToolResult():
-            return TOOL_OVERHEAD + text_tokens(part.text)
-        case ToolCall():
-            return TOOL_OVERHEAD + _tokens_in(len(part.name) + len(encode(part.arguments)))
-        case Reasoning():
-            return 0
-        case Image():
-            return IMAGE_TOKENS
-        case Compaction():
-            return text_tokens(part.summary)
-        case _:
-            assert_never(part)
+    if isinstance(part, ToolResult):
+        return TOOL_OVERHEAD + text_tokens(part.text)
+    if isinstance(part, ToolCall):
+        return TOOL_OVERHEAD + _tokens_in(len(part.name) + len(encode(part.arguments)))
+    if isinstance(part, Text):
+        return text_tokens(part.text)
+    if isinstance(part, Reasoning):
+        return 0
+    if isinstance(part, Image):
+        return IMAGE_TOKENS
+    if isinstance(part, Compaction):
+        return text_tokens(part.summary)
+    assert_never(part)
 
 
 def _tokens_in(size: int) -> int:

@@ -70,12 +70,12 @@ class Position(Saved):
     """The first and the last bytes read. If they differ now, the file was rewritten."""
     state: bytes = b""
 
-    def after(self, block: bytes, state: bytes, line_ends: int = 0) -> "Position":
+    def after(self, block: bytes, state: bytes, line: int = 1) -> "Position":
         end = self.offset + len(block)
         head, tail = block[:SAMPLE_BYTES], block[-SAMPLE_BYTES:]
         first = self.samples[0] if self.samples else Sample(0, len(head), crc32(head))
         last = Sample(end - len(tail), len(tail), crc32(tail))
-        return Position(end, self.line + line_ends, [first, last], state)
+        return Position(end, line, [first, last], state)
 
 
 def file_transcript(cli: str, path: Path | str) -> Transcript | None:
@@ -115,15 +115,14 @@ def read_jsonl(path: Path, cursor: bytes, new_reader: Callable[[bytes], Reader])
         position = Position()
     reader = new_reader(position.state)
     for block in blocks(path, position.offset):
-        lines = lines_of(block)
         try:
-            batch = digest_lines(reader, lines, path, position.line)
+            batch, line = digest_lines(reader, block, path, position.line)
         except HistoryNeededError:
             reader = new_reader(b"")
             for _ in read_start(path, reader, position.offset):
                 pass
-            batch = digest_lines(reader, lines, path, position.line)
-        position = position.after(block, batch.cursor, len(lines) - (not block.endswith(b"\n")))
+            batch, line = digest_lines(reader, block, path, position.line)
+        position = position.after(block, batch.cursor, line)
         batch.cursor, batch.raw, batch.replaced = msgspec.json.encode(position), block, replaced
         replaced = False
         yield batch
@@ -131,11 +130,7 @@ def read_jsonl(path: Path, cursor: bytes, new_reader: Callable[[bytes], Reader])
 
 def read_start(path: Path, reader: Reader, end: int | None = None) -> Iterator[Batch]:
     """The file up to byte `end`, for a reader that need not go on later."""
-    return (digest_lines(reader, lines_of(block), path) for block in blocks(path, 0, end))
-
-
-def lines_of(block: bytes) -> list[bytes]:
-    return BytesIO(block).readlines()  # three times as fast as `split`
+    return (digest_lines(reader, block, path)[0] for block in blocks(path, 0, end))
 
 
 def blocks(path: Path, start: int = 0, end: int | None = None) -> Iterator[bytes]:
@@ -157,9 +152,12 @@ def blocks(path: Path, start: int = 0, end: int | None = None) -> Iterator[bytes
         yield pending
 
 
-def digest_lines(reader: Reader, lines: list[bytes], path: Path, first_line: int = 1) -> Batch:
-    problems = []
-    for number, line in enumerate(lines, first_line):
+def digest_lines(
+    reader: Reader, block: bytes, path: Path, first_line: int = 1
+) -> tuple[Batch, int]:
+    """What the lines gave, and the number of the line on which the file goes on."""
+    problems, number = [], first_line
+    for number, line in enumerate(BytesIO(block), first_line):
         try:
             for record in _records(reader.decoder, line):
                 reader.add(record)
@@ -174,7 +172,7 @@ def digest_lines(reader: Reader, lines: list[bytes], path: Path, first_line: int
     batch = reader.flush()
     batch.skipped += len(problems)
     batch.problems = [*batch.problems, *problems][:MAX_PROBLEMS]
-    return batch
+    return batch, number + block.endswith(b"\n")
 
 
 def decode(data: bytes | str, shape: type[T]) -> T:
@@ -220,7 +218,7 @@ def _salvaged(line: bytes) -> Iterator[bytes]:
 
 def _is_complete(line: bytes) -> bool:
     try:
-        return bool(list(salvage(line)))
+        return bool(list(_records(msgspec.json.Decoder(), line)))
     except (ValueError, RecursionError):
         return False
 

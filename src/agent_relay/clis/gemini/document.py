@@ -13,7 +13,6 @@ from agent_relay.clis.common.jsonl import (
     Reader,
     digest_lines,
     encode_lines,
-    lines_of,
     open_transcript,
     read_whole,
     salvage,
@@ -36,7 +35,7 @@ def read_document(path: Path, cursor: bytes, reader: Reader) -> Iterator[Batch]:
     if (earlier.offset, earlier.samples) == (position.offset, position.samples):
         return
     lines, damage = _as_log(path, data)
-    batch = digest_lines(reader, lines_of(lines), path)
+    batch, _ = digest_lines(reader, lines, path)
     # The lines of the log are not those of the file.
     unread = [f"{path}: {problem.partition(': ')[2]}" for problem in batch.problems]
     batch.problems, batch.skipped = [*damage, *unread], batch.skipped + len(damage)
