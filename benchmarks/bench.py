@@ -1,6 +1,7 @@
 """What a suite works with: sandboxes, repeated measurements and tables."""
 
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -9,16 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
+from agent_relay.relay import STORE_FILE
 from benchmarks.peers import install, install_ours
 from tests.support.sandbox import Sandbox
 
 STOPWATCH = Path(__file__).with_name("stopwatch.py")
-LIBRARIES_ALONE = """
-import gc, os
-gc.disable()
-import click, hashlib, msgspec, pathlib, shutil, sqlite3, tomllib, zstandard
-os._exit(0)
-"""
+FLOOR = Path(__file__).with_name("floor.py")
 
 
 @dataclass(frozen=True)
@@ -30,6 +27,10 @@ class Cost:
 
     def __str__(self):
         return f"{self.wall_ms:,.0f} / {self.cpu_ms:,.0f} / {self.peak_mb:,.0f}"
+
+    @property
+    def wall(self) -> str:
+        return f"{self.wall_ms:,.0f}"
 
 
 COST_UNITS = "wall ms / CPU ms / peak MB"
@@ -82,11 +83,6 @@ class Bench:
             for costs in zip(*rounds, strict=True)
         ]
 
-    def floor(self) -> Cost:
-        """Python with the libraries that a command needs, and no code of ours."""
-        with self.sandbox() as box:
-            return measure(box, install_ours() / "python", "-c", LIBRARIES_ALONE)
-
 
 def measure(box: Sandbox, *command, **options) -> Cost:
     """Run a command once. It has to succeed. The options are those of `Sandbox.run`."""
@@ -95,6 +91,21 @@ def measure(box: Sandbox, *command, **options) -> Cost:
     stopwatch = [sys.executable, "-I", "-S", STOPWATCH, report]
     done = box.run(*stopwatch, *command, **{"timeout": None, **options})
     return Cost(*map(float, report.read_text().split()), stdout=done.stdout)
+
+
+def measure_floor(box: Sandbox, program: str, *arguments, **options) -> Cost:
+    """Run a command of ours once, and measure what `floor.py` replays of it."""
+    python = Path(shutil.which(program, path=box.env["PATH"])).with_name("python")
+    with tempfile.TemporaryDirectory(dir=box.root) as folder:
+        calls, copy = Path(folder, "calls"), Path(folder, STORE_FILE)
+        if (store := box.home / ".agent-relay" / STORE_FILE).exists():
+            shutil.copy(store, copy)
+        done = box.run(python, "-P", FLOOR, "record", calls, *arguments, timeout=None, **options)
+        stdout, _, libraries = done.stdout.rstrip().rpartition("\n")
+        os.sync()
+        cost = measure(box, python, "-P", FLOOR, "replay", calls, copy, *libraries.split())
+    reading = float(cost.stdout)
+    return Cost(cost.wall_ms - reading, cost.cpu_ms - reading, cost.peak_mb, stdout)
 
 
 def ratio(larger: float, smaller: float) -> str:

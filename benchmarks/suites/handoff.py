@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import count
 
-from benchmarks.bench import COST_UNITS, STOPWATCH, Table, measure, ratio
+from benchmarks.bench import COST_UNITS, STOPWATCH, Table, measure, measure_floor, ratio
 from benchmarks.corpus import FOLDERS, place
 from benchmarks.peers import install
 from benchmarks.synthetic import FORMATS
@@ -16,7 +16,6 @@ from tests.support.clis import DRIVERS
 from tests.support.sandbox import CLI_BIN
 
 MB = 1_000_000
-FLOOR = "Our libraries alone"
 DIRECTIONS = [("claude", "codex"), ("codex", "claude")]
 
 # tandem adopts no session that it did not start, so its own code makes the pair.
@@ -39,7 +38,7 @@ def run(bench):
 def everyday_switch(bench):
     table = Table(
         f"The everyday switch: one new turn in a stored, synthetic session ({COST_UNITS})",
-        ["Direction", "Session", "agent-relay", "`tandem sync`", "Speed-up", FLOOR],
+        ["Direction", "Session", "agent-relay", "`tandem sync`", "Speed-up", "Floor"],
     )
     for source, target in DIRECTIONS:
         for size in (4, 40):
@@ -49,9 +48,9 @@ def everyday_switch(bench):
     return table
 
 
-def _compare(bench, *attempts):
-    ours, theirs, floor = bench.race(*attempts, bench.floor)
-    return ours, theirs, ratio(theirs.wall_ms, ours.wall_ms), f"{floor.wall_ms:,.0f}"
+def _compare(bench, ours, theirs):
+    ours, theirs, floor = bench.race(ours, theirs, partial(ours, measure_floor))
+    return ours, theirs, ratio(theirs.wall_ms, ours.wall_ms), floor.wall
 
 
 @contextmanager
@@ -63,7 +62,7 @@ def _switch(bench, source, target, size, command_for):
         box.run(*command, timeout=None)
         replies = (f"New turn {number} is done." for number in count())
 
-        def attempt():
+        def attempt(measure=measure):
             thread.add_turn(reply=(reply := next(replies)))
             cost = measure(box, *command)
             assert reply.encode() in clis[target].transcripts()[-1].read_bytes()
@@ -85,7 +84,7 @@ def _tandem_switch(box, thread, target):
 def first_handoff(bench):
     table = Table(
         f"First handoff of a real transcript, into an empty store ({COST_UNITS})",
-        ["Direction", "Transcript", "agent-relay", "session-migrate", "Speed-up", FLOOR],
+        ["Direction", "Transcript", "agent-relay", "session-migrate", "Speed-up", "Floor"],
     )
     for source, target in DIRECTIONS:
         for wanted in (MB // 10, 4 * MB):
@@ -108,7 +107,7 @@ def _nearest(bench, cli, wanted):
     return min(sizes, key=lambda found: abs(found[0] - wanted))
 
 
-def _first(bench, command_for, packed, source, target):
+def _first(bench, command_for, packed, source, target, measure=measure):
     with bench.sandbox("session-migrate") as box:
         cli = DRIVERS[target](box)
         native_id, _ = place(packed, box.home, box.project)

@@ -1,9 +1,10 @@
+import json
 import sys
 from datetime import UTC, datetime
 
 import pytest
 
-from benchmarks.bench import measure
+from benchmarks.bench import measure, measure_floor
 from benchmarks.synthetic import FORMATS, write_archive
 
 
@@ -20,6 +21,14 @@ def test_peak_memory_is_the_commands_own(sandbox):
 def test_a_failed_command_gives_no_figure(sandbox):
     with pytest.raises(AssertionError, match="exited with 3"):
         measure(sandbox, "sh", "-c", "exit 3")
+
+
+def test_the_floor_replays_a_command_that_has_really_run(sandbox, home, project):
+    FORMATS["claude"](home, project).add_turn("Feed the zebra.")
+
+    floor = measure_floor(sandbox, "agent-relay", "search", "zebra", "--json")
+
+    assert [hit["snippet"] for hit in json.loads(floor.stdout)] == ["Feed the zebra."]
 
 
 @pytest.mark.parametrize("kind", FORMATS.values())

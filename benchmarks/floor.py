@@ -1,0 +1,77 @@
+"""Usage: floor.py record FILE ARGUMENT... | floor.py replay FILE STORE MODULE...
+
+The least that a command could take if our own code took no time: Python starts, imports the
+libraries that the command does, and makes the same calls into SQLite. `record` runs agent-relay
+and prints those libraries. `replay` prints how many of its ms went into reading the record.
+"""
+
+import gc
+import marshal
+import os
+import sys
+import time
+
+
+def record(path, *arguments):
+    from agent_relay import store
+    from agent_relay.commands.main import agent_relay
+    from agent_relay.store.database import Database, connect
+
+    calls = []
+
+    class Recorded(Database):
+        def execute(self, query, parameters=()):
+            calls.append(("execute", query, parameters))
+            return super().execute(query, parameters)
+
+        def executemany(self, query, rows):
+            calls.append(("executemany", query, rows := list(rows)))
+            return super().executemany(query, rows)
+
+        def __exit__(self, *exception):
+            calls.append(("commit", "", ()))
+            return super().__exit__(*exception)
+
+    def connect_recorded(*arguments):
+        db = connect(*arguments)
+        db.__class__ = Recorded
+        return db
+
+    store.connect = connect_recorded
+    agent_relay(arguments, standalone_mode=False)
+    with open(path, "wb") as file:
+        marshal.dump([(name, query, _plain(values)) for name, query, values in calls], file)
+    loaded = [name for name, module in sys.modules.items() if getattr(module, "__file__", None)]
+    print("\n", *(name for name in loaded if not name.startswith(("agent_relay", "__main__"))))
+
+
+def _plain(values):
+    """Named tuples, which `marshal` refuses, as lists."""
+    return list(map(_plain, values)) if isinstance(values, list | tuple) else values
+
+
+def replay(path, store, *modules):
+    gc.disable()
+    for name in modules:
+        __import__(name)
+    from pathlib import Path
+
+    from agent_relay.store.database import connect
+
+    start = time.perf_counter()
+    with open(path, "rb") as file:
+        calls = marshal.loads(file.read())
+    print((time.perf_counter() - start) * 1000, flush=True)
+    db = connect(Path(store))
+    for name, query, values in calls:
+        if query == "BEGIN IMMEDIATE":
+            (transaction := db.transaction()).__enter__()
+        elif name == "commit":
+            transaction.__exit__(None, None, None)
+        else:
+            getattr(db, name)(query, values).fetchall()
+    db.close()
+    os._exit(0)
+
+
+{"record": record, "replay": replay}[sys.argv[1]](*sys.argv[2:])
