@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from hashlib import sha256
 from itertools import count
 from pathlib import Path
 
@@ -27,6 +26,8 @@ def gemini_folder() -> Path:
 
 
 def project_hash(workdir: Path | str) -> str:
+    from hashlib import sha256  # which loads OpenSSL
+
     return sha256(os.fsencode(workdir)).hexdigest()
 
 
@@ -36,9 +37,11 @@ def all_projects() -> list[Path]:
 
 def projects_in(area: Area) -> list[Path]:
     """The folders of every working directory in the area."""
+    if not (projects := all_projects()):
+        return []
     known = filter(area.holds, [*area.roots, *_registry()])
     named = {folder for workdir in known for folder in project_folders(Path(workdir))}
-    return [f for f in all_projects() if f in named or ((o := _owner(f)) and area.holds(o))]
+    return [f for f in projects if f in named or ((o := _owner(f)) and area.holds(o))]
 
 
 def project_folders(workdir: Path) -> list[Path]:

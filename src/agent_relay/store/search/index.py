@@ -155,13 +155,12 @@ def _add_words(db: Database, parts: dict[int, _Texts]) -> None:
     """In one statement, since `executemany` would wait for the interpreter after each row."""
     for part, texts in parts.items():
         sizes = list(map(len, texts.values()))
+        spans = zip(texts, accumulate(sizes, initial=1), sizes, strict=False)
+        document, start, size = (f"json_extract(value, '$[{n}]')" for n in range(3))
         db.execute(
-            f"INSERT INTO {table(part)} (rowid, words) SELECT json_extract(value, '$[0]'),"
-            " substr(?, json_extract(value, '$[1]'), json_extract(value, '$[2]')) FROM json_each(?)",
-            (
-                b"".join(texts.values()),
-                json_list(zip(texts, accumulate(sizes, initial=1), sizes, strict=False)),
-            ),
+            f"INSERT INTO {table(part)} (rowid, words)"
+            f" SELECT {document}, substr(?, {start}, {size}) FROM json_each(?)",
+            (b"".join(texts.values()), json_list(spans)),
         )
 
 
