@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from threading import Event
 
 import pytest
@@ -89,6 +90,22 @@ def test_a_backup_is_consistent_and_private_while_another_writes(relay):
 def test_a_backup_overwrites_nothing(relay):
     with pytest.raises(RelayError, match="exists"):
         care.back_up(relay, relay.store.path)
+
+
+def test_a_folder_takes_backups_and_gives_back_the_newest(relay, agent_relay, project):
+    made = []
+    for session in ("first", "second"):
+        stored(relay, [user("text")], session)
+        made.append(Path(agent_relay("backup", "new/folder/").stdout.strip()))
+    os.utime(made[1], (0, 0))  # a copy of the folder may give them any times
+    stored(relay, [user("text")], "third")
+
+    agent_relay("restore", "new/folder")
+
+    assert {backup.parent for backup in made} == {project / "new/folder"}
+    assert ids(relay) == {"first", "second"}
+    assert "no backup in new" in agent_relay("restore", "new", check=False).stderr
+    assert "does not exist" in agent_relay("restore", "mistyped.db", check=False).stderr
 
 
 def test_restore_reaches_open_connections_and_keeps_what_it_replaces(relay):
@@ -424,6 +441,14 @@ def test_no_restore_undoes_a_forget(home, project, in_backup, store_is_lost):
         assert not holds_mark(relay)
         list(import_transcripts(relay, transcripts_at(thread.path), revive=True))
         assert ids(relay) == {"session"}
+
+
+def test_an_empty_name_forgets_nothing(relay, agent_relay, home, project):
+    old_thread(home, project)
+    import_new(relay)
+
+    assert "is empty" in agent_relay("forget", "", cwd=home, check=False).stderr
+    assert ids(relay)
 
 
 def test_a_pruned_session_can_be_forgotten(relay, agent_relay):

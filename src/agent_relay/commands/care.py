@@ -1,5 +1,6 @@
 """`agent-relay backup`, `restore`, `prune` and `forget`."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -14,26 +15,27 @@ from agent_relay.relay.sources import find_session
 from agent_relay.store.care import removal
 from agent_relay.store.sessions import is_session_id
 
-_file_argument = click.argument("file", required=False, type=click.Path(path_type=Path))
-
 
 @click.command("backup")
-@_file_argument
-def backup_command(file: Path | None) -> None:
+@click.argument("file", required=False, type=click.Path())
+def backup_command(file: str | None) -> None:
     """Copy the store, and verify the copy.
 
     It is safe while agents are at work. FILE may be a folder, by default `backups` in our home.
     Secrets in a backup are not masked.
     """
-    common.say(str(care.back_up(common.open_relay(), file)))
+    if file and file.endswith(("/", os.sep)):
+        os.makedirs(file, mode=0o700, exist_ok=True)
+    common.say(str(care.back_up(common.open_relay(), Path(file) if file else None)))
 
 
 @click.command("restore")
-@_file_argument
+@click.argument("file", required=False, type=click.Path(path_type=Path))
 def restore_command(file: Path | None) -> None:
     """Replace the store with a backup, by default the newest.
 
-    The store that it replaces is kept, even if it is damaged. What you forgot stays forgotten.
+    FILE may be a folder, by default `backups` in our home. The store that it replaces is kept,
+    even if it is damaged. What you forgot stays forgotten.
     """
     restored = care.restore(default_home(), file)
     common.say(f"Restored {restored.backup}.")

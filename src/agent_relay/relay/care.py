@@ -1,5 +1,6 @@
 """Backing up, restoring, pruning and forgetting."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -18,6 +19,7 @@ from agent_relay.relay.workspace import Workspace, is_local
 from agent_relay.store import Store
 from agent_relay.store.care import copies, removal
 
+BACKUPS_FOLDER = "backups"
 FORGOTTEN_FILE = "forgotten.json"
 """The ids of what was forgotten. They are outside the store, since they must outlast it."""
 DEFAULT_IDLE_DAYS = 30
@@ -62,11 +64,12 @@ def back_up(relay: Relay, target: Path | None = None, occasion: Occasion = "back
 
 
 def restore(home: Path, backup: Path | None = None) -> Restored:
-    """Bring back a backup, by default the newest. It takes no `Relay`: the store may not open."""
+    """Bring back a backup, or a folder's newest. It takes no `Relay`: the store may not open."""
     store = home / STORE_FILE
-    backup = backup or next(iter(backups(home, "backup", "scheduled", "before-prune")), None)
-    if backup is None:
-        raise RelayError(f"There is no backup in {home / 'backups'}. Name the file to restore.")
+    if backup is None or backup.is_dir():
+        backup = _newest_backup(backup or home / BACKUPS_FOLDER)
+    if not backup.exists():
+        raise RelayError(f"{backup} does not exist. Our backups are in {home / BACKUPS_FOLDER}.")
     if not backup.is_file() or (store.exists() and backup.samefile(store)):
         raise RelayError(f"{backup} is no backup. Name a file that `agent-relay backup` wrote.")
     with _backups_folder(home) as folder:
@@ -148,8 +151,28 @@ def scheduled_care(relay: Relay, remark: Remark) -> None:
 
 def backups(home: Path, *occasions: Occasion) -> list[Path]:
     """Those in the home, the newest first."""
-    found = (p for name in occasions or ["*"] for p in (home / "backups").glob(f"{name}-*.db"))
-    return sorted(found, key=lambda path: (path.stat().st_mtime_ns, path), reverse=True)
+    return _backups_in(home / BACKUPS_FOLDER, *occasions)
+
+
+def _backups_in(folder: Path, *occasions: Occasion) -> list[Path]:
+    found = (path for name in occasions or ["*"] for path in folder.glob(f"{name}-*.db"))
+    return sorted(found, key=_made_at, reverse=True)
+
+
+def _made_at(backup: Path) -> str:
+    """By its name where that says so, since copying a folder changes its files' times."""
+    named = re.search(r"\d{4}-\d\d-\d\dT\d{6}.*Z", backup.name)
+    return named[0] if named else _stamp(backup.stat().st_mtime_ns // 1_000_000)
+
+
+def _stamp(at: int) -> str:
+    return clock.to_iso(at).replace(":", "")
+
+
+def _newest_backup(folder: Path) -> Path:
+    if found := _backups_in(folder, "backup", "scheduled", "before-prune"):
+        return found[0]
+    raise RelayError(f"There is no backup in {folder}. Name the file to restore.")
 
 
 def _forgotten_names(home: Path) -> list[str]:
@@ -170,13 +193,13 @@ def _newest_ids(relay: Relay, session: str) -> list[int]:
 
 
 def _new_name(folder: Path, occasion: Occasion) -> Path:
-    return folder / f"{occasion}-{clock.to_iso(clock.now()).replace(':', '')}.db"
+    return folder / f"{occasion}-{_stamp(clock.now())}.db"
 
 
 @contextmanager
 def _backups_folder(home: Path) -> Iterator[Path]:
     """One process at a time makes copies, so a draft that is there is of no more use."""
-    folder = home / "backups"
+    folder = home / BACKUPS_FOLDER
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     with exclusive_lock(home / "backups.lock"):

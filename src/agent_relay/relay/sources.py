@@ -41,6 +41,8 @@ def resolve(relay: Relay, source: str | None, workspace: Workspace, remark: Rema
 
 def find_session(relay: Relay, source: str, remark: Remark) -> Session:
     """By id, transcript file, native id or the start of an id, in that order."""
+    if not source:  # as from a shell variable that is not set; as a path it means this folder
+        raise RelayError("The session's name is empty. `agent-relay sessions` lists their ids.")
     sessions = relay.store.sessions
     if session := sessions.get(source):
         return session
