@@ -3,16 +3,22 @@
 import json
 import os
 import shutil
+import sqlite3
 import time
-from contextlib import chdir
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import chdir, closing
 from itertools import count
 from subprocess import PIPE
 from unittest import mock
 from urllib.parse import urlencode
 
 from agent_relay import Archive, Conversation, Filters
+from agent_relay.relay import Relay
 from agent_relay.relay.capture import own_session_id
+from agent_relay.relay.discovery import discover_project
 from agent_relay.relay.importing import LONGEST_PAUSE
+from agent_relay.relay.sources import newest_session
+from agent_relay.relay.workspace import Workspace
 from benchmarks.bench import Table, measure
 from benchmarks.synthetic import ClaudeThread, write_archive
 from tests.support.server import Server, append_request
@@ -28,11 +34,11 @@ ALL = "Work on the whole archive (ms)"
 
 
 def run(bench, stores=STORES):
-    columns = [{(t, work): ms for t, work, ms in timings(bench, *size)} for size in stores.values()]
     tables = {title: Table(title, ["Work", *stores]) for title in (ONE, SEARCH, ALL)}
-    for title, work in columns[0]:
-        cells = (column[title, work] for column in columns)
-        tables[title].add(work, *(f"{ms:,.{int(ms < 20)}f}" for ms in cells))
+    # The stores take turns row by row, so that a slow spell falls on both alike.
+    for row in zip(*(timings(bench, *size) for size in stores.values()), strict=True):
+        title, work, _ = row[0]
+        tables[title].add(work, *(f"{ms:,.{int(ms < 20)}f}" for _, _, ms in row))
     yield from tables.values()
 
 
@@ -45,10 +51,11 @@ def timings(bench, sessions, size):
         thread = ClaudeThread(box.home, box.project, "current").grow_to(2_000_000)
         box.agent_relay("handoff", thread.path, "--to", "codex")
         session = own_session_id(thread.cli, thread.native_id)
+        os.sync()  # or what we time would wait for the disk to take the archive
         yield from commands(bench, box, thread)
         yield from mcp(bench, box, thread)
         yield from http(bench, box, session)
-        yield from library(bench, box, session)
+        yield from list(library(bench, box, session))  # it changes this process's environment
         yield from sync(bench, box, thread)
         yield from care(bench, box, session)
 
@@ -177,6 +184,7 @@ def library(bench, box, session):
         for name in ("messages", "brief", "export"):
             yield ONE, f"Library {name}", _least(bench, getattr(archive, name), session)
         yield ONE, "Library hand_off", _least(bench, archive.hand_off, session, "codex")
+        yield from newer(bench, box)
         own = Filters(project=str(box.project))
         yield (
             SEARCH,
@@ -188,6 +196,18 @@ def library(bench, box, session):
         yield ALL, "Library sessions", _least(bench, archive.sessions)
 
 
+def newer(bench, box):
+    """The part of `agent-run` and of a command without a SOURCE that depends on the project."""
+    with Relay.open() as relay:
+        workspace = Workspace.at()
+        ms = _least(bench, newest_session, relay, workspace, print)
+        paths = [transcript.location for transcript in discover_project(relay, workspace)]
+    paths += (folder for folder, _, _ in os.walk(box.home / ".codex/sessions"))
+    yield ONE, "Looking for a newer conversation, as `agent-run` does", ms
+    floor = _least(bench, lambda: list(map(os.stat, paths)))
+    yield ONE, "Floor: a `stat` of the project's transcripts and of Codex's day folders", floor
+
+
 def sync(bench, box, thread):
     box.agent_relay("sync", "key")
     _once(box, "sync", box.root / "remote")
@@ -196,11 +216,20 @@ def sync(bench, box, thread):
 
 def care(bench, box, session):
     home = box.home / ".agent-relay"
-    yield ALL, "Floor: a read of the store", _timed(_read, home / "sessions.db")
-    yield ALL, "Floor: a copy of the store", _timed(_copy, home / "sessions.db", box.root / "copy")
-    (box.root / "copy").unlink()
-    for line in ("backup", "restore"):
-        yield ALL, f"`{line}`", _once(box, line)
+    store, copy = home / "sessions.db", box.root / "copy"
+    yield ALL, "Floor: a read of the store", _timed(_read, store)
+    yield ALL, "Floor: a copy of the store", _timed(_copy, store, copy)
+    copy.unlink()
+    copying = _timed(_copy_and_check, store, copy)
+    yield ALL, "Floor of `backup`: SQLite's own copy and check", copying
+    yield ALL, "`backup`", _once(box, "backup")
+    locked, overwriting = _overwrite(copy, store)
+    copy.unlink()
+    yield ALL, "Floor of `restore`: the same, and SQLite's own overwriting", copying + overwriting
+    restoring, waited = _beside_a_writer(store, box, "restore")
+    yield ALL, "`restore`", restoring
+    yield ALL, "Floor of a writer's wait: that overwriting's transaction", locked
+    yield ALL, "A writer's longest wait during `restore`", waited
     shutil.rmtree(home / "backups")
     yield ALL, "`forget`", _once(box, "forget", session, "--yes")
     yield ALL, "`prune` of the oldest ten days", _once(box, "prune", "--days", "350")
@@ -227,6 +256,30 @@ def _read(path):
 def _copy(source, target):
     with shutil.copyfile(source, target).open("r+b") as file:
         os.fsync(file)
+
+
+def _copy_and_check(store, copy):
+    with closing(sqlite3.connect(store)) as source, closing(sqlite3.connect(copy)) as target:
+        source.backup(target)
+        target.execute("PRAGMA quick_check").fetchall()
+
+
+def _overwrite(copy, store):
+    """In place, which others who have it open need: into its log, and from there into its file."""
+    with closing(sqlite3.connect(copy)) as source, closing(sqlite3.connect(store)) as target:
+        target.execute("PRAGMA synchronous = NORMAL")
+        locked = _timed(source.backup, target)
+        return locked, locked + _timed(target.close)
+
+
+def _beside_a_writer(store, box, *arguments):
+    """The command's time, and the longest wait of a writer that asks for the lock meanwhile."""
+    waits = [0]
+    with ThreadPoolExecutor() as pool, closing(sqlite3.connect(store, timeout=3600)) as writer:
+        command = pool.submit(_once, box, *arguments)
+        while wait([command], timeout=0.02).not_done:
+            waits.append(_timed(writer.executescript, "BEGIN IMMEDIATE; ROLLBACK"))
+        return command.result() + _timed(writer.close), max(waits)  # the last to close ends the log
 
 
 def _once(box, *arguments):
