@@ -1,7 +1,8 @@
 """The one search that the command, MCP, HTTP and the library share."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from agent_relay.relay.search.hits import Hit, hits_of
 from agent_relay.store.search.choice import choose
 from agent_relay.store.search.index import times_emptied
 from agent_relay.store.search.query import parse
-from agent_relay.store.search.ranking import Match, rank
+from agent_relay.store.search.ranking import Match, Ranking
 from agent_relay.store.search.scope import Filters, Scope
 
 if TYPE_CHECKING:
@@ -53,26 +54,33 @@ def search(
         deadline = time.monotonic() + EMBEDDING_SECONDS
         any(time.monotonic() > deadline for _ in meaning.embed_pending())
 
-    def ranked(filters: Filters, keep: int) -> Iterator[list[Match]]:
-        scope = Scope(db, filters)
-        by_words = rank(scope, query, keep)
+    @cache
+    def ranking(own: bool) -> Ranking:
+        return Ranking(Scope(db, replace(filters, sessions=[first]) if own else filters), query)
+
+    def ranked(own: bool, keep: int) -> Iterator[list[Match]]:
+        scope, by_words = ranking(own).scope, ranking(own).groups(keep)
         yield from meaning.blend(scope, text, by_words, keep) if meaning else by_words
 
-    def groups(keep: int) -> Iterator[list[Match]]:
-        rankings = [ranked(filters, keep)]
-        if first and (filters.sessions is None or first in filters.sessions):
-            rankings.insert(0, ranked(replace(filters, sessions=[first]), keep))
-        for matches in map(next, rankings * 2):  # of each the complete ones, then the others
-            yield matches
-            if len(matches) >= keep:  # and yet too few: most were copies in forks
-                yield from groups(8 * keep)
-                return
-
+    sources = [partial(ranked, False)]
+    if first and (filters.sessions is None or first in filters.sessions):
+        sources.insert(0, partial(ranked, True))
     emptied = times_emptied(db)
-    chosen = choose(db, query, groups(CANDIDATES + 2 * limit), limit)
+    chosen = choose(db, query, _in_turn(sources, CANDIDATES + 2 * limit), limit)
     if times_emptied(db) != emptied:
         return search(relay, text, filters, first=first, limit=limit, scan=False)
     return hits_of(relay, query, chosen)
+
+
+def _in_turn(
+    sources: Sequence[Callable[[int], Iterator[list[Match]]]], keep: int
+) -> Iterator[list[Match]]:
+    """Each source's complete matches, then each one's others, for as long as more are wanted."""
+    for matches in map(next, [source(keep) for source in sources] * 2):
+        yield matches
+        if len(matches) >= keep:  # and yet too few: most were copies in forks
+            yield from _in_turn(sources, 8 * keep)
+            return
 
 
 def meaning_of(relay: Relay) -> "Meaning | None":

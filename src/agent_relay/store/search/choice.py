@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import closing
 
 from msgspec import Struct
 
 from agent_relay.model.messages import Message
-from agent_relay.store.database import Database
+from agent_relay.store.database import Database, json_list
 from agent_relay.store.messages import decode_message
 from agent_relay.store.search import ID_BITS, ID_MASK
 from agent_relay.store.search.query import Query
@@ -66,18 +67,20 @@ def _read(db: Database, matches: list[Match], chosen: list[Found], room: int) ->
     """The first that are new, by document. A message that a fork has copied is there once."""
     read: dict[int, Found] = {}
     keys, characters = {found.message.key for found in chosen}, 0
-    for match in matches:
-        if len(read) >= room + (SPARE if characters < SPARE_CHARACTERS else 0):
-            break
-        message_id = match.document & ID_MASK
-        query = "SELECT key, session, rewinds % 2, body FROM messages WHERE id = ?"
-        for key, session, rewound, body in db.execute(query, (message_id,)).fetchall():
+    query = (
+        "SELECT listed.key, m.id, m.key, session, rewinds % 2, body FROM json_each(?) listed"
+        f" CROSS JOIN messages m ON m.id = value & {ID_MASK}"
+    )
+    with closing(db.execute(query, (json_list(match.document for match in matches),))) as rows:
+        for place, message_id, key, session, rewound, body in rows:
             if key not in keys:
                 keys.add(key)
-                message = decode_message(message_id, body)
+                match, message = matches[place], decode_message(message_id, body)
                 text = searchable(message)
-                characters += len(text)
                 read[match.document] = Found(match, session, message, text, bool(rewound))
+                characters += len(text)
+            if len(read) >= room + (SPARE if characters < SPARE_CHARACTERS else 0):
+                break
     return read
 
 

@@ -45,31 +45,45 @@ class Match(Struct):
     """It holds every term."""
 
 
-def rank(scope: Scope, query: Query, keep: int) -> Iterator[list[Match]]:
-    """Two groups in no order, each made on demand: the best matches with every term, and with some.
+class Ranking:
+    def __init__(self, scope: Scope, query: Query) -> None:
+        self.scope, self._query = scope, query
+        found = [scope.matching(term.expression, SCORED) for term in query.terms]
+        self._terms = [_Occurrences(scope, documents) for documents in found if documents]
+        self._closest = list(_complete(scope, query, found))
+        self._by_session: Counter[int] = Counter()
+        for term in self._terms:
+            self._by_session.update(term.by_session)
 
-    A group of fewer than `keep` is all that there is.
-    """
-    found = [scope.matching(term.expression, SCORED) for term in query.terms]
-    terms = [_Occurrences(scope, documents) for documents in found if documents]
-    by_session: Counter[int] = Counter()
-    for term in terms:
-        by_session.update(term.by_session)
+    def groups(self, keep: int) -> Iterator[list[Match]]:
+        """The best matches with every term and then, on demand, those with some. In no order.
 
-    complete, whole = {}, sum(term.weight for term in terms)
-    for closeness, documents in _complete(scope, query, found):
-        for document, brevity, weight in _likeliest(scope, query, documents, keep):
-            score = closeness * whole * brevity + by_session[document >> ID_BITS]
-            complete[document] = Match(document, score * weight, True)
-    yield list(complete.values())
+        A group of fewer than `keep` is all that there is.
+        """
+        complete, whole = {}, sum(term.weight for term in self._terms)
+        for closeness, documents in self._closest:
+            for document, brevity, weight in self._likeliest(documents, keep):
+                score = closeness * whole * brevity + self._by_session[document >> ID_BITS]
+                complete[document] = Match(document, score * weight, True)
+        yield list(complete.values())
 
-    partial, held = [], _partial(terms, complete) if len(complete) < keep else {}
-    for documents in _fullest(held, keep):
-        for document, brevity, weight in _likeliest(scope, query, documents, keep):
-            nearby = sum([term.nearby(document) for term in terms])
-            score = held[document] * brevity + by_session[document >> ID_BITS] + nearby
-            partial.append(Match(document, score * weight, False))
-    yield partial
+        partial, held = [], _partial(self._terms, complete) if len(complete) < keep else {}
+        for documents in _fullest(held, keep):
+            for document, brevity, weight in self._likeliest(documents, keep):
+                nearby = sum([term.nearby(document) for term in self._terms])
+                score = held[document] * brevity + self._by_session[document >> ID_BITS] + nearby
+                partial.append(Match(document, score * weight, False))
+        yield partial
+
+    def _likeliest(self, documents: list[int], keep: int) -> list[tuple[int, float, float]]:
+        """Of documents that match equally well, the best by their length, kind and date."""
+        weight = f"{_KIND} * ({_TIMELINESS})" if self._query.months else _KIND
+        return self.scope.db.execute(
+            f"SELECT document, {_BREVITY} AS brevity, {weight} AS weight FROM json_each(?1)"
+            f" CROSS JOIN search_entries entry ON entry.id = value & {ID_MASK}"
+            " ORDER BY brevity * weight DESC, document DESC LIMIT ?3",
+            (json_list(documents), json_list(self._query.months), keep),
+        ).fetchall()
 
 
 def _complete(
@@ -82,15 +96,16 @@ def _complete(
         complete = list(set(uncut[0]).intersection(*uncut))
         scope = scope.around(complete)
     if len(found) > max(1, len(uncut)):  # a list that was cut short cannot tell
-        complete = scope.matching(terms, SCORED)
+        complete = scope.matching(terms, None if uncut else SCORED)
     if not complete:
         return
     yield 1, complete
+    most = None if len(complete) < SCORED else SCORED
     if query.fillers:
         fillers = " AND ".join(filler.expression for filler in query.fillers)
-        yield FILLER_WEIGHT, scope.matching(f"{terms} AND {fillers}", SCORED)
+        yield FILLER_WEIGHT, scope.matching(f"{terms} AND {fillers}", most)
     if query.terms != [query.whole]:
-        yield PHRASE_WEIGHT, scope.matching(query.whole.expression, SCORED)
+        yield PHRASE_WEIGHT, scope.matching(query.whole.expression, most)
 
 
 def _partial(terms: "list[_Occurrences]", complete: dict[int, Match]) -> dict[int, float]:
@@ -108,19 +123,6 @@ def _fullest(held: dict[int, float], keep: int) -> tuple[list[int], list[int]]:
     """The documents that are surely among the `keep` that hold most, and those that tie."""
     least = min(sorted(held.values())[-keep:], default=0)
     return [d for d in held if held[d] > least], [d for d in held if held[d] == least]
-
-
-def _likeliest(
-    scope: Scope, query: Query, documents: list[int], keep: int
-) -> list[tuple[int, float, float]]:
-    """Of documents that match equally well, the best by their length, kind and date."""
-    weight = f"{_KIND} * ({_TIMELINESS})" if query.months else _KIND
-    return scope.db.execute(
-        f"SELECT document, {_BREVITY} AS brevity, {weight} AS weight FROM json_each(?1)"
-        f" CROSS JOIN search_entries entry ON entry.id = value & {ID_MASK}"
-        " ORDER BY brevity * weight DESC, document DESC LIMIT ?3",
-        (json_list(documents), json_list(query.months), keep),
-    ).fetchall()
 
 
 class _Occurrences:

@@ -53,7 +53,7 @@ class Scope:
             self._parameters["turns"] = json_list(self._turns_naming(filters.file))
             self._tests.append("turn IN (SELECT value FROM json_each(:turns))")
 
-    def matching(self, expression: str, most: int) -> list[int]:
+    def matching(self, expression: str, most: int | None) -> list[int]:
         """The documents that match, in order; of more than `most`, the newest sessions'."""
         return self._matching(expression, most, self._tests)
 
@@ -74,9 +74,11 @@ class Scope:
         parameters = self._parameters | {"numbers": json_list(self.sizes)}
         return sorted(self.db.execute(f"{query} WHERE {' AND '.join(tests)}", parameters))
 
-    def _matching(self, expression: str, most: int, tests: list[str]) -> list[int]:
+    def _matching(self, expression: str, most: int | None, tests: list[str]) -> list[int]:
         entry = " AND ".join([f"id = hit.rowid & {ID_MASK}", *tests])
         passes = f"EXISTS (SELECT 1 FROM search_entries WHERE {entry})" if tests else "1"
+        # FTS5 is quicker forwards, where it also skips the sessions before the first one wanted.
+        cut = "ORDER BY rowid DESC LIMIT :most - :found" if most else ""
         found: list[int] = []
         for part, numbers in self._parts.items():
             low, high = numbers[-1], numbers[0]
@@ -86,9 +88,9 @@ class Scope:
                 "SELECT json_group_array(rowid) FROM ("
                 f" SELECT rowid FROM {index.table(part)}(:expression) hit"
                 f" WHERE rowid BETWEEN :low << {ID_BITS} AND (:high << {ID_BITS}) + {ID_MASK}"
-                f" AND {wanted} AND {passes} ORDER BY rowid DESC LIMIT :most)",
+                f" AND {wanted} AND {passes} {cut})",
                 self._parameters
-                | {"expression": expression, "most": most - len(found)}
+                | {"expression": expression, "most": most, "found": len(found)}
                 | {"numbers": json_list(numbers), "low": low, "high": high},
             ).fetchone()
             found += msgspec.json.decode(listed)
@@ -101,7 +103,7 @@ class Scope:
 
         names = re.split(r"[/\\]+", file.removeprefix("./").strip("/\\"))
         path = re.compile(r"(?<![\w.-]){}(?![\w-]|\.\w)".format(r"\W+".join(map(re.escape, names))))
-        documents = self._matching(phrase(file).expression, ID_MASK, ["role = 'assistant'"])
+        documents = self._matching(phrase(file).expression, None, ["role = 'assistant'"])
         query = f"SELECT turn, body FROM search_entries JOIN messages USING (id) WHERE id {AMONG}"
         return {
             turn
