@@ -81,9 +81,15 @@ def test_a_broken_config_is_named_and_stops_no_hook(agent, sandbox):
     assert "config.toml" in brief
 
 
-def serve_hook(sandbox, payload):
+def test_a_bad_call_gets_its_cause_as_a_result():
+    _, (unknown, too_many) = ask(("nothing", {}), ("search", {"query": "a", "limit": 51}))
+    assert "Unknown tool" in unknown
+    assert "limit" in too_many
+
+
+def serve_hook(sandbox, payload, program=("agent-relay",)):
     """A server that has answered one hook, and still runs."""
-    server = sandbox.spawn("agent-relay", "mcp", stdin=PIPE)
+    server = sandbox.spawn(*program, "mcp", stdin=PIPE)
     client = {"name": "test", "version": "1"}
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
     hook = {"name": "hook", "arguments": {"cli": "claude", **payload}}
@@ -98,6 +104,19 @@ def test_half_an_emoji_gets_an_answer_and_the_server_ends_with_its_input(agent, 
     server = serve_hook(sandbox, agent.payload("UserPromptSubmit", prompt="cut \ud83d"))
     server.stdin.close()
     assert server.wait(60) == 0
+
+
+def test_what_a_library_prints_misses_the_wire(agent, sandbox):
+    noisy = """
+import os
+from agent_relay.__main__ import agent_relay
+from agent_relay.relay.hooks.responder import Responder
+Responder.answer = lambda *_: str(os.write(1, b"noise"))
+agent_relay()
+"""
+    server = serve_hook(sandbox, agent.payload("Stop"), (sys.executable, "-c", noisy))
+    server.stdin.close()
+    assert server.stdout.read() == ""
 
 
 def test_the_server_follows_up_on_a_tools_hook_by_itself(agent, sandbox, project):
