@@ -20,7 +20,7 @@ ECHO_WEIGHT = 0.5
 """So does the same text again."""
 SPARE = 20
 """This many more messages are read than are shown, since their text has the last word."""
-SPARE_CHARACTERS = 100_000
+SPARE_CHARACTERS = 50_000
 """But no more once this much has been read: long texts are slow, and seldom move up."""
 
 

@@ -4,7 +4,7 @@ FTS5 only lists the matches. Its own BM25 would weigh a term by one part of the 
 the sessions searched, and read that whole part to do so.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from math import log
@@ -91,21 +91,21 @@ def _complete(
 ) -> Iterator[tuple[float, list[int]]]:
     """The messages with every term, and then those that keep ever closer to the query."""
     terms = " AND ".join(term.expression for term in query.terms)
-    complete = found[0]
-    if uncut := [documents for documents in found if len(documents) < SCORED]:
-        complete = list(set(uncut[0]).intersection(*uncut))
-        scope = scope.around(complete)
+    complete, sessions = found[0], None
+    if uncut := sorted((documents for documents in found if len(documents) < SCORED), key=len):
+        complete = list(set(uncut[0]).intersection(*uncut[1:]))
+        sessions = {document >> ID_BITS for document in complete}
     if len(found) > max(1, len(uncut)):  # a list that was cut short cannot tell
-        complete = scope.matching(terms, None if uncut else SCORED)
+        complete = scope.matching(terms, None if uncut else SCORED, sessions)
     if not complete:
         return
     yield 1, complete
     most = None if len(complete) < SCORED else SCORED
     if query.fillers:
         fillers = " AND ".join(filler.expression for filler in query.fillers)
-        yield FILLER_WEIGHT, scope.matching(f"{terms} AND {fillers}", most)
-    if query.terms != [query.whole]:
-        yield PHRASE_WEIGHT, scope.matching(query.whole.expression, most)
+        yield FILLER_WEIGHT, scope.matching(f"{terms} AND {fillers}", most, sessions)
+    if query.terms != [query.whole] and len(complete) > 1:
+        yield PHRASE_WEIGHT, scope.matching(query.whole.expression, most, sessions)
 
 
 def _partial(terms: "list[_Occurrences]", complete: dict[int, Match]) -> dict[int, float]:
@@ -136,7 +136,7 @@ class _Occurrences:
         among = sum([size for number, size in scope.sizes.items() if number >= oldest])
         rarity = _rarity(len(documents), among)
         self.weight, self._nearby = TERM_WEIGHT + rarity, NEARBY_WEIGHT * rarity
-        counts = Counter([] if self.common else [document >> ID_BITS for document in documents])
+        counts = {} if self.common else _count_by_session(documents)
         among_sessions = SESSION_WEIGHT * _rarity(len(counts), len(scope.sizes))
         self.by_session = {key: among_sessions * 2 * n / (n + 1) for key, n in counts.items()}
         """What the term's occurrences in a session add to the score of each match there."""
@@ -148,6 +148,15 @@ class _Occurrences:
         start = bisect_left(self.documents, document - NEARBY)
         near = self.documents[start : bisect_left(self.documents, document + NEARBY + 1, start)]
         return self._nearby if near and document not in near else 0
+
+
+def _count_by_session(documents: list[int]) -> dict[int, int]:
+    """They are in order, so each session's can be passed over at once."""
+    counts, start = {}, 0
+    while start < len(documents):
+        end = bisect_right(documents, documents[start] | ID_MASK, start)
+        counts[documents[start] >> ID_BITS], start = end - start, end
+    return counts
 
 
 def _rarity(having: int, total: int) -> float:

@@ -1,9 +1,8 @@
 """The part of the index that a search may look at."""
 
 import re
-from collections.abc import Iterable, Sequence
-from copy import copy
-from typing import Any, Self
+from collections.abc import Container, Sequence
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -53,19 +52,12 @@ class Scope:
             self._parameters["turns"] = json_list(self._turns_naming(filters.file))
             self._tests.append("turn IN (SELECT value FROM json_each(:turns))")
 
-    def matching(self, expression: str, most: int | None) -> list[int]:
+    def matching(
+        self, expression: str, most: int | None, sessions: Container[int] | None = None
+    ) -> list[int]:
         """The documents that match, in order; of more than `most`, the newest sessions'."""
-        return self._matching(expression, most, self._tests)
-
-    def around(self, documents: Iterable[int]) -> Self:
-        """Only the sessions of these documents."""
-        wanted, narrow = {document >> ID_BITS for document in documents}, copy(self)
-        narrow._parts = {
-            part: kept
-            for part, numbers in self._parts.items()
-            if (kept := [number for number in numbers if number in wanted])
-        }
-        return narrow
+        wanted = self.sizes if sessions is None else sessions
+        return self._matching(expression, most, wanted, self._tests)
 
     def vectors(self) -> list[tuple[int, bytes]]:
         """Each document that has an embedding, in order."""
@@ -74,21 +66,25 @@ class Scope:
         parameters = self._parameters | {"numbers": json_list(self.sizes)}
         return sorted(self.db.execute(f"{query} WHERE {' AND '.join(tests)}", parameters))
 
-    def _matching(self, expression: str, most: int | None, tests: list[str]) -> list[int]:
+    def _matching(
+        self, expression: str, most: int | None, sessions: Container[int], tests: list[str]
+    ) -> list[int]:
         entry = " AND ".join([f"id = hit.rowid & {ID_MASK}", *tests])
         passes = f"EXISTS (SELECT 1 FROM search_entries WHERE {entry})" if tests else "1"
         # FTS5 is quicker forwards, where it also skips the sessions before the first one wanted.
         cut = "ORDER BY rowid DESC LIMIT :most - :found" if most else ""
         found: list[int] = []
-        for part, numbers in self._parts.items():
+        for part, held in self._parts.items():
+            if not (numbers := [number for number in held if number in sessions]):
+                continue
             low, high = numbers[-1], numbers[0]
             # Testing each match's session is a third of the work, and needless in an unbroken run.
-            wanted = _among_sessions("rowid") if high - low >= len(numbers) else "1"
+            among = _among_sessions("rowid") if high - low >= len(numbers) else "1"
             (listed,) = self.db.execute(
                 "SELECT json_group_array(rowid) FROM ("
                 f" SELECT rowid FROM {index.table(part)}(:expression) hit"
                 f" WHERE rowid BETWEEN :low << {ID_BITS} AND (:high << {ID_BITS}) + {ID_MASK}"
-                f" AND {wanted} AND {passes} {cut})",
+                f" AND {among} AND {passes} {cut})",
                 self._parameters
                 | {"expression": expression, "most": most, "found": len(found)}
                 | {"numbers": json_list(numbers), "low": low, "high": high},
@@ -103,7 +99,8 @@ class Scope:
 
         names = re.split(r"[/\\]+", file.removeprefix("./").strip("/\\"))
         path = re.compile(r"(?<![\w.-]){}(?![\w-]|\.\w)".format(r"\W+".join(map(re.escape, names))))
-        documents = self._matching(phrase(file).expression, None, ["role = 'assistant'"])
+        expression = phrase(file).expression
+        documents = self._matching(expression, None, self.sizes, ["role = 'assistant'"])
         query = f"SELECT turn, body FROM search_entries JOIN messages USING (id) WHERE id {AMONG}"
         return {
             turn
