@@ -115,6 +115,7 @@ def test_restore_reaches_open_connections_and_keeps_what_it_replaces(relay):
     stored(relay, [user("late")], "late")
 
     restored = care.restore(relay.home)
+    assert not os.path.getsize(f"{relay.store.path}-wal")
     assert ids(relay) == {"early"}
     assert search(relay, "early")
 
@@ -150,6 +151,19 @@ def test_others_write_while_the_store_is_set_aside_and_it_keeps_all_that(
     assert set(backup.parent.iterdir()) == {backup, replaced}
     assert stat.S_IMODE(replaced.stat().st_mode) == 0o600
     assert contents(replaced).keys() == {"earlier", *written}
+    assert not ids(relay)
+
+
+def test_a_reader_does_not_hold_up_a_restore(relay):
+    backup = care.back_up(relay)
+    stored(relay, [user("text")])
+    relay.store.db.execute("BEGIN")
+    ids(relay)
+
+    care.restore(relay.home, backup)
+
+    assert ids(relay) == {"session"}
+    relay.store.db.execute("COMMIT")
     assert not ids(relay)
 
 

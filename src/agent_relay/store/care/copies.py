@@ -82,7 +82,9 @@ def _overwrite(source: sqlite3.Connection, store: Path, aside: Path) -> None:
             saving.enter_context(_saving(store, aside))
         (pages,) = source.execute("PRAGMA page_count").fetchone()
         source.backup(target, pages=min(pages // 2, STEP_PAGES), progress=after_each_step)
-        target.execute("PRAGMA wal_checkpoint(PASSIVE)")  # or the next writer has to do it
+        # Or the next writer has to empty the log. Only the second locks, and it waits for nobody.
+        target.execute("PRAGMA wal_checkpoint(PASSIVE)").close()
+        target.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 @contextmanager
