@@ -21,17 +21,22 @@ from agent_relay.relay.workspace import Workspace
 relay, filters = Relay.open(), Filters(project=Workspace.at().project)
 for query in json.load(sys.stdin):
     start = time.perf_counter()
-    search(relay, query, filters)
+    assert search(relay, query, filters)
     print((time.perf_counter() - start) * 1000)
 """
 
 
-def spreads(box, runs):
-    """For each way, its best run. Each run starts a process and asks every query once."""
+def queries_for(box):
+    """One to four words from each of some prompts, commands and errors in the store."""
     rng = random.Random(0)
     with Relay.open(box.home / ".agent-relay") as relay:
-        samples = sample(relay, 100)
-    queries = [" ".join(item.scattered.split()[: rng.randint(1, 4)]) for item in samples]
+        items = sample(relay, 100)
+    return [" ".join(item.scattered.split()[: rng.randint(1, 4)]) for item in items]
+
+
+def spreads(box, runs):
+    """For each way, its best run. Each run starts a process and asks every query once."""
+    queries = queries_for(box)
     rounds = [[way(box, queries) for way in WAYS.values()] for _ in range(runs)]
     return [spread(min(times, key=_slow)) for times in zip(*rounds, strict=True)]
 
@@ -55,23 +60,32 @@ def _mcp(box, queries):
         (session,) = relay.store.sessions.recent(limit=1)
     server = box.spawn("agent-relay", "mcp", stdin=PIPE, env={SESSION_VARIABLE: session.id})
 
-    def timed(method, **params):
-        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        start = time.perf_counter()
-        print(request, file=server.stdin, flush=True)
-        answer = server.stdout.readline()
-        spent = (time.perf_counter() - start) * 1000
-        assert not json.loads(answer)["result"].get("isError"), answer
-        return spent
+    def send(method, **fields):
+        message = {"jsonrpc": "2.0", "method": method, **fields}
+        print(json.dumps(message), file=server.stdin, flush=True)
 
     client = {"name": "benchmark", "version": "1"}
-    timed("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
-    return [timed("tools/call", name="search", arguments={"query": query}) for query in queries]
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    send("initialize", id=0, params=hello)
+    server.stdout.readline()
+    send("notifications/initialized")
+    times = []
+    for number, query in enumerate(queries, 1):
+        start = time.perf_counter()
+        send("tools/call", id=number, params={"name": "search", "arguments": {"query": query}})
+        answer = server.stdout.readline()
+        times.append((time.perf_counter() - start) * 1000)
+        assert "Best first" in answer, answer
+    server.communicate()
+    return times
 
 
 def _http(box, queries):
-    paths = [f"/search?{urlencode({'q': query, 'project': box.project})}" for query in queries]
-    return Server(box).timed((path,) for path in paths)
+    server, project = Server(box), box.project
+    times = server.timed((f"/search?{urlencode({'q': q, 'project': project})}",) for q in queries)
+    assert server.get("/search", q=queries[0], project=project)["hits"]
+    server.process.terminate()
+    return times
 
 
 WAYS = {"A call in the process": _in_process, "MCP over stdio": _mcp, "HTTP": _http}

@@ -1,14 +1,12 @@
 """The HTTP API and the panel over loopback, in a small archive and in one ten times its size."""
 
-import random
 import time
-from statistics import median, quantiles
+from statistics import median
 from urllib.parse import urlencode
 
-from agent_relay.relay import Relay
 from agent_relay.relay.capture import own_session_id
 from benchmarks.bench import Table
-from benchmarks.known_items import sample
+from benchmarks.serving import queries_for, spread
 from benchmarks.synthetic import ClaudeThread, CodexThread, write_archive
 from tests.support.server import Server, append_request, chromium, write_at_once
 
@@ -72,19 +70,10 @@ def _open(server, session, runs):
 
 
 def _search(box, server):
-    rng = random.Random(0)
-    with Relay.open(box.home / ".agent-relay") as relay:
-        words = [item.scattered.split()[: rng.randint(1, 4)] for item in sample(relay, 100)]
-    return _spread(server, [(f"/search?{urlencode({'q': ' '.join(some)})}",) for some in words])
+    return spread(server.timed((f"/search?{urlencode({'q': q})}",) for q in queries_for(box)))
 
 
 def _script(server, session):
-    history = _spread(server, [(f"/session/{session}/history",)] * REQUESTS)
-    return history, _spread(
-        server, [append_request(session, f"Note {n}.") for n in range(REQUESTS)]
-    )
-
-
-def _spread(server, requests):
-    times = server.timed(requests)
-    return f"{median(times):.1f} / {quantiles(times, n=20)[-1]:.1f}"
+    histories = [(f"/session/{session}/history",)] * REQUESTS
+    appends = [append_request(session, f"Note {n}.") for n in range(REQUESTS)]
+    return spread(server.timed(histories)), spread(server.timed(appends))
