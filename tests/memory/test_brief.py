@@ -220,3 +220,80 @@ def test_a_plan_that_a_later_request_may_have_overtaken_says_so():
 
     assert "#2 plan, pending: Ship" in brief_of(*start, user("Go on."))
     assert "earlier request, pending" in brief_of(*start, user("Now write the manual instead."))
+
+
+def section(brief, title):
+    return brief.partition(f"## {title}")[2].partition("\n")[2].partition("\n\n")[0]
+
+
+def test_commands_that_were_run_come_once_and_the_habits_first():
+    habit = run("git status --short")
+    others = [*run("git status"), *run("git log -3"), *run("cat a.py"), *run("make test")]
+    brief = brief_of(*habit, *run("git status --short"), *others)
+
+    assert section(brief, "Run lately") == "`git status --short`, `git log -3`"
+
+
+def test_a_command_that_was_refused_is_not_said_to_have_run():
+    refused = run("git clean -fd", "The user declined.", None, failed=True)
+
+    assert (
+        section(brief_of(*refused, *run("git status"), *run("make")), "Run lately")
+        == "`git status`"
+    )
+
+
+def test_only_the_commits_and_ids_that_the_agent_used_are_names():
+    log = run("git log", "3f2a9c1 Retry\n7701234 Start")
+    brief = brief_of(*log, assistant("3f2a9c1 did it."), assistant("Done."))
+
+    assert brief.endswith("elsewhere: 3f2a9c1")
+
+
+def test_a_password_is_neither_a_name_nor_part_of_a_command():
+    secret = "4f9a" * 3
+    brief = brief_of(*run(f"git -c password={secret} fetch"), mask=mask)
+
+    assert "password=[masked" in brief
+    assert secret not in brief
+
+
+def test_a_files_name_outlasts_an_identifier():
+    chatter = [assistant("Working.") for _ in range(100)]
+    brief = brief_of(assistant("See old_name in lib/old_file.py"), *chatter)
+
+    assert brief.endswith("elsewhere: old_file.py old_name")
+
+
+def test_names_take_the_room_that_is_left_up_to_a_limit():
+    messages = read("a.py", " ".join(f"name_{number:03}" for number in range(400)))
+
+    assert brief_of(*messages).count("name_") == 250
+    assert len(brief_of(*messages, cap=Cap(1500))) > 1490
+
+
+def test_names_never_crowd_out_the_users_words():
+    said = [f"Now look at part {number} of the report." for number in range(20)]
+    names = read("a.py", " ".join(f"name_{number:03}" for number in range(400)))
+    brief = brief_of(*map(user, said), *names, cap=Cap(1500))
+
+    assert all(text in brief for text in [*said, "name_000"])
+
+
+def test_pending_steps_follow_one_another():
+    steps = [{"text": text, "status": "pending"} for text in ("Build", "Ship")]
+
+    assert "#1 plan, pending: Build\nthen: Ship" in brief_of(*tool("update_plan", {"steps": steps}))
+
+
+def test_the_error_behind_a_change_names_its_file_without_the_folders():
+    failure = run("go test", "/project/app/a.go:3:1: undefined: x", 1)
+    brief = brief_of(*failure, *edit("app/a.go", "x", "y"))
+
+    assert "app/a.go: `x` → `y`; after the error `a.go:3:1: undefined: x`" in brief
+
+
+def test_files_of_one_name_are_named_once_where_their_folders_do_not_fit():
+    reads = [read(f"{'deep/' * 50}{n}/x/y/mod.rs") for n in range(3)]
+
+    assert section(brief_of(*chain(*reads), cap=Cap(400)), "Files read") == "mod.rs"

@@ -1,4 +1,4 @@
-"""The names that recent work has turned on, and where in the archive each can be found.
+"""The names and commands that recent work has turned on, and where each name can be found.
 
 An agent that has lost its window no longer knows what things are called, and so what to search for.
 """
@@ -6,15 +6,19 @@ An agent that has lost its window no longer knows what things are called, and so
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from math import sqrt
 
-from agent_relay.memory.ledger.shell import effects_of_call
+from agent_relay.memory.ledger.runs import COMMAND_WIDTH
+from agent_relay.memory.ledger.shell import effects_of, effects_of_call
 from agent_relay.memory.secrets import surroundings
+from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Message
 
-REACH = 250
+REACH = 200
 """How many of the newest messages count."""
-HALF_LIFE = 45
+HALF_LIFE, LONG_HALF_LIFE = 30, 90
+"""In messages. Identifiers pass with a piece of work. The agent's files and commands last."""
 READ_WEIGHT, OUTPUT_WEIGHT = 0.3, 0.2
 """A name that the agent only saw, in a file or elsewhere, counts for less than one it used."""
 LIST_LENGTH = 20
@@ -28,8 +32,10 @@ _LETTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 _WORDS_ONLY = bytes(byte if byte in _LETTERS else 32 for byte in range(256))
 _FILE_NAME = r"/([\w-]{1,60}(?:\.[a-z]+)?\.[a-z]{1,4})\b(?![/.(])"
 _IDENTIFIER = (
-    r"(?=.{6,50}$)(?!.*\d[a-zA-Z]+\d)_*[A-Za-z][a-z\d]*(?:[A-Z]++[a-z\d]*+|_[A-Za-z\d]++)++"
+    r"(?=.{6,80}$)(?!.*\d[a-zA-Z]+\d)_*[A-Za-z][a-z\d]*(?:[A-Z]++[a-z\d]*+|_[A-Za-z\d]++)++"
 )
+_NUMBER = r"\b(?=[a-f]*\d)[\da-f]{7,12}\b"
+"""A commit, or the id of a run. Output is full of them, so only those that were used count."""
 
 Name = tuple[str, str, int]
 """A name, the file that it was seen in (if any), and the id of a message that has it."""
@@ -42,24 +48,43 @@ def glossary(recent: Sequence[Message], mask: Callable[[str], str]) -> Iterator[
     scores: dict[str, float] = defaultdict(float)
     seen: dict[str, tuple[str, int, str]] = {}
     printed_once: set[str] = set()
-    for position, (message, file, printed) in enumerate(_sources(recent)):
+    messages = _newest(recent)
+    for position, (message, file, printed) in enumerate(_sources(messages), -len(messages)):
         text = _text(message)
         names = _candidates(re.sub(_JSON_KEY, " ", text) if printed else text)
+        if message.role != "tool":
+            names.update(re.findall(_NUMBER, text))
         weight = OUTPUT_WEIGHT if printed else READ_WEIGHT if message.role == "tool" else 1
-        weight *= 2 ** (position / HALF_LIFE) * sqrt(LIST_LENGTH / max(LIST_LENGTH, len(names)))
+        weight *= sqrt(LIST_LENGTH / max(LIST_LENGTH, len(names)))
+        passing, lasting = (weight * 2 ** (position / life) for life in (HALF_LIFE, LONG_HALF_LIFE))
         printed_once -= names
         if printed and len(names) > LIST_LENGTH:
             printed_once |= names - scores.keys()
         for name in names:
-            scores[name] += weight
+            scores[name] += lasting if "." in name else passing
             if file or name not in seen or not seen[name][0]:
                 seen[name] = (file, message.id, text)
-    for name in sorted(scores, key=lambda name: (-scores[name] / (len(name) + 10), name)):
-        if "." in name or (name not in printed_once and re.fullmatch(_IDENTIFIER, name)):
+    is_name = re.compile(f"{_IDENTIFIER}|{_NUMBER}").fullmatch
+    for name in _best(scores):
+        if "." in name or (name not in printed_once and is_name(name)):
             file, message_id, text = seen[name]
             at = text.find(name)
             if name in mask(surroundings(text, at, at)):  # a password can look like an identifier
                 yield name, file, message_id
+
+
+def habits(recent: Sequence[Message]) -> Iterator[str]:
+    """Commands as they were written, the most run of late first. Reads and edits are left out."""
+    scores: dict[str, float] = defaultdict(float)
+    commands: dict[str, str] = {}
+    for position, message in enumerate(_newest(recent)):
+        commands |= {call.id: action_of(call).command for call in message.calls}
+        result = message.result
+        if result and (result.exit_code or not result.failed):  # or else it never ran
+            command = commands.get(result.call_id, "")
+            if 0 < len(command) <= COMMAND_WIDTH and command.isprintable():
+                scores[command] += 2 ** (position / LONG_HALF_LIFE)
+    yield from (command for command in _best(scores) if not effects_of(command).paths)
 
 
 def reserve(recent: Sequence[Message], mask: Callable[[str], str], brief: str) -> Reserve:
@@ -71,10 +96,19 @@ def reserve(recent: Sequence[Message], mask: Callable[[str], str], brief: str) -
     return {file: (source, names[:RESERVED]) for file, (source, names) in files.items()}
 
 
-def _sources(recent: Sequence[Message]) -> Iterator[tuple[Message, str, bool]]:
+def _best(scores: dict[str, float]) -> list[str]:
+    """What scores most for the room that it takes."""
+    return sorted(scores, key=lambda text: (-scores[text] / (len(text) + 10), text))
+
+
+def _newest(recent: Sequence[Message]) -> list[Message]:
+    return [message for message in recent if message.spoken][-REACH:]
+
+
+def _sources(messages: Sequence[Message]) -> Iterator[tuple[Message, str, bool]]:
     """Each message, the one file that it shows or changes, and whether a program printed it."""
     paths: dict[str, set[str]] = {}
-    for message in [message for message in recent if message.spoken][-REACH:]:
+    for message in messages:
         calls, result = message.calls, message.result
         paths |= {call.id: set(effects_of_call(call).paths) for call in calls}
         ids = [result.call_id] if result else [call.id for call in calls]
@@ -93,6 +127,10 @@ def _candidates(text: str) -> set[str]:
     words = set(text.encode().translate(_WORDS_ONLY).decode().split())
     files = set(re.findall(_FILE_NAME, text))
     words.difference_update(name.partition(".")[0] for name in files)
-    return files.union(
-        w for w in words if len(w) > 5 and ("_" in w or not (w[1:].islower() or w.isupper()))
-    )
+    return files.union(filter(_is_unusual, words))
+
+
+@lru_cache(maxsize=8192)
+def _is_unusual(word: str) -> bool:
+    has_hump = word[1:] != word[1:].lower() and not word.isupper()
+    return len(word) > 5 and ("_" in word or has_hump)

@@ -31,6 +31,7 @@ class Entry(Struct, frozen=True):
     order: float
     text: str
     """Takes the place of an earlier entry of the same `order`, which is a shorter form of it."""
+    is_masked: bool = False
 
 
 class Section(Struct, eq=False):
@@ -65,7 +66,7 @@ class Page:
             shorter = section.chosen.get(entry.order)
             if shorter and len(shorter) >= len(entry.text):
                 continue
-            text = self._mask(entry.text)
+            text = entry.text if entry.is_masked else self._mask(entry.text)
             cost = cost_of(text) + (-cost_of(shorter) if shorter else cost_of(section.separator))
             if not section.chosen:
                 cost += cost_of(f"{section.title}\n\n")
