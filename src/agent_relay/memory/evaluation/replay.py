@@ -20,14 +20,13 @@ BUDGET = 5000
 """Tokens: about what a whole brief and a few recalls take."""
 CUT_EVERY = 60_000
 """Tokens. After a real compaction an agent mostly uses what the summary kept; here it is free."""
-RECALL_SHARE = 0.1
 
 
 class Cut(Struct, frozen=True):
     message_id: int
     summarised: bool
     """At a real compaction whose summary can be read. Only there do all five arms run."""
-    needed: int
+    needed: list[Need]
     missed: dict[str, list[Need]]
 
 
@@ -40,7 +39,7 @@ class Score(Struct, frozen=True):
     def of(cls, cuts: Sequence[Cut]) -> "Score":
         arms = [arm for arm in ARMS if cuts and all(arm in cut.missed for cut in cuts)]
         missed = {arm: sum(len(cut.missed[arm]) for cut in cuts) for arm in arms}
-        return cls(len(cuts), sum(cut.needed for cut in cuts), missed)
+        return cls(len(cuts), sum(len(cut.needed) for cut in cuts), missed)
 
 
 def replay(messages: Sequence[Message], roots: list[str], budget: int = BUDGET) -> Iterator[Cut]:
@@ -68,21 +67,19 @@ def _score(
     budget: int,
 ) -> Cut:
     summary = at.compaction.summary if at.compaction else ""
+    brief = render(ledger, Cap.of_tokens(budget), ContextConfig(), recent=before)
     kept = {
         "truncation": _newest(before, budget, output=True),
         "masking": _newest(before, budget, output=False),
         **({"the CLI's summary": clip(summary, budget)} if summary else {}),
-        "brief": render(ledger, Cap.of_tokens(budget), ContextConfig(), recent=before),
+        "brief": brief,
     }
     missed = {arm: [n for n in needed if n.text not in text] for arm, text in kept.items()}
-    brief = render(
-        ledger, Cap.of_tokens(int(budget * (1 - RECALL_SHARE))), ContextConfig(), recent=before
-    )
     recalled = list(_recalled(before, after[: needed[-1].at], ledger, brief, budget))
     missed["brief with recall"] = [
         need for need in needed if need.text not in "\n".join([brief, *recalled[: need.at]])
     ]
-    return Cut(at.id, bool(summary), len(needed), missed)
+    return Cut(at.id, bool(summary), needed, missed)
 
 
 def _newest(messages: Sequence[Message], budget: int, *, output: bool) -> str:
@@ -96,7 +93,7 @@ def _newest(messages: Sequence[Message], budget: int, *, output: bool) -> str:
 def _recalled(
     before: Sequence[Message], after: Sequence[Message], ledger: Ledger, brief: str, budget: int
 ) -> Iterator[str]:
-    """What recall adds to each message after the cut, for as long as there is room."""
+    """What recall adds to each message after the cut, in the room that the brief leaves."""
 
     def mentions(name: str) -> list[Message]:
         return [m for m in reversed(before) if m.spoken and name in text_of(m)][:8]
