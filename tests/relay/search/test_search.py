@@ -130,10 +130,12 @@ def test_a_word_as_typed_and_often_counts_more(relay):
     assert snippets(relay, "retry") == texts
 
 
-def test_the_same_text_again_gives_way_to_another(relay):
-    stored(relay, [user("make test"), user("make test"), user("make test -j2")])
+@pytest.mark.parametrize("filler", [0, choice.SPARE_CHARACTERS])
+def test_the_same_text_again_gives_way_to_another(relay, filler):
+    texts = ["make test -j2", "make test", "make test"]
+    stored(relay, [user(text + " " * filler) for text in texts])
 
-    assert snippets(relay, "make") == ["make test", "make test -j2", "make test"]
+    assert [hit.snippet for hit in search(relay, "make", limit=2)] == ["make test", "make test -j2"]
 
 
 def test_a_month_in_the_query_favours_that_month(relay):
@@ -296,7 +298,7 @@ def test_copies_in_forks_give_way_to_complete_hits_before_any_other(relay):
     ("filler", "most"), [(1, 10 + choice.SPARE), (choice.SPARE_CHARACTERS, 10)]
 )
 def test_of_long_messages_only_those_shown_are_read(relay, monkeypatch, filler, most):
-    stored(relay, [user("needle " + "." * filler) for _ in range(40)])
+    stored(relay, [user(f"needle {n} " + "." * filler) for n in range(40)])
     decode = Mock(wraps=choice.decode_message)
     monkeypatch.setattr(choice, "decode_message", decode)
 

@@ -21,7 +21,7 @@ ECHO_WEIGHT = 0.5
 SPARE = 20
 """This many more messages are read than are shown, since their text has the last word."""
 SPARE_CHARACTERS = 50_000
-"""But no more once this much has been read: long texts are slow, and seldom move up."""
+"""Past this, only enough different texts are read: long ones are slow, and seldom move up."""
 
 
 class Found(Struct):
@@ -66,7 +66,7 @@ def _varied(matches: list[Match], chosen: list[Found]) -> list[Match]:
 def _read(db: Database, matches: list[Match], chosen: list[Found], room: int) -> dict[int, Found]:
     """The first that are new, by document. A message that a fork has copied is there once."""
     read: dict[int, Found] = {}
-    keys, characters = {found.message.key for found in chosen}, 0
+    keys, texts, characters = {found.message.key for found in chosen}, set(), 0
     query = (
         "SELECT listed.key, m.id, m.key, session, rewinds % 2, body FROM json_each(?) listed"
         f" CROSS JOIN messages m ON m.id = value & {ID_MASK}"
@@ -78,8 +78,9 @@ def _read(db: Database, matches: list[Match], chosen: list[Found], room: int) ->
                 match, message = matches[place], decode_message(message_id, body)
                 text = searchable(message)
                 read[match.document] = Found(match, session, message, text, bool(rewound))
+                texts.add(text)
                 characters += len(text)
-            if len(read) >= room + (SPARE if characters < SPARE_CHARACTERS else 0):
+            if len(read) == room + SPARE or (len(texts) >= room and characters > SPARE_CHARACTERS):
                 break
     return read
 
