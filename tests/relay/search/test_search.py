@@ -138,6 +138,13 @@ def test_the_same_text_again_gives_way_to_another(relay, filler):
     assert [hit.snippet for hit in search(relay, "make", limit=2)] == ["make test", "make test -j2"]
 
 
+def test_a_session_that_has_the_word_more_often_comes_first(relay):
+    for name, count in {"twice": 2, "thrice": 3, "once": 1}.items():
+        stored(relay, [user(f"needle {name[0]}{count}{n}") for n in range(count)], name)
+
+    assert [hit.session_id for hit in search(relay, "needle")][:3] == ["thrice", "twice", "once"]
+
+
 def test_a_month_in_the_query_favours_that_month(relay):
     for month in ("02", "03", "04"):
         stored(relay, [user("a crash", created_at=clock.from_iso(f"2026-{month}-15"))], month)
