@@ -20,7 +20,7 @@ def well_formed(text: str) -> str:
 
 def printable(text: str) -> str:
     """Text that cannot move a terminal's cursor. Tabs and line breaks stay."""
-    return re.sub(_CONTROLS, "", text)
+    return text if text.isprintable() else re.sub(_CONTROLS, "", text)
 
 
 def printable_json(text: str) -> str:

@@ -33,7 +33,7 @@ class Archives:
             workspace = Workspace.at()
             session = _session_at_work(relay, workspace, cli, native_id)
             if session:
-                catch_up(relay, session)
+                catch_up(relay, session, thorough=False)
             yield ProjectArchive(relay, workspace.project, session)
 
 
