@@ -3,7 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from io import BytesIO
+from itertools import islice
 from pathlib import Path
+
+from msgspec.json import Decoder
 
 from agent_relay.clis.claude import live, settings
 from agent_relay.clis.claude.flags import scan_flags
@@ -15,11 +19,10 @@ from agent_relay.clis.claude.paths import (
     transcripts_in,
 )
 from agent_relay.clis.common.jsonl import (
-    decode,
     encode_lines,
     file_transcript,
     read_jsonl,
-    salvage,
+    records_in,
 )
 from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
@@ -46,9 +49,7 @@ class ClaudeTranscripts:
         return file_transcript("claude", location)
 
     def recognise(self, path: Path, head: bytes) -> list[Transcript]:
-        ours = any(
-            map(_is_linked_record, head.split(b"\n", LINES_TO_RECOGNISE)[:LINES_TO_RECOGNISE])
-        )
+        ours = any(map(_is_linked_record, islice(BytesIO(head), LINES_TO_RECOGNISE)))
         return list(self._present([path])) if ours else []
 
     def read(self, transcript: Transcript, cursor: bytes, tools: ToolNames) -> Iterator[Batch]:
@@ -113,7 +114,8 @@ def _is_linked_record(line: bytes) -> bool:
     if line.startswith(b'{"parentUuid":'):  # with an image in it, it may not end within the head
         return True
     with suppress(ValueError, RecursionError):
-        return b'"parentUuid"' in line and "parentUuid" in decode(next(salvage(line)), dict)
+        found = records_in(Decoder(dict), line) if b'"parentUuid"' in line else ()
+        return any("parentUuid" in record for record in found)
     return False
 
 

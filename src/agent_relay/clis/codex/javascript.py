@@ -11,14 +11,12 @@ import msgspec
 
 from agent_relay.model.text import well_formed
 
-_TOKEN = re.compile(
-    r"""(?sx) \s*+ (?: //[^\n]* | /\*.*?(?:\*/|\Z) | \Z | ( [,:;(){}]
+_TOKEN = r"""(?sx) \s*+ (?: //[^\n]* | /\*.*?(?:\*/|\Z) | \Z | ( [,:;(){}]
       | "[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"
       | '[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'
       | (?:String\.raw)?`[^`\\]*+(?:\\.[^`\\]*+)*+`
       | -?\d+(?:\.\d+)? | [\w$]+ | \.join\( | => | && | \|\| | \\?\S
     ))"""
-)
 _ESCAPE = r"(?s)\\(?:u\{([\da-fA-F]{1,5})\}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|(.))"
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _BRANCHES = frozenset(
@@ -40,7 +38,7 @@ def plain_calls(script: str) -> list[tuple[str, Any]]:
 
 class _Parser:
     def __init__(self, script: str) -> None:
-        self._all: list[str] = list(filter(None, _TOKEN.findall(script)))[::-1]
+        self._all: list[str] = list(filter(None, re.findall(_TOKEN, script)))[::-1]
         self._tokens = self._all.copy()  # those that are left, the next one last
         self._next = self._tokens.pop
         self._constants: dict[str, tuple[Any, int]] = dict(_CONSTANTS)

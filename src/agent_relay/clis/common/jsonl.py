@@ -159,7 +159,7 @@ def digest_lines(
     problems, number = [], first_line
     for number, line in enumerate(BytesIO(block), first_line):
         try:
-            for record in _records(reader.decoder, line):
+            for record in records_in(reader.decoder, line):
                 reader.add(record)
         except msgspec.ValidationError as error:
             problems.append(f"{path}:{number}: a record of unknown shape ({error})")
@@ -200,7 +200,8 @@ def salvage(data: bytes) -> Iterator[bytes]:
         yield well_formed(json.dumps(value, ensure_ascii=False)).encode()
 
 
-def _records(decoder: msgspec.json.Decoder[Any], line: bytes) -> Iterable[Any]:
+def records_in(decoder: msgspec.json.Decoder[Any], line: bytes) -> Iterable[Any]:
+    """Usually one. Only a line that the decoder refuses is salvaged."""
     try:
         return [decoder.decode(line)]
     except msgspec.ValidationError:
@@ -218,7 +219,7 @@ def _salvaged(line: bytes) -> Iterator[bytes]:
 
 def _is_complete(line: bytes) -> bool:
     try:
-        return bool(list(_records(msgspec.json.Decoder(), line)))
+        return bool(list(records_in(msgspec.json.Decoder(msgspec.Raw), line)))
     except (ValueError, RecursionError):
         return False
 

@@ -16,7 +16,7 @@ from agent_relay.store.search import ID_BITS
 from agent_relay.store.search.words import indexed, role_of
 from agent_relay.store.state import State
 
-BATCH_BYTES = 2 << 20
+BATCH_BYTES = 4 << 20
 PART_MESSAGES = 40_000
 """A part takes no further session once it has this many."""
 
@@ -181,5 +181,5 @@ def _open_part(db: Database) -> int:
     name = table(part + 1)
     db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS {name} USING fts5 ({LAYOUT})")
     # With this much room, a whole batch becomes one segment, which saves merging.
-    db.execute(f"INSERT INTO {name} ({name}, rank) VALUES ('hashsize', {8 * BATCH_BYTES})")
+    db.execute(f"INSERT INTO {name} ({name}, rank) VALUES ('hashsize', {4 * BATCH_BYTES})")
     return int(part + 1)
