@@ -38,7 +38,11 @@ def record(path, *arguments):
         return db
 
     store.connect = connect_recorded
-    agent_relay(arguments, standalone_mode=False)
+    try:
+        agent_relay(arguments)
+    except SystemExit as end:
+        if end.code:
+            raise
     with open(path, "wb") as file:
         marshal.dump([(name, query, _plain(values)) for name, query, values in calls], file)
     loaded = [name for name, module in sys.modules.items() if getattr(module, "__file__", None)]

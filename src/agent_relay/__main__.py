@@ -2,35 +2,46 @@
 
 import atexit
 import gc
+import os
 import sys
-from types import TracebackType
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def agent_relay() -> None:
-    _set_up()
-    from agent_relay.commands import main
+    with _short_life():
+        from agent_relay.commands import main
 
-    main.agent_relay(prog_name="agent-relay")
+        main.agent_relay(prog_name="agent-relay")
 
 
 def agent_run() -> None:
-    _set_up()
-    from agent_relay.commands import main
+    with _short_life():
+        from agent_relay.commands import main
 
-    main.agent_run()
+        main.agent_run()
 
 
-def _set_up() -> None:
-    sys.excepthook = _report
-    # Most of a command's objects live to its end, so searching them for cycles is lost time.
+@contextmanager
+def _short_life() -> Iterator[None]:
+    """Most of a command's objects live to its end, so collecting or freeing them is lost time."""
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    status = None
 
+    @atexit.register  # before any other, so that it runs after them
+    def leave() -> None:
+        if isinstance(status, int):
+            for stream in filter(None, [sys.stdout, sys.stderr]):
+                stream.flush()
+            os._exit(status)
 
-def _report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-    """Ctrl-C is no fault, even while we are still loading."""
-    if kind is not KeyboardInterrupt:
-        sys.__excepthook__(kind, error, trace)
+    try:
+        yield
+    except KeyboardInterrupt:  # while we load; later on, click says the same
+        sys.exit("\nAborted!")
+    except SystemExit as end:
+        status = end.code
+        raise
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
-import signal
 import sys
-
-import pytest
 
 FAILING_WHILE_LOADING = """
 import sys
@@ -16,16 +13,25 @@ agent_relay()
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="no process ends by a signal there")
 def test_ctrl_c_while_loading_ends_quietly(sandbox):
     script = FAILING_WHILE_LOADING.format("KeyboardInterrupt")
 
     done = sandbox.run(sys.executable, "-c", script, check=False)
 
-    assert (done.returncode, done.stderr) == (-signal.SIGINT, "")
+    assert (done.returncode, done.stderr.strip()) == (1, "Aborted!")
 
 
 def test_a_fault_of_ours_keeps_its_traceback(sandbox):
     script = FAILING_WHILE_LOADING.format("ZeroDivisionError")
 
     assert "Traceback" in sandbox.run(sys.executable, "-c", script, check=False).stderr
+
+
+def test_the_quick_exit_keeps_the_status_the_output_and_other_exit_handlers(sandbox):
+    script = FAILING_WHILE_LOADING.format(
+        "__import__('atexit').register(print, 'unflushed') and SystemExit(7)"
+    )
+
+    done = sandbox.run(sys.executable, "-c", script, check=False)
+
+    assert (done.returncode, done.stdout) == (7, "unflushed\n")

@@ -108,7 +108,8 @@ def json_list(values: Iterable[object]) -> str:
 
 def _checkpoint(path: Path) -> None:
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as db:
-        db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        # SQLite flushes the file only after a pass during which nothing was written.
+        db.executescript("PRAGMA wal_checkpoint(PASSIVE);" * 2)
 
 
 def _create(path: Path) -> None:
