@@ -165,3 +165,26 @@ def test_closing_leaves_one_file_however_much_was_just_written(relay):
     relay.close()
 
     assert list(relay.home.glob("sessions.db*")) == [relay.store.path]
+
+
+@pytest.mark.parametrize("log_was_copied", [True, False])
+def test_a_checkpoint_leaves_alone_a_commit_that_races_it(relay, monkeypatch, log_was_copied):
+    """Had that commit started the log anew, SQLite might take it for copied and lose it."""
+    connect, path = sqlite3.connect, relay.store.path
+
+    def commit_first(statement):
+        if "wal_checkpoint" in statement:
+            stored(relay, [user("zebra " * 100_000)])
+
+    def traced(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.set_trace_callback(commit_first)
+        return db
+
+    if log_was_copied:
+        database.checkpoint(path, "PASSIVE")
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    database.checkpoint(path, "PASSIVE")
+
+    assert relay.store.sessions.get("session")
+    assert path.stat().st_size < 600_000

@@ -78,7 +78,8 @@ class Database(sqlite3.Connection):
         is_flushing = self._flush and self._flush.is_alive()
         if not is_flushing and self.total_changes - self._flushed_changes >= FLUSH_CHANGES:
             self._flushed_changes = self.total_changes
-            self._flush = Background(lambda: _checkpoint(self.path))
+            # SQLite flushes the file only after a pass during which nothing was written.
+            self._flush = Background(lambda: checkpoint(self.path, "PASSIVE", "PASSIVE"))
 
 
 def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
@@ -106,10 +107,22 @@ def json_list(values: Iterable[object]) -> str:
     return msgspec.json.encode(list(values)).decode()
 
 
-def _checkpoint(path: Path) -> None:
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as db:
-        # SQLite flushes the file only after a pass during which nothing was written.
-        db.executescript("PRAGMA wal_checkpoint(PASSIVE);" * 2)
+def checkpoint(path: Path, *modes: str) -> None:
+    """Copy the log into the file, in a pass for each mode. It waits for nobody.
+
+    Before SQLite 3.51.3, a commit that starts the log anew just as a pass begins is lost, and the
+    file damaged. An open read rules that out: it holds back either the new start or the pass.
+    """
+    uri = f"{path.absolute().as_uri()}?mode=rw"
+    with (
+        closing(sqlite3.connect(uri, uri=True)) as db,
+        closing(sqlite3.connect(uri, uri=True)) as reader,
+    ):
+        db.executescript("PRAGMA schema_version; PRAGMA busy_timeout = 0")  # opening may wait
+        for mode in modes:
+            reader.executescript("BEGIN; PRAGMA schema_version")
+            db.executescript(f"PRAGMA wal_checkpoint({mode})")
+            reader.rollback()
 
 
 def _create(path: Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from agent_relay.errors import RelayError
-from agent_relay.store.database import BUSY_SECONDS, MIGRATIONS
+from agent_relay.store.database import BUSY_SECONDS, MIGRATIONS, checkpoint
 from agent_relay.store.health import first_damage
 
 DRAFT = ".draft"
@@ -82,9 +82,8 @@ def _overwrite(source: sqlite3.Connection, store: Path, aside: Path) -> None:
             saving.enter_context(_saving(store, aside))
         (pages,) = source.execute("PRAGMA page_count").fetchone()
         source.backup(target, pages=min(pages // 2, STEP_PAGES), progress=after_each_step)
-        # Or the next writer has to empty the log. Only the second locks, and it waits for nobody.
-        target.execute("PRAGMA wal_checkpoint(PASSIVE)").close()
-        target.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
+        # Or the next writer has to empty the log. Only the second pass locks.
+        checkpoint(store, "PASSIVE", "TRUNCATE")
 
 
 @contextmanager
