@@ -123,3 +123,14 @@ def test_the_server_follows_up_on_a_tools_hook_by_itself(agent, sandbox, project
     agent.thread.run("pytest", "1 passed", 0)
     serve_hook(sandbox, agent.payload("PostToolUse", tool_name="Read", tool_input={}))
     wait_until((project / ".agent-status.md").exists)
+
+
+def test_an_argument_that_is_named_as_a_secret_is_masked(relay, project):
+    call = builders.tool("log_in", {"user": "walrus", "password": "Zq8x" * 3})
+    builders.stored(relay, call, "ours", project)
+
+    _, answers = ask(("search", {"query": "walrus"}), ("fetch", {"ids": [1]}))
+
+    for text in answers:
+        assert "walrus\n[masked secret" in text
+        assert "Zq8x" not in text

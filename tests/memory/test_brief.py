@@ -297,3 +297,26 @@ def test_files_of_one_name_are_named_once_where_their_folders_do_not_fit():
     reads = [read(f"{'deep/' * 50}{n}/x/y/mod.rs") for n in range(3)]
 
     assert section(brief_of(*chain(*reads), cap=Cap(400)), "Files read") == "mod.rs"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"password": "4f9a" * 3},
+        {"password": "4f9a" * 3 + "-x"},
+        {"api_key": "-".join(["4f9a" * 2, "77c1", "4b2e", "90d3", "4f9a" * 3])},
+    ],
+)
+def test_a_secret_argument_gives_no_name(arguments):
+    brief = brief_of(*tool("log_in", {"user": "shop_admin", **arguments}), mask=mask)
+
+    assert brief.endswith("elsewhere: shop_admin")
+
+
+def test_a_password_in_the_address_of_an_error_stays_masked():
+    secret = "Zq8x" * 3
+    failure = run("go test", f"postgres://shop:{secret}@localhost:5432 error: a.go refused", 1)
+    brief = brief_of(*failure, *edit("a.go", "x", "y"), mask=mask)
+
+    assert "after the error `postgres://shop:[masked" in brief
+    assert secret not in brief

@@ -9,6 +9,7 @@ from agent_relay import clock
 from agent_relay.agent.formats import new_message, new_note
 from agent_relay.agent.grants import Grants, session_id_of
 from agent_relay.agent.window import Window
+from agent_relay.memory.secrets import mask_named
 from agent_relay.model.messages import Message, Text, ToolCall, ToolResult, tagged
 from agent_relay.model.tokens import clip, text_tokens
 from agent_relay.relay import Relay
@@ -80,7 +81,7 @@ class Retrieval:
         found = self._relay.store.messages.get(int(query[1:]))
         if not (found and self._allowed(self._channels(), [found[0]])):
             return []
-        text, end = self._relay.mask(searchable(found[1])), offset + width
+        text, end = self._relay.mask(self._text(found[1])), offset + width
         return [text[offset:end] + (f"\n[More follows at offset {end}.]" if text[end:] else "")]
 
     def _mentions(self, prompt: str, window: Window) -> list[str]:
@@ -103,11 +104,14 @@ class Retrieval:
         snippet = Highlighter(present).snippet
         return [
             self._line(
-                session, m.id, m.role, m.created_at, snippet(searchable(m), self._relay.mask)[0]
+                session, m.id, m.role, m.created_at, snippet(self._text(m), self._relay.mask)[0]
             )
             for session, m in stored
             if session in allowed
         ]
+
+    def _text(self, message: Message) -> str:
+        return searchable(mask_named(message, self._relay.mask))
 
     def _line(self, session: str, message_id: int, role: str, at: int, text: str) -> str:
         where = "" if session == self._own else f" in {session}"

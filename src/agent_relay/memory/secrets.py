@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from agent_relay.memory.fitting.shrink import map_text
 from agent_relay.model.messages import Message, ToolCall
 
@@ -78,12 +80,21 @@ def mask(text: str) -> str:
 
 
 def mask_message(message: Message) -> Message:
-    masked = map_text(message, mask)
-    masked.parts = [
-        ToolCall(p.id, p.name, _mask_named(p.arguments, "")) if isinstance(p, ToolCall) else p
-        for p in masked.parts
+    return mask_named(map_text(message, mask), mask)
+
+
+def mask_named(message: Message, mask: Callable[[str], str]) -> Message:
+    """In a call's arguments, a name may be a secret, or tell that the value beside it is one.
+
+    So this comes before the values are taken out as text, where `mask` could no longer tell.
+    """
+    if not message.calls:
+        return message
+    parts = [
+        replace(p, arguments=_mask_named(p.arguments, "", mask)) if isinstance(p, ToolCall) else p
+        for p in message.parts
     ]
-    return masked
+    return replace(message, parts=parts)
 
 
 def surroundings(text: str, start: int, end: int) -> str:
@@ -98,12 +109,11 @@ def has_placeholder(text: str) -> bool:
     return _PLACEHOLDER in text
 
 
-def _mask_named(value: Any, name: str) -> Any:
-    """In a call's arguments, a name may be a secret, or tell that the value beside it is one."""
+def _mask_named(value: Any, name: str, mask: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {mask(key): _mask_named(item, key) for key, item in value.items()}
+        return {mask(key): _mask_named(item, key, mask) for key, item in value.items()}
     if isinstance(value, list):
-        return [_mask_named(item, name) for item in value]
+        return [_mask_named(item, name, mask) for item in value]
     if isinstance(value, str) and name.lower().endswith(("key", "secret", "token", "password")):
         return mask(f"{name[-_SHORTEST:].replace('=', '')}={value}").partition("=")[2]
     return value
@@ -149,13 +159,13 @@ def _after_boundary(literal: str) -> str:
 def _hide(kind: str, pattern: str, text: str, is_secret: Callable[[str], bool] = bool) -> str:
     """Replace the pattern's first group."""
 
-    def replace(match: re.Match[str]) -> str:
+    def hidden(match: re.Match[str]) -> str:
         if not is_secret(match[1]):
             return match[0]
         before, after = text[match.start() : match.start(1)], text[match.end(1) : match.end()]
         return f"{before}{_PLACEHOLDER}{kind}]{after}"
 
-    return re.sub(pattern, replace, text, flags=re.ASCII)
+    return re.sub(pattern, hidden, text, flags=re.ASCII)
 
 
 def _is_random(value: str) -> bool:

@@ -11,7 +11,7 @@ from math import sqrt
 
 from agent_relay.memory.ledger.runs import COMMAND_WIDTH
 from agent_relay.memory.ledger.shell import effects_of, effects_of_call
-from agent_relay.memory.secrets import surroundings
+from agent_relay.memory.secrets import mask_named, surroundings
 from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Message
 
@@ -50,7 +50,7 @@ def glossary(recent: Sequence[Message], mask: Callable[[str], str]) -> Iterator[
     printed_once: set[str] = set()
     messages = _newest(recent)
     for position, (message, file, printed) in enumerate(_sources(messages), -len(messages)):
-        text = _text(message)
+        text = _text(mask_named(message, mask))
         names = _candidates(re.sub(_JSON_KEY, " ", text) if printed else text)
         if message.role != "tool":
             names.update(re.findall(_NUMBER, text))

@@ -8,12 +8,13 @@ from functools import cache
 from msgspec import Struct
 
 from agent_relay import clis
+from agent_relay.memory.secrets import mask_named
 from agent_relay.model.messages import Message, Role
 from agent_relay.relay import Relay
 from agent_relay.relay.search.snippets import Highlighter, Range
 from agent_relay.store.search.choice import Found
 from agent_relay.store.search.query import Query
-from agent_relay.store.search.words import role_of
+from agent_relay.store.search.words import role_of, searchable
 from agent_relay.store.sessions import Session
 
 
@@ -47,7 +48,8 @@ def hits_of(relay: Relay, query: Query, chosen: list[Found]) -> list[Hit]:
         if found.session not in titled:  # it has just been removed
             continue
         (session, title), message = titled[found.session], found.message
-        snippet, highlights = highlighter.snippet(found.text, relay.mask)
+        text = searchable(mask_named(message, relay.mask)) if message.calls else found.text
+        snippet, highlights = highlighter.snippet(text, relay.mask)
         hit = Hit(
             session_id=session.id,
             message_id=message.id,

@@ -8,6 +8,7 @@ from threading import Lock
 from agent_relay import clock
 from agent_relay.errors import RelayError
 from agent_relay.memory.recall import file_history
+from agent_relay.memory.secrets import mask_named
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.capture import catch_up
@@ -67,11 +68,11 @@ class ProjectArchive:
     def _message(self, number: int, offset: int, room: int) -> str:
         from agent_relay.store.search.words import role_of, searchable
 
-        store = self._relay.store
+        store, mask = self._relay.store, self._relay.mask
         found = store.messages.get(number) if 0 < number < 2**63 else None
         if found is None or not store.sessions.is_in(found[0], self._project):
             return f"#{number} is no message of this project."
-        text, end = self._relay.mask(searchable(found[1])), offset + room
+        text, end = mask(searchable(mask_named(found[1], mask))), offset + room
         more = f"\n[{len(text) - end:,} more characters: offset={end}]" if len(text) > end else ""
         return f"#{number} ({role_of(found[1])})\n{text[offset:end]}{more}"
 
