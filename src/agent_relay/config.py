@@ -60,7 +60,19 @@ class Config(Section, frozen=True):
 
 
 def default_home() -> Path:
-    return Path(os.environ.get("AGENT_RELAY_HOME") or "~/.agent-relay").expanduser().absolute()
+    return user_path(os.environ.get("AGENT_RELAY_HOME", "").strip() or "~/.agent-relay").absolute()
+
+
+def user_path(given: Path | str) -> Path:
+    """A `~` that no shell has expanded would otherwise become a folder in the project."""
+    if not str(given).strip():
+        raise RelayError("The path is empty. Name a file or a folder.")
+    try:
+        return Path(given).expanduser()
+    except RuntimeError as error:
+        if os.path.lexists(given):
+            return Path(given)
+        raise RelayError(f"{given} names no user's home. Start it with ~/ or ./") from error
 
 
 def load_config(home: Path, canonical_name: Callable[[str], str]) -> Config:

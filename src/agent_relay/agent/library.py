@@ -5,7 +5,10 @@ from pathlib import Path
 
 from agent_relay import clis
 from agent_relay.closing import Closing
+from agent_relay.config import user_path
+from agent_relay.errors import RelayError
 from agent_relay.export.records import MessageRecord, to_record
+from agent_relay.model.tokens import MIN_BUDGET
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.exports import Format, conversation, export
@@ -30,6 +33,8 @@ class Archive(Closing):
 
     def sessions(self, limit: int | None = None, offset: int = 0) -> list[SessionEntry]:
         """Of every project, newest first."""
+        if min(limit or 0, offset) < 0:
+            raise RelayError("`limit` and `offset` cannot be negative. Leave `limit` out for all.")
         scan_folders(self._relay)
         found = self._relay.store.sessions.recent(None, -1 if limit is None else limit, offset)
         return [entry_of(self._relay, session) for session in found]
@@ -50,8 +55,12 @@ class Archive(Closing):
         self, source: str | Path, to: str, folder: Path | str = ".", max_tokens: int | None = None
     ) -> Handoff:
         """Write the conversation into a CLI's own history, for `folder`."""
+        if not (place := user_path(folder)).is_dir():
+            raise RelayError(f"{folder} is no folder. Name the one in which the CLI will run.")
+        if max_tokens is not None and max_tokens < MIN_BUDGET:
+            raise RelayError(f"`max_tokens` is {MIN_BUDGET} or more, not {max_tokens}.")
         session, cli = self._session(source), clis.canonical_name(to)
-        return hand_off(self._relay, session, cli, Workspace.at(folder), max_tokens=max_tokens)
+        return hand_off(self._relay, session, cli, Workspace.at(place), max_tokens=max_tokens)
 
     def _session(self, source: str | Path) -> Session:
         remark = logging.getLogger("agent_relay").warning

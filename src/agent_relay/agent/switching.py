@@ -39,6 +39,8 @@ class Limits(Struct, frozen=True):
     def validate(self) -> None:
         if not 0 < self.threshold <= 1:
             raise RelayError(f"`threshold` is a share of the window, so not {self.threshold!r}.")
+        if self.reserved < 0:
+            raise RelayError(f"`reserved_tokens` is 0 or more, not {self.reserved}.")
         if self.size < self.reserved + MIN_BUDGET:
             raise RelayError(
                 f"A `context_limit` of {self.size} leaves no room beside the system prompt and"

@@ -14,7 +14,7 @@ session_option = click.option(
 )
 
 
-@click.command("brief")
+@common.command("brief")
 @common.source_argument
 @click.option("--max-tokens", type=click.IntRange(min=100), metavar="N", help="A tighter cap.")
 @common.mask_option
@@ -37,7 +37,7 @@ def brief_command(source: str | None, max_tokens: int | None, no_mask: bool, as_
         common.remark(f"Session {session.id} has no messages yet.")
 
 
-@click.command("pin")
+@common.command("pin")
 @click.argument("rule", nargs=-1)
 @session_option
 @common.json_option
@@ -51,7 +51,7 @@ def pin_command(rule: tuple[str, ...], session: str | None, as_json: bool) -> No
     _show([r for r in rules if r.message_id is None] if rule else rules, as_json)
 
 
-@click.command("unpin")
+@common.command("unpin")
 @click.argument("rule", nargs=-1, required=True)
 @session_option
 @common.json_option

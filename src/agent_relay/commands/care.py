@@ -8,7 +8,7 @@ import click
 
 from agent_relay import clock
 from agent_relay.commands import common
-from agent_relay.config import default_home
+from agent_relay.config import default_home, user_path
 from agent_relay.model.text import plural
 from agent_relay.relay import Relay, care
 from agent_relay.relay.sources import find_session
@@ -16,7 +16,7 @@ from agent_relay.store.care import removal
 from agent_relay.store.sessions import is_session_id
 
 
-@click.command("backup")
+@common.command("backup")
 @click.argument("file", required=False, type=click.Path())
 def backup_command(file: str | None) -> None:
     """Copy the store, and verify the copy.
@@ -24,12 +24,14 @@ def backup_command(file: str | None) -> None:
     It is safe while agents are at work. FILE may be a folder, by default `backups` in our home.
     Secrets in a backup are not masked.
     """
+    if file == "-":
+        raise click.UsageError("A backup cannot go to standard output. Name a file or a folder.")
     if file and file.endswith(("/", os.sep)):
-        os.makedirs(file, mode=0o700, exist_ok=True)
-    common.say(str(care.back_up(common.open_relay(), Path(file) if file else None)))
+        os.makedirs(user_path(file), mode=0o700, exist_ok=True)
+    common.say(str(care.back_up(common.open_relay(), user_path(file) if file else None)))
 
 
-@click.command("restore")
+@common.command("restore")
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 def restore_command(file: Path | None) -> None:
     """Replace the store with a backup, by default the newest.
@@ -37,7 +39,7 @@ def restore_command(file: Path | None) -> None:
     FILE may be a folder, by default `backups` in our home. The store that it replaces is kept,
     even if it is damaged. What you forgot stays forgotten.
     """
-    restored = care.restore(default_home(), file)
+    restored = care.restore(default_home(), file and user_path(file))
     common.say(f"Restored {restored.backup}.")
     if restored.forgotten:
         count = plural(len(restored.forgotten), "session")
@@ -46,7 +48,7 @@ def restore_command(file: Path | None) -> None:
         common.remark(f"The store that it replaced is kept as {restored.replaced}.")
 
 
-@click.command("prune")
+@common.command("prune")
 @click.option(
     "--days",
     type=click.IntRange(0, 36_500),
@@ -74,7 +76,7 @@ def prune_command(days: int | None, dry_run: bool) -> None:
         common.remark(f"They are in the backup {pruned.backup}.")
 
 
-@click.command("forget")
+@common.command("forget")
 @click.argument("source", shell_complete=common.complete_source)
 @click.option("-y", "--yes", is_flag=True, help="Do not ask, as happens in a terminal.")
 def forget_command(source: str, yes: bool) -> None:
@@ -108,5 +110,5 @@ def _to_forget(relay: Relay, source: str) -> tuple[str, str]:
     sessions = relay.store.sessions
     if is_session_id(source) and sessions.is_removed(source) and not sessions.get(source):
         return source, f"the pruned session {source}"
-    session = find_session(relay, source, common.remark)
+    session = find_session(relay, source, common.remark, cautious=True)
     return session.id, f'"{relay.title(session)}" ({plural(session.messages, "message")})'

@@ -1,5 +1,6 @@
 """Options and output that several commands share."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -7,6 +8,7 @@ import msgspec
 
 from agent_relay import clis
 from agent_relay.errors import RelayError
+from agent_relay.model.ids import is_uuid
 from agent_relay.model.text import printable, printable_json
 from agent_relay.model.tokens import MIN_BUDGET
 from agent_relay.relay import Relay
@@ -16,6 +18,35 @@ from agent_relay.store.sessions import Session
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+
+_MAY_BE_BLANK = ("command", "fallback", "query", "rule")
+"""Free text, and `--fallback ""`, which means none."""
+
+
+class Command(click.Command):
+    """Refuses the slips that click lets pass, after which we would act on something else."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            values, _, given = self.make_parser(ctx).parse_args(list(args))
+            for param in given:
+                if slip := self._slip(param, values.get(param.name or ""), given.count(param)):
+                    raise click.BadParameter(slip, ctx, param)
+        return super().parse_args(ctx, args)
+
+    def _slip(self, param: click.Parameter, value: object, times: int) -> str:
+        words = [w for w in (value if isinstance(value, tuple) else [value]) if isinstance(w, str)]
+        if words and times > 1:
+            return "It is given more than once. Give it once."
+        if param.name not in _MAY_BE_BLANK and not all(map(str.strip, words)):
+            return "It is empty. Is a shell variable not set?"
+        options = [name for p in self.params if isinstance(p, click.Option) for name in p.opts]
+        if isinstance(param, click.Option) and value in options:
+            return f"Its value is missing, since {value} is an option."
+        return ""
+
+
+command = partial(click.command, cls=Command)
 
 
 class CliName(click.ParamType[str]):
@@ -81,4 +112,4 @@ def remark(text: str) -> None:
 
 def short_id(session_id: str) -> str:
     """Enough of a UUID to name it; an id that someone chose stays whole."""
-    return session_id[:8] if len(session_id) == 36 and session_id.count("-") == 4 else session_id
+    return session_id[:8] if is_uuid(session_id) else session_id

@@ -12,7 +12,7 @@ from agent_relay.model.text import plural, printable
 _COLOURS = {"ok": "green", "note": "blue", "warning": "yellow", "broken": "red"}
 
 
-@click.command("doctor")
+@common.command("doctor")
 @click.argument("names", nargs=-1, type=common.CliName(), metavar="[CLI]...")
 @click.option("--prove", is_flag=True, help="Also relay a small conversation into each CLI.")
 @common.json_option

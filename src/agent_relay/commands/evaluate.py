@@ -15,7 +15,7 @@ from agent_relay.relay.workspace import Workspace
 _CAVEAT = "The replay shows what reaches the model, not what a model then does with it."
 
 
-@click.command("eval")
+@common.command("eval")
 @common.source_argument
 @common.all_projects_option
 @click.option(

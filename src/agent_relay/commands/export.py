@@ -1,15 +1,18 @@
 """`agent-relay export`."""
 
-from pathlib import Path
+import os
 from typing import get_args
 
 import click
 
 from agent_relay.commands import common
-from agent_relay.relay.exports import SUFFIXES, Format, export
+from agent_relay.config import user_path
+from agent_relay.relay.exports import SUFFIXES, Format, export, save_export
+
+_FORMATS: dict[str, Format] = {".htm": "html", **{end: form for form, end in SUFFIXES.items()}}
 
 
-@click.command("export")
+@common.command("export")
 @common.source_argument
 @click.option(
     "--format",
@@ -21,19 +24,21 @@ from agent_relay.relay.exports import SUFFIXES, Format, export
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    type=click.Path(dir_okay=False, allow_dash=True),
     help="Write this file instead of standard output.",
 )
 @common.mask_option
 def export_command(
-    source: str | None, form: Format | None, output: Path | None, no_mask: bool
+    source: str | None, form: Format | None, output: str | None, no_mask: bool
 ) -> None:
     """Write a conversation as Markdown, JSON or HTML."""
-    suffix = output.suffix.lower() if output else ""
-    form = form or next((name for name in SUFFIXES if SUFFIXES[name] == suffix), "markdown")
+    if output and output.endswith(("/", os.sep)):
+        raise click.UsageError(f"{output} is a folder. Name the file to write.")
+    path = user_path(output) if output and output != "-" else None
+    form = form or _FORMATS.get(path.suffix.lower() if path else "", "markdown")
     relay = common.open_relay(no_mask=no_mask)
     content = export(relay, common.session_of(relay, source), form).encode()
-    if output and output != Path("-"):
-        output.write_bytes(content)
+    if path:
+        save_export(relay, path, content)
     else:
         click.echo(content, nl=False)

@@ -11,7 +11,7 @@ from agent_relay.relay.handoff import describe, hand_off
 from agent_relay.relay.workspace import Workspace
 
 
-@click.command("handoff")
+@common.command("handoff")
 @common.source_argument
 @click.option("--to", "cli", type=common.CliName(), required=True, help="The CLI that goes on.")
 @common.max_tokens_option

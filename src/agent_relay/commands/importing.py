@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from agent_relay.commands import common
+from agent_relay.config import user_path
 from agent_relay.errors import RelayError
 from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
@@ -20,7 +21,7 @@ LONG_SESSION = 500
 PREPARED = 5
 
 
-@click.command("import")
+@common.command("import")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @common.json_option
 def import_command(paths: tuple[Path, ...], as_json: bool) -> None:
@@ -32,7 +33,7 @@ def import_command(paths: tuple[Path, ...], as_json: bool) -> None:
     transcripts, errors = [] if paths else discover(), []
     for path in paths:
         try:
-            transcripts += transcripts_at(path)
+            transcripts += transcripts_at(user_path(path))
         except RelayError as error:
             errors.append(str(error))
     attempts = import_transcripts(relay, transcripts, revive=bool(paths))

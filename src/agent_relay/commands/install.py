@@ -9,7 +9,7 @@ from agent_relay.commands import common
 from agent_relay.relay import wiring
 
 
-@click.command("install")
+@common.command("install")
 @click.argument("cli", type=common.CliName())
 def install_command(cli: str) -> None:
     """Add our hooks and MCP server to a CLI's own settings.
@@ -25,7 +25,7 @@ def install_command(cli: str) -> None:
         common.remark(f"Already installed in {clis.title(cli)}.")
 
 
-@click.command("uninstall")
+@common.command("uninstall")
 @click.argument("cli", type=common.CliName())
 def uninstall_command(cli: str) -> None:
     """Take out of a CLI's settings what `install` added."""

@@ -1,6 +1,8 @@
 """The table of commands. A command's module is imported only when it is used."""
 
+import os
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -69,6 +71,9 @@ def load(name: str) -> click.Command:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """What the user or their machine can put right is a message, not a traceback."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed, as by `<&-`
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
     try:
         yield
     except (RelayError, OSError, UnicodeEncodeError, sqlite3.DatabaseError) as error:

@@ -32,7 +32,7 @@ class Terminal:
         return click.confirm(printable(f"agent-relay: {question}"), default=default, err=True)
 
 
-@click.command(
+@common.command(
     "run",
     context_settings={"allow_interspersed_args": False, "help_option_names": ["-h", "--help"]},
 )
@@ -129,6 +129,8 @@ def _task(words: tuple[str, ...]) -> str:
     # Otherwise `--pipeline FILE "task" --dry-run` would run, with the option in its task.
     if len(words) > 1:
         raise click.UsageError("Put the task in quotes, and all options before it.")
+    if words and not words[0].strip():
+        raise click.UsageError("The task is empty. Give it, or leave it out to resume.")
     return words[0] if words else ""
 
 

@@ -10,6 +10,7 @@ import click
 
 from agent_relay import clock
 from agent_relay.commands import common
+from agent_relay.config import user_path
 from agent_relay.model.messages import Role
 from agent_relay.model.text import printable
 from agent_relay.relay import Relay
@@ -31,7 +32,7 @@ def _moment(ctx: click.Context, param: click.Parameter, text: str | None) -> int
     return moment + clock.DAY if through_that_day else moment
 
 
-@click.command("search", context_settings={"ignore_unknown_options": True})
+@common.command("search", context_settings={"ignore_unknown_options": True})
 @click.argument("query", nargs=-1, required=True)
 @common.all_projects_option
 @click.option("--project", metavar="FOLDER", default=".", help="Another project than this one.")
@@ -63,7 +64,11 @@ def search_command(
     Prompts, replies, commands, edits and tool output are searched. Any text is a valid QUERY, and
     words in double quotes must follow one another. Put -- before a query that looks like an option.
     """
-    relay, workspace = common.open_relay(no_mask=no_mask), Workspace.at(project)
+    if all_projects and project != ".":
+        raise click.UsageError("--project and --all-projects exclude each other.")
+    relay, workspace = common.open_relay(no_mask=no_mask), Workspace.at(user_path(project))
+    if workspace.git_dir and not workspace.workdir.exists():  # a deleted project can be searched
+        raise click.UsageError(f"There is no {workspace.workdir}. Give --project a folder's path.")
     filters = Filters(
         project=None if all_projects or session else workspace.project,
         sessions=[common.session_of(relay, session).id] if session else None,

@@ -10,7 +10,7 @@ from agent_relay.commands import common
 from agent_relay.errors import RelayError
 
 
-@click.command("serve")
+@common.command("serve")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port",

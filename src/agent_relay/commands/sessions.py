@@ -13,7 +13,7 @@ LISTED = 50
 MOST = 10**9
 
 
-@click.command("sessions")
+@common.command("sessions")
 @common.all_projects_option
 @click.option(
     "--limit",

@@ -17,7 +17,7 @@ FOLDED_LINES = 12
 _DIFF_COLOURS = {"+": "green", "-": "red"}
 
 
-@click.command("show")
+@common.command("show")
 @common.source_argument
 @click.option("--full", is_flag=True, help="Do not fold long commands, diffs and output.")
 @common.mask_option

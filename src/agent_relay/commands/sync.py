@@ -13,7 +13,7 @@ from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sync.key import Key
 
 
-@click.command("sync")
+@common.command("sync")
 @click.argument("remote", required=False, metavar="[REMOTE | key]", type=click.Path())
 @click.option(
     "--set",
@@ -45,6 +45,10 @@ def sync_command(
       agent-relay sync key          # prints the key, which it creates if need be
       agent-relay sync key --set    # on the other machine
     """
+    if remote == "-":
+        raise click.UsageError("Sync cannot go to standard output. Name a folder or an S3 URL.")
+    if remote:  # " s3://…" and "Key" would be new folders in the project
+        remote = "key" if remote.strip().lower() == "key" else remote.strip()
     if new_key is not None and remote != "key":
         raise click.UsageError("--set goes with `sync key`.")
     if (remote == "key" and (name or leave or repair)) or (leave and (remote or name or repair)):
@@ -53,7 +57,7 @@ def sync_command(
     if new_key is not None:
         if kept := save_key(relay.home, Key.parse(_read(new_key), "That")):
             common.remark(f"The key that it replaces is kept as {kept}.")
-        if os.environ.get(KEY_VARIABLE):
+        if os.environ.get(KEY_VARIABLE, "").strip():
             common.remark(f"{KEY_VARIABLE} is set, and comes first.")
         _answer({"saved": True}, "The key is saved.", as_json)
     elif remote == "key":

@@ -1,5 +1,6 @@
 """Identifiers. Derived ones are the same on every machine."""
 
+import re
 from _blake2 import blake2b  # `hashlib` has the same one, but first loads OpenSSL
 from uuid import uuid4
 
@@ -15,3 +16,7 @@ def derived_uuid(seed: str) -> str:
 
 def random_uuid() -> str:
     return str(uuid4())
+
+
+def is_uuid(text: str) -> bool:
+    return re.fullmatch(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text) is not None

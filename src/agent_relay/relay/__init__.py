@@ -7,7 +7,7 @@ from typing import Self
 from agent_relay import clis
 from agent_relay.clis.tools import ToolNames
 from agent_relay.closing import Closing
-from agent_relay.config import default_home, load_config
+from agent_relay.config import default_home, load_config, user_path
 from agent_relay.memory import secrets
 from agent_relay.model.messages import Message
 from agent_relay.model.text import one_line
@@ -23,7 +23,7 @@ Remark = Callable[[str], None]
 
 
 def home_folder(given: Path | str | None) -> Path:
-    return Path(given).expanduser().absolute() if given else default_home()
+    return user_path(given).absolute() if given else default_home()
 
 
 class Relay(Closing):

@@ -13,6 +13,7 @@ from agent_relay.export.records import MessageRecord, from_record
 from agent_relay.model.ids import derived_uuid, digest
 from agent_relay.model.messages import Message
 from agent_relay.relay import Relay
+from agent_relay.relay.importing import EXPORT, transcripts_in
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
 
@@ -21,6 +22,7 @@ Format = Literal["markdown", "json", "html"]
 SUFFIXES: dict[Format, str] = {"markdown": ".md", "json": ".json", "html": ".html"}
 
 _KEY = "export:"
+_SQLITE = b"SQLite format 3\0"
 _WRITERS = {"markdown": "markdown", "json": "records", "html": "html"}
 _Export = Annotated[list[MessageRecord], msgspec.Meta(min_length=1)]
 
@@ -36,6 +38,23 @@ def export(relay: Relay, session: Session, form: Format) -> str:
     # A writer's libraries load only for its own format.
     write = getattr(import_module(f"agent_relay.export.{_WRITERS[form]}"), f"to_{form}")
     return str(write(relay.title(session), conversation(relay, session.id)))
+
+
+def save_export(relay: Relay, path: Path, content: bytes) -> None:
+    """It replaces a file, but none that may be the only copy of a conversation."""
+    if path.is_file() and (kind := _irreplaceable(relay, path.resolve())):
+        raise RelayError(f"{path} is {kind}, which the export would destroy. Name another file.")
+    path.write_bytes(content)
+
+
+def _irreplaceable(relay: Relay, path: Path) -> str:
+    # First, since closing a file of the store would drop SQLite's locks.
+    if path.is_relative_to(relay.home.resolve()) and path.suffix not in (".md", ".html"):
+        return "a file in our home"
+    with path.open("rb") as file:
+        if file.read(len(_SQLITE)) == _SQLITE:
+            return "a database"
+    return "a transcript" if any(t.cli != EXPORT for t in transcripts_in(path)) else ""
 
 
 def import_export(relay: Relay, path: Path) -> tuple[str, int]:

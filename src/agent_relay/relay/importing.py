@@ -45,9 +45,13 @@ class Imported(Struct):
 
 def transcripts_at(path: Path) -> list[Transcript]:
     """A file must be a transcript; in a folder, other files are passed over."""
+    if path.is_fifo():
+        raise RelayError(f"{path} is a pipe. Save the transcript to a file, and name that.")
     path = Path(os.path.realpath(path))
     if path.is_dir():
-        found = [t for file in sorted(path.rglob("*")) if file.is_file() for t in _try(file)]
+        found = [
+            t for file in sorted(path.rglob("*")) if file.is_file() for t in transcripts_in(file)
+        ]
         if not found:
             raise RelayError(f"{path} holds no transcript of {_cli_titles()}.")
         return oldest_first(found)
@@ -63,6 +67,14 @@ def transcripts_at(path: Path) -> list[Transcript]:
             " Run `agent-relay import` without a path to find theirs."
         )
     return found
+
+
+def transcripts_in(file: Path) -> list[Transcript]:
+    """None if it is another kind of file, or cannot be read."""
+    try:
+        return _recognise(file)
+    except UNREADABLE:
+        return []
 
 
 def import_transcripts(
@@ -133,13 +145,6 @@ def _recognise(path: Path) -> list[Transcript]:
         return list(filter(None, [file_transcript(EXPORT, path)]))
     found = (clis.transcripts(name).recognise(path, head) for name in clis.REGISTRY)
     return next(filter(None, found), [])
-
-
-def _try(path: Path) -> list[Transcript]:
-    try:
-        return _recognise(path)
-    except UNREADABLE:
-        return []
 
 
 def _unreadable(path: Path | str, error: Exception) -> str:

@@ -1,10 +1,11 @@
 """Which session the user means: the one they name, or the current one."""
 
 import os
-from pathlib import Path
 
 from agent_relay import clis, clock
+from agent_relay.config import user_path
 from agent_relay.errors import RelayError
+from agent_relay.model.ids import is_uuid
 from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay, Remark
@@ -15,6 +16,7 @@ from agent_relay.relay.workspace import SESSION_FILE, Workspace, project_of
 from agent_relay.store.sessions import Session, is_session_id
 
 SESSION_VARIABLE = "AGENT_SESSION_ID"
+SHORTEST_SURE_START = 4
 
 
 class UnknownSessionError(RelayError):
@@ -23,7 +25,7 @@ class UnknownSessionError(RelayError):
 
 def resolve(relay: Relay, source: str | None, workspace: Workspace, remark: Remark) -> Session:
     """The session of a SOURCE, with all that its threads hold by now."""
-    if source:
+    if source is not None:
         session = find_session(relay, source, remark)
     elif current := (
         current_session(relay, workspace, remark) or newest_session(relay, workspace, remark)
@@ -39,8 +41,12 @@ def resolve(relay: Relay, source: str | None, workspace: Workspace, remark: Rema
     return relay.store.sessions.get(session.id) or session
 
 
-def find_session(relay: Relay, source: str, remark: Remark) -> Session:
-    """By id, transcript file, native id or the start of an id, in that order."""
+def find_session(relay: Relay, source: str, remark: Remark, *, cautious: bool = False) -> Session:
+    """By id, transcript file, native id or the start of an id, in that order.
+
+    `cautious` takes no start that may fit by chance, as `job-1` fits `job-12`.
+    """
+    source = source if os.path.isfile(source) else source.strip()
     if not source:  # as from a shell variable that is not set; as a path it means this folder
         raise RelayError("The session's name is empty. `agent-relay sessions` lists their ids.")
     sessions = relay.store.sessions
@@ -51,9 +57,11 @@ def find_session(relay: Relay, source: str, remark: Remark) -> Session:
             raise RelayError(
                 f"{source} is a folder. Name one transcript, or `agent-relay import` them all."
             )
-        return _import(relay, transcripts_at(Path(source)), remark)
+        return _import(relay, transcripts_at(user_path(source)), remark)
     ids = [thread.session for thread in relay.store.threads.named(source)]
-    matches = list(filter(None, map(sessions.get, ids))) or sessions.starting_with(source.lower())
+    starting = sessions.starting_with(source.lower())
+    meant = [s for s in starting if not cautious or _surely_means(source.lower(), s.id)]
+    matches = list(filter(None, map(sessions.get, ids))) or meant
     if len(matches) > 1:
         choices = ", ".join(session.id for session in matches)
         raise RelayError(f"{source!r} fits several sessions ({choices}). Give more of the id.")
@@ -62,10 +70,18 @@ def find_session(relay: Relay, source: str, remark: Remark) -> Session:
     for name in clis.REGISTRY:
         if transcript := clis.transcripts(name).find(source):
             return _import(relay, [transcript], remark)
+    if starting:
+        raise UnknownSessionError(
+            f"{source!r} is only the start of {starting[0].id}. Give all of it."
+        )
     raise UnknownSessionError(
         f"There is no session, thread or file {source!r}."
         " `agent-relay sessions --all-projects` lists the sessions."
     )
+
+
+def _surely_means(start: str, session_id: str) -> bool:
+    return start == session_id or (is_uuid(session_id) and len(start) >= SHORTEST_SURE_START)
 
 
 def current_session(relay: Relay, workspace: Workspace, remark: Remark) -> Session | None:

@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 
 from agent_relay.clis.claude import flags, live
-from agent_relay.clis.claude.paths import is_uuid, project_folder
+from agent_relay.clis.claude.paths import project_folder
 from agent_relay.clis.claude.settings import load_settings
 from agent_relay.clis.claude.transcripts import TRANSCRIPTS
 from agent_relay.clis.common.arguments import Scan
 from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
+from agent_relay.model.ids import is_uuid
 from agent_relay.model.threads import Transcript, UsageLimit
 
 HEAD_BYTES = 1 << 16

@@ -1,7 +1,6 @@
 """Where Claude Code keeps things."""
 
 import os
-import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -59,10 +58,6 @@ def folder_name(workdir: str) -> str:
     for unit in units:
         checksum = (checksum * 31 + unit + 2**31) % 2**32 - 2**31
     return f"{name[:MAX_FOLDER_NAME]}-{_in_base_36(abs(checksum))}"
-
-
-def is_uuid(text: str) -> bool:
-    return re.fullmatch(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text) is not None
 
 
 def _stem(name: str) -> str:

@@ -12,7 +12,6 @@ from msgspec.json import Decoder
 from agent_relay.clis.claude import live, settings
 from agent_relay.clis.claude.flags import scan_flags
 from agent_relay.clis.claude.paths import (
-    is_uuid,
     project_folder,
     project_folders,
     projects_home,
@@ -28,7 +27,7 @@ from agent_relay.clis.protocols.transcripts import Area, Destination, Transcript
 from agent_relay.clis.tools import ToolNames
 from agent_relay.errors import RelayError
 from agent_relay.files import append_lines, replace_file
-from agent_relay.model.ids import random_uuid
+from agent_relay.model.ids import is_uuid, random_uuid
 from agent_relay.model.messages import Turn
 from agent_relay.model.threads import Batch, Header, Transcript
 

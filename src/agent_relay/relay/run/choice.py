@@ -89,10 +89,10 @@ class Seat(ExitStack):
 
     def _named(self, source: str) -> str:
         try:
-            return find_session(self._run.relay, source, self._run.console.remark).id
+            return find_session(self._run.relay, source, self._run.console.remark, cautious=True).id
         except UnknownSessionError:
             self._run.console.remark(f"There is no session {source!r} yet, so this run starts it.")
-            return source
+            return source.strip()
 
     def _unsurprising(self) -> str:
         relay, console = self._run.relay, self._run.console
