@@ -45,10 +45,7 @@ def sync_command(
       agent-relay sync key          # prints the key, which it creates if need be
       agent-relay sync key --set    # on the other machine
     """
-    if remote == "-":
-        raise click.UsageError("Sync cannot go to standard output. Name a folder or an S3 URL.")
-    if remote:  # " s3://…" and "Key" would be new folders in the project
-        remote = "key" if remote.strip().lower() == "key" else remote.strip()
+    remote = remote and _as_meant(remote)
     if new_key is not None and remote != "key":
         raise click.UsageError("--set goes with `sync key`.")
     if (remote == "key" and (name or leave or repair)) or (leave and (remote or name or repair)):
@@ -72,6 +69,13 @@ def sync_command(
         for text in dict.fromkeys([*report.notices, *report.problems]):
             common.remark(text)
         sys.exit(1 if report.problems else 0)
+
+
+def _as_meant(remote: str) -> str:
+    """`-`, `Key` and an address after a space would each be a new folder in the project."""
+    if (remote := remote.strip()) == "-":
+        raise click.UsageError("Sync cannot go to standard output. Name a folder or an S3 URL.")
+    return "key" if remote.lower() == "key" else remote
 
 
 def _read(given: str) -> str:
