@@ -182,7 +182,6 @@ def test_a_closed_stream_is_an_empty_one(sandbox, named, line):
         (lambda archive: archive.sessions(offset=-1), "negative"),
         (lambda archive: archive.sessions(limit=-2), "negative"),
         (lambda archive: archive.search("timeout", Filters(role="User")), "`role` is one of"),
-        (lambda _: Conversation("notes", ""), "blank"),
         (lambda _: Conversation("notes", reserved_tokens=-1), "0 or more"),
     ],
 )

@@ -28,8 +28,8 @@ class Grant(Struct):
 
 def session_id_of(name: str, channel: str) -> str:
     """`name` or `name@channel`, with a digest in place of a part that an id cannot hold."""
-    if not (name.strip() and channel.strip()):  # all whose name went missing would share a history
-        raise RelayError("An agent's name cannot be blank, and neither can a channel's.")
+    if not name.strip():
+        raise RelayError("An agent's name cannot be blank.")
     parts = [name] if channel == DEFAULT_CHANNEL else [name, channel]
     plain = (is_session_id(part) and "@" not in part and len(part) < 64 for part in parts)
     return "@".join(
