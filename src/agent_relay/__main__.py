@@ -30,9 +30,8 @@ def _short_life() -> Iterator[None]:
 
     @atexit.register  # before any other, so that it runs after them
     def leave() -> None:
-        if isinstance(status, int):
-            for stream in filter(None, [sys.stdout, sys.stderr]):
-                stream.flush()
+        # Output that is lost must not pass for success: Python's own exit then reports it.
+        if isinstance(status, int) and (_flush_output() or status):
             os._exit(status)
 
     try:
@@ -42,6 +41,15 @@ def _short_life() -> Iterator[None]:
     except SystemExit as end:
         status = end.code
         raise
+
+
+def _flush_output() -> bool:
+    try:
+        for stream in filter(None, [sys.stderr, sys.stdout]):
+            stream.flush()
+    except OSError:
+        return False
+    return True
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 import sys
 
+import pytest
+
 FAILING_WHILE_LOADING = """
 import sys
 from agent_relay.__main__ import agent_relay
@@ -35,3 +37,13 @@ def test_the_quick_exit_keeps_the_status_the_output_and_other_exit_handlers(sand
     done = sandbox.run(sys.executable, "-c", script, check=False)
 
     assert (done.returncode, done.stdout) == (7, "unflushed\n")
+
+
+@pytest.mark.parametrize("status", [0, 7])
+def test_output_that_cannot_be_written_is_a_failure_without_a_traceback(sandbox, status):
+    ending = f"print('lost') or __import__('os').close(1) or SystemExit({status})"
+
+    done = sandbox.run(sys.executable, "-c", FAILING_WHILE_LOADING.format(ending), check=False)
+
+    assert done.returncode == (status or 120)  # Python's own, with which it names the cause
+    assert "Traceback" not in done.stderr
