@@ -134,3 +134,13 @@ def test_an_argument_that_is_named_as_a_secret_is_masked(relay, project):
     for text in answers:
         assert "walrus\n[masked secret" in text
         assert "Zq8x" not in text
+
+
+def test_a_damaged_store_is_named_in_a_result(relay):
+    relay.close()
+    relay.store.path.write_text("no database " * 100)
+
+    _, (answer,) = ask(("search", {"query": "walrus"}))
+
+    assert "not a database" in answer
+    assert "agent-relay doctor" in answer

@@ -1,5 +1,6 @@
 """The tools that an agent sees."""
 
+import sqlite3
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any, Literal
@@ -69,5 +70,7 @@ def _as_ours(tool: Callable[..., str]) -> Callable[..., str]:
             return tagged(tool(**arguments).removeprefix(tagged("")))
         except RelayError as error:
             raise ToolError(str(error)) from error
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise ToolError(f"{error}. Try again, or run `agent-relay doctor`.") from error
 
     return answer
