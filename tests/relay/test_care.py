@@ -471,3 +471,17 @@ def test_a_pruned_session_can_be_forgotten(relay, agent_relay):
 
     assert "Forgot session session" in agent_relay("forget", "session").stdout
     assert care.restore(relay.home, backup).forgotten == ["session"]
+
+
+def test_restore_follows_a_link_to_the_store(tmp_path):
+    with Relay.open() as relay:
+        stored(relay, [user("early")], "early")
+        care.back_up(relay)
+        stored(relay, [user("late")], "late")
+    relay.store.path.symlink_to(relay.store.path.rename(tmp_path / "elsewhere.db"))
+
+    care.restore(relay.home)
+
+    with Relay.open() as restored:
+        assert ids(restored) == {"early"}
+    assert relay.store.path.is_symlink()

@@ -1,3 +1,4 @@
+import os
 import sqlite3
 import stat
 import sys
@@ -188,3 +189,12 @@ def test_a_checkpoint_leaves_alone_a_commit_that_races_it(relay, monkeypatch, lo
 
     assert relay.store.sessions.get("session")
     assert path.stat().st_size < 600_000
+
+
+def test_the_log_stays_short_under_few_but_large_writes(relay, monkeypatch):
+    monkeypatch.setattr(database, "MAX_LOG_BYTES", 1_000_000)
+
+    for number in range(30):
+        stored(relay, [user(f"{number} " + "zebra " * 50_000)])
+
+    assert os.path.getsize(relay.store.db.log) < 2_000_000

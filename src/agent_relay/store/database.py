@@ -19,6 +19,7 @@ PAUSE_SECONDS = 0.11
 """A writer that waits tries again every tenth of a second, and SQLite keeps no queue."""
 FLUSH_CHANGES = 1000
 """Rows. Fewer are copied from the log in no time."""
+MAX_LOG_BYTES = 32 << 20
 
 AMONG = "IN (SELECT value FROM json_each(?))"
 """Takes a `json_list`, which has no length limit."""
@@ -28,19 +29,20 @@ _NEW_FILE = """
     PRAGMA page_size = 8192;            -- most messages then fit one page
     PRAGMA auto_vacuum = INCREMENTAL;   -- so the file can shrink without being rewritten
 """
-_SETTINGS = """
+_SETTINGS = f"""
     PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON;          -- `forget` relies on all freed space being blank
     PRAGMA cache_size = -8000;          -- kB: a batch of messages is written once, at its commit
-    PRAGMA wal_autocheckpoint = 4000;   -- pages: batches share many, which are then copied once
-    PRAGMA journal_size_limit = 33554432;  -- or the log stays at its peak
+    PRAGMA wal_autocheckpoint = 0;      -- `checkpoint` says why we make our own
+    PRAGMA journal_size_limit = {MAX_LOG_BYTES};  -- or the log stays at its peak
 """
 
 
 class Database(sqlite3.Connection):
     path: Path
+    log: str
     _flush: Background[None] | None = None
-    _flushed_changes = 0
+    _next_flush = FLUSH_CHANGES
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -66,20 +68,28 @@ class Database(sqlite3.Connection):
         return int(self.execute(f"PRAGMA {name}").fetchone()[0])
 
     def close(self) -> None:
-        if self._flush:
-            self._flush.wait()
+        self._await_flush()
         super().close()
 
     def _flush_soon(self) -> None:
-        """Copy the log into the file now, or a later commit or the close would have to wait for it.
+        """Copy the log into the file while we go on. If that fails, the next flush makes up for it.
 
-        If that fails, they do it after all, and report the cause.
+        The log starts anew only once all of it is copied, so a long one is waited for.
         """
-        is_flushing = self._flush and self._flush.is_alive()
-        if not is_flushing and self.total_changes - self._flushed_changes >= FLUSH_CHANGES:
-            self._flushed_changes = self.total_changes
-            # SQLite flushes the file only after a pass during which nothing was written.
-            self._flush = Background(lambda: checkpoint(self.path, "PASSIVE", "PASSIVE"))
+        is_long = os.path.exists(self.log) and os.path.getsize(self.log) > MAX_LOG_BYTES
+        if is_long:
+            self._await_flush()
+        elif self.total_changes < self._next_flush or (self._flush and self._flush.is_alive()):
+            return
+        self._next_flush = self.total_changes + FLUSH_CHANGES
+        # SQLite flushes the file only after a pass during which nothing was written.
+        self._flush = Background(lambda: checkpoint(self.path, "PASSIVE", "PASSIVE"))
+        if is_long:
+            self._await_flush()
+
+    def _await_flush(self) -> None:
+        if self._flush:
+            self._flush.wait()
 
 
 def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
@@ -89,7 +99,7 @@ def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
     db = sqlite3.connect(
         path, timeout=patience, isolation_level=None, check_same_thread=False, factory=Database
     )
-    db.path = path.absolute()
+    db.path, db.log = path.absolute(), log_of(path)
     try:
         db.executescript(_SETTINGS)
         if not db.pragma("page_count"):
@@ -105,6 +115,10 @@ def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
 
 def json_list(values: Iterable[object]) -> str:
     return msgspec.json.encode(list(values)).decode()
+
+
+def log_of(path: Path) -> str:
+    return f"{os.path.realpath(path)}-wal"
 
 
 def checkpoint(path: Path, *modes: str) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from agent_relay.errors import RelayError
-from agent_relay.store.database import BUSY_SECONDS, MIGRATIONS, checkpoint
+from agent_relay.store.database import BUSY_SECONDS, MIGRATIONS, checkpoint, log_of
 from agent_relay.store.health import first_damage
 
 DRAFT = ".draft"
@@ -96,7 +96,7 @@ def _saving(store: Path, aside: Path) -> Iterator[None]:
             source.backup(copy)
         _flush(draft)
         yield
-        shutil.copy(f"{store}-wal", f"{draft}-wal")
+        shutil.copy(log_of(store), log_of(draft))
         with _alone(draft) as copy:
             copy.execute(_WITHOUT_LOG)
 
