@@ -46,7 +46,10 @@ class Database(sqlite3.Connection):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Take the write lock first, so that what is read inside stays true. Inner ones join."""
+        """Take the write lock first, so that what is read inside stays true. Inner ones join.
+
+        Only these keep the log short, so any write that may be large belongs in one.
+        """
         if self.in_transaction:
             yield
             return

@@ -90,7 +90,8 @@ class Messages:
 
     def set_usage(self, message: Message, usage: Usage) -> None:
         body = _encode(msgspec.structs.replace(message, usage=usage))
-        self._db.execute("UPDATE messages SET body = ? WHERE id = ?", (body, message.id))
+        with self._db.transaction():
+            self._db.execute("UPDATE messages SET body = ? WHERE id = ?", (body, message.id))
 
     def set_live(self, session: str, keys: Iterable[str], *, live: bool) -> None:
         """Take messages off the live branch, or put them back."""

@@ -21,10 +21,9 @@ class State:
         self, name: str, value: object, session: str | None = None, *, derived: bool = False
     ) -> None:
         """Names are global. A value goes with its `session` and, if `derived`, with a rewind."""
-        self._db.execute(
-            "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)",
-            (name, session, derived, msgspec.json.encode(value)),
-        )
+        row = (name, session, derived, msgspec.json.encode(value))
+        with self._db.transaction():
+            self._db.execute("INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)", row)
 
     def delete(self, name: str) -> None:
         self._db.execute("DELETE FROM state WHERE name = ?", (name,))
