@@ -10,7 +10,7 @@ from itertools import count
 
 from benchmarks.bench import COST_UNITS, STOPWATCH, Table, measure, measure_floor, ratio
 from benchmarks.corpus import FOLDERS, place
-from benchmarks.peers import install
+from benchmarks.peers import install, install_ours
 from benchmarks.synthetic import FORMATS
 from tests.support.clis import DRIVERS
 from tests.support.sandbox import CLI_BIN
@@ -25,6 +25,12 @@ from tandem.cli import StateStore, _pair_session
 store, (cli, native_id) = StateStore(), sys.argv[1:]
 pair = _pair_session(store, os.getcwd(), cli, ["claude", "codex"])
 store.set_native_session_id(pair.tandem_id, cli, native_id)
+"""
+WITHOUT_BRIEF = """
+import sys, types
+from agent_relay.__main__ import agent_relay
+sys.modules["agent_relay.relay.briefing"] = types.SimpleNamespace(handoff_brief=lambda *_: "")
+agent_relay()
 """
 
 
@@ -48,9 +54,9 @@ def everyday_switch(bench):
     return table
 
 
-def _compare(bench, ours, theirs):
-    ours, theirs, floor = bench.race(ours, theirs, partial(ours, measure_floor))
-    return ours, theirs, ratio(theirs.wall_ms, ours.wall_ms), floor.wall
+def _compare(bench, ours, theirs, *lesser):
+    ours, theirs, *lesser = bench.race(ours, theirs, *lesser, partial(ours, measure_floor))
+    return ours, theirs, ratio(theirs.wall_ms, ours.wall_ms), *(cost.wall for cost in lesser)
 
 
 @contextmanager
@@ -84,14 +90,22 @@ def _tandem_switch(box, thread, target):
 def first_handoff(bench):
     table = Table(
         f"First handoff of a real transcript, into an empty store ({COST_UNITS})",
-        ["Direction", "Transcript", "agent-relay", "session-migrate", "Speed-up", "Floor"],
+        [
+            "Direction",
+            "Transcript",
+            "agent-relay",
+            "session-migrate",
+            "Speed-up",
+            "With no brief or masking",
+            "Floor",
+        ],
     )
     for source, target in DIRECTIONS:
         for wanted in (MB // 10, 4 * MB):
             size, packed = _nearest(bench, source, wanted)
             attempts = (
                 partial(_first, bench, command_for, packed, source, target)
-                for command_for in (_our_first, _migrate_first)
+                for command_for in (_our_first, _migrate_first, _bare_first)
             )
             table.add(f"{source} → {target}", f"{size / MB:.2f} MB", *_compare(bench, *attempts))
     return table
@@ -118,6 +132,11 @@ def _first(bench, command_for, packed, source, target, measure=measure):
 
 def _our_first(box, native_id, source, target):
     return ["agent-relay", "handoff", native_id, "--to", target]
+
+
+def _bare_first(*arguments):
+    _, *words = _our_first(*arguments)
+    return [install_ours() / "python", "-c", WITHOUT_BRIEF, *words, "--no-mask"]
 
 
 def _migrate_first(box, native_id, source, target):
