@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_relay.memory import secrets
 from agent_relay.memory.secrets import has_placeholder, mask, mask_message
 from tests.support.builders import tool
 from tests.support.keys import FORMATS, make_key
 
 SURROUNDINGS = ["{}", "KEY={}\n", '"k": "{}",', "密钥是{}。", "a\\n{} b", "\x1b[31m{}\x1b[0m"]
+NAMES = "|".join([secrets._KEY_NAMES, *secrets._PASSWORD_NAMES])
 RANDOM = base64.b64encode(random.Random(1).randbytes(30)).decode()
 
 
@@ -100,6 +102,16 @@ def test_an_argument_is_known_by_its_name():
     masked = mask_message(tool("deploy", arguments)[0]).calls[0].arguments
 
     assert masked == arguments | {"env": [{"API_KEY": "[masked secret: key]"}]}
+
+
+@given(st.from_regex(f"([a-z]{{2,20}}_)?({NAMES})", fullmatch=True), st.booleans())
+def test_a_name_that_marks_a_secret_in_text_does_so_for_an_argument(name, upper):
+    name, value = name.upper() if upper else name, make_key("openrouter")[-32:]
+
+    masked = mask_message(tool("deploy", {name: value})[0]).calls[0].arguments
+
+    assert value not in mask(f"{name}={value}")
+    assert has_placeholder(masked[name])
 
 
 def test_a_key_is_masked_also_as_an_arguments_name():

@@ -58,6 +58,8 @@ _PRIVATE_KEY = (
 _URL_PASSWORD = r"://[^\s/:@\"']{0,64}:([^\s/@\"'$<{*%][^\s/@\"']{5,128})@"
 _AUTHORIZATION = r"\b(?:[Bb]earer|Basic) ([\w.~+/=-]{20,})"
 _KEY_NAMES = "(?:api|access|secret|account|private)[_-]?key(?:_base)?|secret|token"
+_PASSWORD_NAMES = ("password", "passwd")
+_NAME_ENDINGS = ("key", "key_base", "secret", "token", *_PASSWORD_NAMES)
 _IDENTIFIER = r"(?:(?:[A-Z]?[a-z]{3,}+|[A-Z]{3,}+|[vV])\d{0,2}+[_/-]*+|[_/-])++"
 _SHORTEST = 16
 _SHORTEST_KEY = 20
@@ -75,7 +77,7 @@ def mask(text: str) -> str:
     if "@" in text and "://" in text:
         text = _hide("password", _URL_PASSWORD, text, _is_chosen)
     if "assw" in text or "ASSW" in text:
-        text = _hide("password", _named("password|passwd", 8), text, _is_random)
+        text = _hide("password", _named("|".join(_PASSWORD_NAMES), 8), text, _is_random)
     return text
 
 
@@ -114,7 +116,7 @@ def _mask_named(value: Any, name: str, mask: Callable[[str], str]) -> Any:
         return {mask(key): _mask_named(item, key, mask) for key, item in value.items()}
     if isinstance(value, list):
         return [_mask_named(item, name, mask) for item in value]
-    if isinstance(value, str) and name.lower().endswith(("key", "secret", "token", "password")):
+    if isinstance(value, str) and name.lower().endswith(_NAME_ENDINGS):
         return mask(f"{name[-_SHORTEST:].replace('=', '')}={value}").partition("=")[2]
     return value
 
