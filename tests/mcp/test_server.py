@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from subprocess import PIPE
+from threading import Thread
 
 import anyio
 import pytest
@@ -104,6 +105,24 @@ def test_half_an_emoji_gets_an_answer_and_the_server_ends_with_its_input(agent, 
     server = serve_hook(sandbox, agent.payload("UserPromptSubmit", prompt="cut \ud83d"))
     server.stdin.close()
     assert server.wait(60) == 0
+
+
+def test_a_client_may_write_many_requests_before_it_reads(agent, sandbox, relay, project):
+    builders.stored(relay, [long := builders.user("a " * 10_000)], "ours", project)
+    server = serve_hook(sandbox, agent.payload("Stop"))
+    fetch = {"name": "fetch", "arguments": {"ids": [long.id]}}
+    requests = [
+        {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": fetch}
+        for number in range(2, 42)
+    ]
+    lines = "".join(f"{json.dumps(request):1000000}\n" for request in requests)
+    writer = Thread(target=print, args=[lines], kwargs={"file": server.stdin}, daemon=True)
+
+    writer.start()
+
+    wait_until(lambda: not writer.is_alive())
+    replies = [json.loads(server.stdout.readline()) for _ in requests]
+    assert all("a a a" in reply["result"]["content"][0]["text"] for reply in replies)
 
 
 def test_what_a_library_prints_misses_the_wire(agent, sandbox):

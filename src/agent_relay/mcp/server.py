@@ -1,7 +1,6 @@
 """The MCP server. It uses the SDK's low level, since every tool call waits for it."""
 
 import asyncio
-import os
 from threading import Thread
 from typing import Any
 
@@ -38,15 +37,13 @@ class RelayServer:
 
     def run(self) -> None:
         """On standard input and output, until the input ends."""
-        with open(os.dup(1), "w", encoding="utf-8", newline="\n") as wire:
-            os.dup2(2, 1)  # what a library prints must miss the wire
-            anyio.run(self._serve, _Unthreaded(wire))
+        anyio.run(self._serve)
 
-    async def _serve(self, output: anyio.AsyncFile[str]) -> None:
+    async def _serve(self) -> None:
         server = Server(
             SERVER, instructions=INSTRUCTIONS, on_list_tools=self._list, on_call_tool=self._call
         )
-        async with stdio_server(stdout=output) as (requests, replies):
+        async with stdio_server() as (requests, replies):
             await server.run(requests, replies, server.create_initialization_options())
 
     async def _list(self, *_: object) -> ListToolsResult:
@@ -82,13 +79,3 @@ class RelayServer:
             self._follow_up.cancel()
         worker = Thread(target=self._hooks.follow_up, daemon=True)
         self._follow_up = asyncio.get_running_loop().call_later(LULL_SECONDS, worker.start)
-
-
-class _Unthreaded(anyio.AsyncFile[str]):
-    """The client is waiting to read, so a reply is spared two trips to a thread."""
-
-    async def write(self, text: Any) -> int:
-        return self.wrapped.write(text)
-
-    async def flush(self) -> None:
-        self.wrapped.flush()
