@@ -14,7 +14,7 @@ from agent_relay.model.messages import Usage
 from agent_relay.relay import Relay, care
 from agent_relay.relay.search import search
 from agent_relay.store import database
-from agent_relay.store.care import removal
+from agent_relay.store.care import erasure, removal
 from agent_relay.store.care.erasure import erase_remains
 from tests.support.builders import stored, user
 from tests.support.remains import files_contain
@@ -176,6 +176,25 @@ def test_erasing_harms_nothing_that_another_writes_and_checkpoints_meanwhile(rel
 
     assert is_sound(relay)
     assert_kept(relay, SESSIONS, written)
+
+
+def test_emptying_the_log_leaves_alone_a_commit_that_races_it(relay, monkeypatch):
+    """Had that commit started the log anew, SQLite might take it for copied and lose it."""
+    checkpoint, sizes = erasure._checkpoint, []
+
+    def commit_first(log, mode):
+        if mode != "TRUNCATE" or sizes:
+            return checkpoint(log, mode)
+        stored(relay, [user("zebra " * 100_000)])
+        done = checkpoint(log, mode)
+        sizes.append(relay.store.path.stat().st_size)
+        return done
+
+    monkeypatch.setattr(erasure, "_checkpoint", commit_first)
+    erase_remains(relay.store)
+
+    assert sizes[0] < 600_000 < relay.store.path.stat().st_size
+    assert os.path.getsize(relay.store.db.log) == 0
 
 
 def test_forget_erases_from_a_store_that_another_program_has_rewritten(relay):

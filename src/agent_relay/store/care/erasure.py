@@ -10,7 +10,7 @@ import os
 import sqlite3
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cache
 from io import FileIO
@@ -41,7 +41,7 @@ def erase_remains(store: Store) -> None:
         if lock.pragma("data_version") != version:  # a writer may have moved a page past us
             lock.take_turns(_blank_gaps(file, lock, log, patience))
         os.fsync(file)
-        for _ in _checkpoint(log, "TRUNCATE", patience):
+        for _ in _until(lambda: _empty_log(lock, log, patience), patience):
             time.sleep(PAUSE_SECONDS)
 
 
@@ -59,7 +59,7 @@ def _blank_gaps(
     mapped = (size - reserved) // _MAP_ENTRY_SIZE
     for map_page in range(2, lock.pragma("page_count"), mapped + 1):
         # With no writer and nothing left to copy from the log, nobody else writes to the file.
-        yield from _checkpoint(log, "PASSIVE", patience)
+        yield from _copy_log(log, patience)
         count = max(0, min(mapped, lock.pragma("page_count") - map_page))
         entries = _read(file, (map_page - 1) * size, count * _MAP_ENTRY_SIZE)
         for before, kind in enumerate(entries[::_MAP_ENTRY_SIZE], map_page):
@@ -86,13 +86,28 @@ def _read(file: FileIO, offset: int, size: int) -> bytes:
     return file.read(size)
 
 
-def _checkpoint(log: sqlite3.Connection, mode: str, patience: float) -> Iterator[None]:
-    """Copy the whole log into the file. Yields each time that a reader has been in the way."""
+def _copy_log(log: sqlite3.Connection, patience: float) -> Iterator[None]:
+    """Steps to take under the write lock, after which all of the log is in the file."""
+    return _until(lambda: _checkpoint(log, "PASSIVE"), patience)
+
+
+def _empty_log(lock: Database, log: sqlite3.Connection, patience: float) -> bool:
+    """With the open read that `database.checkpoint` explains. A copied log is free of it."""
+    lock.take_turns(_copy_log(log, patience))
+    with lock:
+        lock.executescript("BEGIN; PRAGMA schema_version")
+        return _checkpoint(log, "TRUNCATE")
+
+
+def _checkpoint(log: sqlite3.Connection, mode: str) -> bool:
+    busy, frames, copied = log.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
+    return not busy and frames == copied
+
+
+def _until(succeeds: Callable[[], bool], patience: float) -> Iterator[None]:
+    """Yields each time that another program has been in the way."""
     deadline = time.monotonic() + patience
-    while True:
-        busy, frames, copied = log.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
-        if not busy and frames == copied:
-            return
+    while not succeeds():
         if time.monotonic() > deadline:
             raise RelayError(
                 "The session is removed, but a program that is reading the store keeps its text"
