@@ -1,7 +1,12 @@
 """Claude Code."""
 
+import time
+
 from tests.support.clis.base import RealCli, by_age
 from tests.support.models import Anthropic, Call
+from tests.support.waiting import wait_until
+
+FIRST_WRITE_SECONDS = 1
 
 
 class Claude(RealCli):
@@ -11,6 +16,7 @@ class Claude(RealCli):
     full_window = 380_000
 
     def set_up(self):
+        self.model.latency = self._await_first_write
         self.box.env.update(
             ANTHROPIC_BASE_URL=self.model.url,
             # A plan's token: with an API key there are no usage limits to meet.
@@ -28,6 +34,16 @@ class Claude(RealCli):
         permissions = {"defaultMode": "acceptEdits", "allow": ["Bash"]}
         still = {"spinnerTipsEnabled": False, "prefersReducedMotion": True}  # tips come at random
         self.write_json(".claude/settings.json", {"permissions": permissions} | still)
+
+    def _await_first_write(self, request):
+        """A new transcript is empty for a tenth of a second, in which no real model answers."""
+        if request.purpose == "turn" and not request.texts("assistant") and not request.calls:
+            end = time.monotonic() + FIRST_WRITE_SECONDS  # a run may keep no transcript here
+            wait_until(lambda: self._has_a_message(request) or time.monotonic() > end)
+
+    def _has_a_message(self, request):
+        own = (path for path in self.transcripts() if path.stem in str(request.body["metadata"]))
+        return any(b'"parentUuid"' in path.read_bytes() for path in own)
 
     def purpose_of(self, request):
         if "a <summary> block" in request.latest:

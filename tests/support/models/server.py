@@ -32,6 +32,8 @@ class StandIn:
         self.requests: list[Request] = []
         self.responder: Responder = lambda request: None
         """Asked before the script. It may block; None leaves the request to the script."""
+        self.latency: Callable[[Request], None] = lambda request: None
+        """Blocks for as long as any real model would take."""
         self.pending: list[Reply] = []
         self._purpose_of = purpose_of
         self._lock = threading.Lock()
@@ -81,6 +83,7 @@ class StandIn:
         if self.window and request.tokens > self.window:
             request.refused = f"too long: {request.tokens} tokens in a window of {self.window}"
             return self.api.fail(request, Reply(error="too_long"))
+        self.latency(request)
         reply = _as_reply(self.responder(request) or self._take(request))
         reply = replace(reply, input_tokens=reply.input_tokens or request.tokens)
         response = (self.api.fail if reply.error else self.api.answer)(request, reply)
