@@ -111,7 +111,7 @@ class Moment:
         )
 
     def _due_brief(self, event: HookEvent) -> str:
-        """Any hook carries it, should the one after the compaction never have run."""
+        """A later hook carries it, should the one after the compaction never have run."""
         return self._brief() if self._window.brief_due and not event.asks_for_brief else ""
 
     def _standing_brief(self) -> str:
