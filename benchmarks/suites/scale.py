@@ -218,17 +218,17 @@ def care(bench, box, session):
     home = box.home / ".agent-relay"
     store, copy = home / "sessions.db", box.root / "copy"
     yield ALL, "Floor: a read of the store", _timed(_read, store)
-    yield ALL, "Floor: a copy of the store", _timed(_copy, store, copy)
+    yield ALL, "A plain copy of the store", _timed(_copy, store, copy)
     copy.unlink()
     copying = _timed(_copy_and_check, store, copy)
-    yield ALL, "Floor of `backup`: SQLite's own copy and check", copying
+    yield ALL, "Beside `backup`: SQLite's own copy and check", copying
     yield ALL, "`backup`", _once(box, "backup")
     locked, overwriting = _overwrite(copy, store)
     copy.unlink()
-    yield ALL, "Floor of `restore`: the same, and SQLite's own overwriting", copying + overwriting
+    yield ALL, "Beside `restore`: the same, and SQLite's own overwriting", copying + overwriting
     restoring, waited = _beside_a_writer(store, box, "restore")
     yield ALL, "`restore`", restoring
-    yield ALL, "Floor of a writer's wait: that overwriting's transaction", locked
+    yield ALL, "Beside a writer's wait: that overwriting's transaction", locked
     yield ALL, "A writer's longest wait during `restore`", waited
     shutil.rmtree(home / "backups")
     yield ALL, "`forget`", _once(box, "forget", session, "--yes")
