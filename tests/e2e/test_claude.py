@@ -12,7 +12,7 @@ from agent_relay.clis.claude.launcher import LAUNCHER
 from agent_relay.clis.claude.paths import project_folder
 from agent_relay.clis.claude.transcripts import TRANSCRIPTS
 from agent_relay.model.messages import Text
-from tests.clis.claude.samples import read_whole, rich_conversation
+from tests.clis.claude.samples import TOOLS, read_whole, rich_conversation
 from tests.support.builders import assistant, run, stored, user
 from tests.support.corpus import corpus_files
 from tests.support.models import Reply
@@ -39,8 +39,13 @@ def sessions(agent_relay):
     return lambda: json.loads(agent_relay("sessions", "--json").stdout)
 
 
+def batches_of(native_id):
+    """Several if Claude Code writes while we read."""
+    return list(TRANSCRIPTS.read(TRANSCRIPTS.find(native_id), b"", TOOLS))
+
+
 def messages_of(native_id):
-    return read_whole(TRANSCRIPTS.find(native_id)).messages
+    return [message for batch in batches_of(native_id) for message in batch.messages]
 
 
 def add_foreign_turn(relay, session):
@@ -179,8 +184,8 @@ def test_a_rewound_turn_leaves_the_live_branch(claude):
     screen.close()
     wait_until(lambda: not TRANSCRIPTS.is_open(thread))
 
-    batch = read_whole(TRANSCRIPTS.find(thread))
-    live = [m.text for m in batch.messages if m.spoken and m.key not in batch.rewound]
+    rewound = {key for batch in batches_of(thread) for key in batch.rewound or ()}
+    live = [m.text for m in messages_of(thread) if m.spoken and m.key not in rewound]
     assert live == ["Keep this.", "First answer.", "Do this instead.", "Third answer."]
 
 
