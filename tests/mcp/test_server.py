@@ -115,8 +115,8 @@ def test_a_client_may_write_many_requests_before_it_reads(agent, sandbox, relay,
         {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": fetch}
         for number in range(2, 42)
     ]
-    lines = "".join(f"{json.dumps(request):1000000}\n" for request in requests)
-    writer = Thread(target=print, args=[lines], kwargs={"file": server.stdin}, daemon=True)
+    lines = "\n".join(json.dumps(request).ljust(1_000_000) for request in requests)
+    writer = Thread(target=lambda: print(lines, file=server.stdin, flush=True), daemon=True)
 
     writer.start()
 
