@@ -124,6 +124,11 @@ def log_of(path: Path) -> str:
     return f"{os.path.realpath(path)}-wal"
 
 
+def begin_read(db: sqlite3.Connection) -> None:
+    """Hold the store as it is now, which `BEGIN` alone puts off until the first query."""
+    db.executescript("BEGIN; PRAGMA schema_version")
+
+
 def checkpoint(path: Path, *modes: str) -> None:
     """Copy the log into the file, in a pass for each mode. It waits for nobody.
 
@@ -137,7 +142,7 @@ def checkpoint(path: Path, *modes: str) -> None:
     ):
         db.executescript("PRAGMA schema_version; PRAGMA busy_timeout = 0")  # opening may wait
         for mode in modes:
-            reader.executescript("BEGIN; PRAGMA schema_version")
+            begin_read(reader)
             db.executescript(f"PRAGMA wal_checkpoint({mode})")
             reader.rollback()
 

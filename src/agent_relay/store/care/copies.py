@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from agent_relay.errors import RelayError
-from agent_relay.store.database import BUSY_SECONDS, MIGRATIONS, checkpoint, log_of
+from agent_relay.store.database import BUSY_SECONDS, MIGRATIONS, begin_read, checkpoint, log_of
 from agent_relay.store.health import first_damage
 
 DRAFT = ".draft"
@@ -91,7 +91,7 @@ def _saving(store: Path, aside: Path) -> Iterator[None]:
     """Copy the store while others write. Leaving, under the write lock, adds what they wrote."""
     with _draft_of(aside) as draft, _opened(store) as source:
         # For as long as this reads, all that is written stays in the log.
-        source.executescript("BEGIN; PRAGMA schema_version")
+        begin_read(source)
         with _alone(draft) as copy:
             source.backup(copy)
         _flush(draft)

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from agent_relay.errors import RelayError
 from agent_relay.store import Store
-from agent_relay.store.database import PAUSE_SECONDS, TURN_SECONDS, Database, connect
+from agent_relay.store.database import PAUSE_SECONDS, TURN_SECONDS, Database, begin_read, connect
 
 _HEADER_SIZES = {2: 12, 5: 12, 10: 8, 13: 8}
 """Of a b-tree page, by its first byte."""
@@ -95,7 +95,7 @@ def _empty_log(lock: Database, log: sqlite3.Connection, patience: float) -> bool
     """With the open read that `database.checkpoint` explains. A copied log is free of it."""
     lock.take_turns(_copy_log(log, patience))
     with lock:
-        lock.executescript("BEGIN; PRAGMA schema_version")
+        begin_read(lock)
         return _checkpoint(log, "TRUNCATE")
 
 
