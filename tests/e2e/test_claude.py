@@ -184,8 +184,9 @@ def test_a_rewound_turn_leaves_the_live_branch(claude):
     screen.close()
     wait_until(lambda: not TRANSCRIPTS.is_open(thread))
 
-    rewound = {key for batch in batches_of(thread) for key in batch.rewound or ()}
-    live = [m.text for m in messages_of(thread) if m.spoken and m.key not in rewound]
+    batches = batches_of(thread)
+    *_, rewound = (batch.rewound for batch in batches if batch.rewound is not None)
+    live = [m.text for b in batches for m in b.messages if m.spoken and m.key not in rewound]
     assert live == ["Keep this.", "First answer.", "Do this instead.", "Third answer."]
 
 
