@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agent_relay.config import ContextConfig
 from agent_relay.memory.brief.layout import Cap
-from agent_relay.memory.ledger.words import Pins
+from agent_relay.memory.ledger.rules import Pins
 from agent_relay.memory.secrets import mask
 from tests.support.brief_coverage import EDITED, TOUCHED_NEXT, TYPED, coverage, histories, share
 from tests.support.builders import assistant, compaction, edit, read, run, tool, user

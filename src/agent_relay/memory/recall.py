@@ -115,7 +115,7 @@ def _about(ledger: Ledger, file: File, view: View) -> list[Fact]:
 
 def _history(ledger: Ledger, file: File, changes: list[Change]) -> Iterator[Fact]:
     name = file.name
-    for rule in [rule for rule in ledger.words.rules.values() if holds(rule.text, name)][-1:]:
+    for rule in [rule for rule in ledger.rules.typed.values() if holds(rule.text, name)][-1:]:
         yield Fact(f"rule:{rule.id}", rule.id, f"#{rule.id} the user: {rule.text}")
     for note in reversed(ledger.notes):
         if note.path == file.path or holds(note.text, name):

@@ -19,6 +19,8 @@ class _Part(Struct, frozen=True, omit_defaults=True, tag_field="type"):
 
 class Text(_Part, frozen=True, tag="text"):
     text: str
+    quoted: bool = False
+    """In a prompt, but not the user's own wording: pasted, attached or written by a program."""
 
 
 class Reasoning(_Part, frozen=True, tag="reasoning"):
@@ -40,11 +42,24 @@ class ToolCall(_Part, frozen=True, tag="call"):
     arguments: dict[str, Any]
 
 
+class Job(Struct, frozen=True, omit_defaults=True):
+    """Work that can outlast the call that began it: a background command, or another agent's."""
+
+    kind: Literal["command", "agent"]
+    handle: str = ""
+    """What the CLI calls it, which joins its start, its polls and its end."""
+    state: Literal["running", "ended", "stopped"] = "ended"
+    """`stopped` is before it could finish, so with no outcome."""
+
+
 class ToolResult(_Part, frozen=True, tag="result"):
     call_id: str
+    """Empty in a *report*, which arrives unasked: a job's end, or a message from another agent."""
     text: str
     failed: bool = False
     exit_code: int | None = None
+    job: Job | None = None
+    """The job that it tells of. Once that has ended, `failed` and `exit_code` are the job's."""
 
 
 class Compaction(_Part, frozen=True, tag="compaction"):
@@ -96,6 +111,11 @@ class Message(Struct, omit_defaults=True, kw_only=True):
     def text(self) -> str:
         """What was said or returned: no reasoning and no calls."""
         return "\n\n".join([p.text for p in self.parts if isinstance(p, (Text, ToolResult))])
+
+    @property
+    def own_words(self) -> str:
+        """The text without what it only quotes."""
+        return "\n\n".join([p.text for p in self.parts if isinstance(p, Text) and not p.quoted])
 
     @property
     def calls(self) -> list[ToolCall]:

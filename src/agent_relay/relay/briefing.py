@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from agent_relay.errors import RelayError
 from agent_relay.memory.brief.glossary import REACH, Reserve, reserve
 from agent_relay.memory.brief.layout import Cap
-from agent_relay.memory.brief.quoting import in_force
 from agent_relay.memory.brief.render import TOOLS, render
 from agent_relay.memory.ledger.fold import FORMAT, Ledger
-from agent_relay.memory.ledger.words import Pins
+from agent_relay.memory.ledger.rules import Pins
 from agent_relay.model.messages import Message
 from agent_relay.model.text import printable, well_formed
 from agent_relay.relay import Relay
@@ -119,7 +118,7 @@ class Briefing:
     def rules(self) -> list[StandingRule]:
         """The pinned rules and then the typed ones, masked."""
         pins, mask = self.pins(), self._relay.mask
-        typed = in_force(self.ledger().words, pins.retired)
+        typed = self.ledger().rules.in_force(pins.retired)
         return [
             *(StandingRule(mask(text), None) for text in pins.added),
             *(StandingRule(mask(rule.text), rule.id) for rule in typed),
@@ -150,7 +149,7 @@ class Briefing:
                 raise RelayError(f"{count} {which!r}. `agent-relay pin` lists the rules.")
         ledger, texts, mask = self.ledger(), {rule.text for rule in chosen}, self._relay.mask
         typed = [
-            replace(r, id=ledger.seen) for r in ledger.words.rules.values() if mask(r.text) in texts
+            replace(r, id=ledger.seen) for r in ledger.rules.typed.values() if mask(r.text) in texts
         ]
         with self._store.transaction():
             pins = self.pins()

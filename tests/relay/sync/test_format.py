@@ -8,7 +8,7 @@ import pyrage
 import pytest
 import zstandard
 
-from agent_relay.memory.ledger.words import Pins
+from agent_relay.memory.ledger.rules import Pins
 from agent_relay.relay.briefing import Briefing
 from tests.support.machines import segments
 

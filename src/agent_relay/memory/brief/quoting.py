@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from agent_relay.memory.brief.layout import Entry, Section
-from agent_relay.memory.ledger.words import WHOLE, Quote, Rule, Words, ranked
+from agent_relay.memory.ledger.rules import Rule, Rules, ranked
+from agent_relay.memory.ledger.words import WHOLE, Quote, Words
 from agent_relay.memory.wording import cut, ends
 
 GAP = " […] "
@@ -15,6 +16,7 @@ class Quoter:
     def __init__(
         self,
         words: Words,
+        rules: Rules,
         retired: list[Rule],
         goal: Section,
         typed: Section,
@@ -26,7 +28,7 @@ class Quoter:
         self._retired, self._mask, self._quoted = retired, mask, quoted or ""
         self._goal_section, self._section = goal, typed
         self._goal = words.goal if self.is_quoting else None
-        self._rules = in_force(words, retired)
+        self._rules = rules.in_force(retired)
         newest = {request.text: request for request in words.requests if self.is_quoting}
         self._texts = {
             request.id: self._current(request)
@@ -76,9 +78,3 @@ class Quoter:
         parts = GAP.join(filter(None, [start, *rules]))
         is_all = 0 < len(whole) <= len(parts) and all(text in whole for text in rules)
         return Entry(message_id, f"#{message_id} {whole if is_all else parts}")
-
-
-def in_force(words: Words, retired: list[Rule]) -> list[Rule]:
-    """A rule that is typed again after it was retired holds again."""
-    until = {rule.text: rule.id for rule in retired}
-    return [rule for rule in words.rules.values() if rule.id > until.get(rule.text, -1)]

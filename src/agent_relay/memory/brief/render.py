@@ -13,16 +13,8 @@ from agent_relay.memory.brief.layout import Cap, Entry, Page
 from agent_relay.memory.brief.quoting import Quoter
 from agent_relay.memory.ledger.changes import by_cause, describe, is_aside
 from agent_relay.memory.ledger.fold import Ledger
-from agent_relay.memory.ledger.words import (
-    DEMANDING,
-    FORBIDDING,
-    LASTING,
-    LONGEST,
-    WHOLE,
-    Grant,
-    Pins,
-    is_slight,
-)
+from agent_relay.memory.ledger.rules import DEMANDING, FORBIDDING, LASTING, Grant, Pins
+from agent_relay.memory.ledger.words import LONGEST, WHOLE, is_slight
 from agent_relay.memory.ledger.worklog import File
 from agent_relay.memory.wording import ends, excerpt
 from agent_relay.model.messages import Message, tagged
@@ -69,7 +61,7 @@ def render(
     draft.fill(draft.archive, [Entry(0, reach)], 0.1)
     logging = config.strategy == "hybrid" and config.keep_action_log
     causes = list(islice(_causes(ledger), config.action_log_limit if logging else 0))
-    quoter = Quoter(ledger.words, pins.retired, draft.goal, draft.typed, mask, quoted)
+    quoter = Quoter(ledger.words, ledger.rules, pins.retired, draft.goal, draft.typed, mask, quoted)
     draft.share_out(ledger, quoter, causes, recent)
     return str(draft)
 
@@ -106,7 +98,7 @@ class _Draft(Page):
         reasoned = [entry for worth, entry in causes if worth > 1]
         edited = [file for file in reversed(ledger.work.files.values()) if file.changes]
         others = [file for file in reversed(ledger.work.files.values()) if not file.changes]
-        grants = [_grant(grant, quoter.is_quoting) for grant in reversed(ledger.words.grants)]
+        grants = [_grant(grant, quoter.is_quoting) for grant in reversed(ledger.rules.grants)]
         # "Yes, do that" means nothing without the words that it answers.
         is_reply = any(
             len(request.text.encode()) <= REPLY for request in ledger.words.requests[-1:]

@@ -2,6 +2,7 @@
 
 import re
 from itertools import takewhile
+from typing import Literal
 
 from msgspec import Struct
 
@@ -37,6 +38,9 @@ class Run(Struct, array_like=True):
     """Such as `pytest`, `go test` or `npm run lint`."""
     check: list[str]
     """The program and the operands of its test, build or lint command, if it has one."""
+    outcome: Literal["passed", "failed", "running", "unknown"] = "passed"
+    commits: bool = False
+    """It made a git commit."""
     error: str = ""
     closed_by: int = 0
     """The run that got past this one's error."""
@@ -58,14 +62,16 @@ class Runs(Struct):
     latest: int = 0
 
     def add(self, message_id: int, effects: Effects, result: ToolResult) -> Run | None:
-        """Returns the run if it failed."""
+        """Returns the run that began or ended with this result, if one did."""
+        if not effects.programs:
+            return None
         check = [word.rstrip("./") for word in effects.check[:20] if word[:1] != "-"]
         self.latest = message_id
         run = Run(message_id, as_one_line(effects.command), _tool(effects), check)
         name = " ".join(check) or run.command
         earlier = self.passed.pop(name, None)
         if has_failed(result, effects):
-            run.error = error_line(result.text) or NO_OUTPUT
+            run.outcome, run.error = "failed", error_line(result.text) or NO_OUTPUT
             self.failures = [*self.failures[1 - MAX_RUNS :], run]
             return run
         for failure in self.failures:
@@ -73,13 +79,14 @@ class Runs(Struct):
                 failure.command == run.command or (check and covers(check, failure.check))
             ):
                 failure.closed_by = message_id
+        run.commits = any(words[:2] == ["git", "commit"] for words in effects.programs)
         run.times += earlier.times if earlier else 0
         if any(map(run.command.__contains__, _PUBLISHERS)):
             run.made = excerpt(" ".join(re.findall(_PUBLISHED, result.text[:_EDGE])), COMMAND_WIDTH)
         self.passed[name] = run
         if len(self.passed) > MAX_RUNS:
             del self.passed[next(iter(self.passed))]
-        return None
+        return run
 
     def open_failures(self) -> list[Run]:
         """The newest first. We call none open that its tool has since run past in any form."""
@@ -124,6 +131,11 @@ def _tells(run: Run) -> bool:
 
 def _id(run: Run) -> int:
     return run.id
+
+
+def carried_out(effects: Effects, result: ToolResult) -> Effects:
+    """The part of a call's effects that really happened."""
+    return effects if not result.failed or (effects.programs and result.exit_code) else Effects()
 
 
 def has_failed(result: ToolResult, effects: Effects) -> bool:

@@ -1,6 +1,6 @@
 """What a session has besides messages: its title, its kind, its parent and its pins."""
 
-from agent_relay.memory.ledger.words import Pins, Rule
+from agent_relay.memory.ledger.rules import Pins, Rule
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
 from agent_relay.store.sync.segments import Facts
