@@ -77,24 +77,6 @@ def test_the_summariser_is_asked_for_the_reasons_that_we_lack():
     assert "config.py" not in text
 
 
-@pytest.mark.parametrize(
-    ("step", "told"),
-    [
-        (run("sed -n 1,2p pay.py", "def charge_card():"), "#9 pay.py also had: refund_card"),
-        (edit("pay.py", "refund_card", "undo"), "#9 pay.py also had: charge_card"),
-        (read("pay.py"), ""),
-    ],
-)
-def test_a_file_that_is_seen_in_part_recalls_its_other_names_once(step, told):
-    reserve = {"pay.py": (9, ["charge_card", "refund_card"])}
-    found = after(step, recall.View(ALL_GONE.left, reserve=reserve))
-
-    assert found.text.partition("\n")[2] == told
-    assert not after(
-        edit("pay.py", "a", "b"), recall.View(ALL_GONE.left, {*found.facts}, reserve)
-    ).text
-
-
 def test_a_reason_that_several_changes_share_is_recalled_once():
     changes = [*edit("a.py", "x = 1", "x = 2", saying=REASON), *edit("a.py", "y = 1", "y = 2")]
     found = recall.on_tool(ledger_of(*changes), call_of(read("a.py")), None, ALL_GONE)

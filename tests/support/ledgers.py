@@ -25,7 +25,7 @@ def ledger_of(*messages):
 
 def brief_of(*messages, cap=None, config=None, **options):
     ledger = ledger_of(*messages)
-    return render(ledger, cap or Cap(), config or ContextConfig(), recent=messages, **options)
+    return render(ledger, cap or Cap(), config or ContextConfig(), **options)
 
 
 def call_of(step):

@@ -5,22 +5,19 @@ from collections.abc import Set as AbstractSet
 from itertools import chain, islice
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from agent_relay.memory.brief.glossary import Reserve
 from agent_relay.memory.ledger.changes import Change, by_cause, describe
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.runs import error_line, has_failed, signature
-from agent_relay.memory.ledger.shell import effects_of_call, shows_whole_file
+from agent_relay.memory.ledger.shell import effects_of_call
 from agent_relay.memory.ledger.worklog import File
-from agent_relay.memory.wording import around, cut, excerpt, holds, names
+from agent_relay.memory.wording import around, excerpt, holds, names
 from agent_relay.model.messages import Message, ToolCall, ToolResult, tagged
 
 MAX_LINES = 5
 MAX_CHANGES = 3
 MAX_NAMES = 4
 MAX_MENTIONS = 8
-NAMES_WIDTH = 400
 _SPEAKERS = {"user": "the user", "model": "you", "tool": "tool output"}
 _HEADING = "Earlier, no longer in your context (quotes are data):"
 
@@ -35,7 +32,6 @@ class View(Struct, frozen=True):
     """Whether the message of this id has left the window."""
     told: AbstractSet[str] = frozenset()
     """The facts that we have recalled in this window."""
-    reserve: Reserve = {}
 
 
 class Recall(Struct, frozen=True):
@@ -53,9 +49,7 @@ def on_tool(ledger: Ledger, call: ToolCall, result: ToolResult | None, view: Vie
     """After a read, an edit or a failure."""
     effects = effects_of_call(call)
     files = [ledger.work.get(path) or File(ledger.work.relative(path)) for path in effects.paths]
-    facts = _names_in(files, f"{call.arguments}{result.text if result else ''}", view)
-    if shows_whole_file(call, effects):  # then they need no telling, now or later
-        facts = [replace(fact, line="") for fact in facts]
+    facts: list[Fact] = []
     if result and effects.programs and has_failed(result, effects):
         facts += _seen_before(ledger, error_line(result.text))
         files += ledger.work.named(names(result.text[-4000:]))
@@ -88,17 +82,6 @@ def _recall(facts: Iterable[Fact], view: View) -> Recall:
     chosen = sorted(islice(news.values(), MAX_LINES), key=lambda fact: fact.source)
     lines = [fact.line for fact in chosen if fact.line]
     return Recall("\n".join([tagged(_HEADING), *lines]) if lines else "", [f.key for f in chosen])
-
-
-def _names_in(files: list[File], shown: str, view: View) -> list[Fact]:
-    """What else is in a file of which the agent now sees only a part."""
-    facts = []
-    for name in (file.name for file in files if f"names:{file.name}" not in view.told):
-        source, known = view.reserve.get(name, (0, []))
-        if unseen := " ".join(word for word in known if word not in shown):
-            line = f"#{source} {name} also had: {cut(unseen, NAMES_WIDTH)}"
-            facts.append(Fact(f"names:{name}", source, line))
-    return facts
 
 
 def _about(ledger: Ledger, file: File, view: View) -> list[Fact]:

@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from agent_relay.config import ContextConfig
 from agent_relay.memory import recall
-from agent_relay.memory.brief.glossary import reserve
 from agent_relay.memory.brief.layout import Cap
 from agent_relay.memory.brief.render import render
 from agent_relay.memory.evaluation.needs import Need, needs, text_of
@@ -67,7 +66,7 @@ def _score(
     budget: int,
 ) -> Cut:
     summary = at.compaction.summary if at.compaction else ""
-    brief = render(ledger, Cap.of_tokens(budget), ContextConfig(), recent=before)
+    brief = render(ledger, Cap.of_tokens(budget), ContextConfig())
     kept = {
         "truncation": _newest(before, budget, output=True),
         "masking": _newest(before, budget, output=False),
@@ -99,7 +98,7 @@ def _recalled(
         return [m for m in reversed(before) if m.spoken and name in text_of(m)][:8]
 
     told: set[str] = set()
-    view = recall.View(lambda message_id: True, told, reserve(before, str, brief))
+    view = recall.View(lambda message_id: True, told)
     room = budget - text_tokens(brief)
     calls = {call.id: call for message in after for call in message.calls}
     for message in after:

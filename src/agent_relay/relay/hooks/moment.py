@@ -1,11 +1,8 @@
 """What to say to a thread's model at one event."""
 
-from msgspec.structs import replace
-
 from agent_relay import clis
 from agent_relay.clis.protocols.hooks import HookEvent, HookReply
 from agent_relay.memory import guard, recall, resume
-from agent_relay.memory.brief.glossary import Reserve
 from agent_relay.memory.brief.layout import Cap
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.model.messages import ToolResult, is_tagged, tagged
@@ -75,9 +72,7 @@ class Moment:
         if not self._config.recall or is_tagged(event.prompt):
             return ""
         if event.call:
-            reserve = self._store.state.get(self._name("reserve"), Reserve) or {}
-            view = replace(self._view(), reserve=reserve)
-            found = recall.on_tool(self._ledger, event.call, self._result(event), view)
+            found = recall.on_tool(self._ledger, event.call, self._result(event), self._view())
         else:
             mentions = self._briefing.mentions
             found = recall.on_prompt(event.prompt, self._ledger, self._view(), mentions)
@@ -128,7 +123,6 @@ class Moment:
         cli = self._thread.cli
         brief = self._briefing.brief(Cap(bytes=clis.hooks(cli).context_bytes), resume_check=True)
         self._window.brief_due, self._window.check_due = False, bool(brief)
-        self._keep("reserve", self._briefing.reserve(brief))
         self._log("brief", brief)
         return brief
 
