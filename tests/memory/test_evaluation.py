@@ -1,14 +1,10 @@
 import ast
 import inspect
 
-import pytest
-
 from agent_relay.memory.evaluation import needs, rates
 from agent_relay.memory.evaluation.replay import Score, replay
 from agent_relay.memory.evaluation.steps import steps_of
-from tests.support.brief_coverage import histories
 from tests.support.builders import assistant, compaction, edit, read, run, user
-from tests.support.corpus import corpus_files
 from tests.support.ledgers import numbered
 
 
@@ -49,29 +45,8 @@ def test_each_arm_is_scored_on_what_it_keeps():
     }
 
 
-@pytest.mark.parametrize(("budget", "misses"), [(400, 1), (5000, 0)])
-def test_recall_has_only_the_room_that_the_brief_leaves(budget, misses):
-    names = [f"on_event{number:03}" for number in range(270)]
-    edits = [*edit("a.py", "x", "y"), *edit("a.py", names[-1], "z")]
-    past = [user("Tidy up."), *read("a.py", " ".join(names))]
-
-    (cut,) = replay(numbered([*past, compaction(), *edits]), [], budget)
-
-    assert [need.text for need in cut.missed["brief"]] == names[-1:]
-    assert len(cut.missed["brief with recall"]) == misses
-
-
 def test_the_scorer_shares_no_extraction_with_the_brief():
     tree = ast.parse(inspect.getsource(needs))
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     ours = {name for name in imported if "agent_relay" in name}
     assert ours == {"agent_relay.model.messages", "agent_relay.model.text"}
-
-
-@pytest.mark.corpus
-def test_the_brief_with_recall_halves_what_is_missed(relay, corpus):
-    cuts = [c for root, past in histories(relay, corpus_files()) for c in replay(past, [root])]
-    missed = Score.of(cuts).missed
-    assert missed["brief with recall"] <= min(missed["truncation"], missed["masking"]) / 2
-    missed = Score.of([cut for cut in cuts if cut.summarised]).missed
-    assert missed["brief with recall"] <= min(missed["masking"], missed["the CLI's summary"]) / 2

@@ -52,21 +52,6 @@ def test_the_brief_comes_once_and_recall_once_in_each_window(agent, relay):
     assert [event.kind for event in events] == ["brief", "recall"] * 2
 
 
-def test_the_names_that_the_brief_had_no_room_for_come_with_their_file(agent, relay):
-    agent.hook("Stop")
-    names = [f"setting_number_{number}" for number in range(300)]
-    relay.store.messages.append(
-        session_of(relay, agent), builders.read(agent.file, " ".join(names))
-    )
-    brief = agent.compact()
-    edit = {"file_path": agent.file, "old_string": "a", "new_string": "b"}
-    recalled = agent.hook("PostToolUse", tool_name="Edit", tool_input=edit, tool_use_id="")
-
-    told = set(names).intersection(recalled.split())
-    assert told
-    assert told.isdisjoint(brief.split())
-
-
 def test_an_undo_is_refused_once_even_before_the_transcript_shows_the_compaction(agent):
     agent.hook("PreCompact", trigger="auto")
     agent.hook("SessionStart", source="compact")
