@@ -48,10 +48,21 @@ class Run(Struct, array_like=True):
     """How often it has passed since it last failed."""
     made: str = ""
     """The commit or the pull request that it reported."""
+    summary: str = ""
+    """The output's own verdict, such as `12 passed in 0.4s`."""
+    handle: str = ""
+    """What the CLI calls it while it runs in the background."""
 
     @property
     def is_open_check(self) -> bool:
         return bool(self.check) and not self.closed_by
+
+
+class Publication(Struct, array_like=True):
+    id: int
+    kind: Literal["commit", "push", "pull request", "merge"]
+    text: str
+    """What the record shows of its hash, branch, subject and address."""
 
 
 class Runs(Struct):
@@ -60,6 +71,16 @@ class Runs(Struct):
     failures: list[Run] = []
     passed: dict[str, Run] = {}
     latest: int = 0
+    published: list[Publication] = []
+
+    def checks(self) -> list[Run]:
+        """The latest run of each check that can still be stated, newest first."""
+        runs = [*self.open_failures(), *self.passed.values()]
+        return sorted((run for run in runs if run.check), key=_id, reverse=True)
+
+    def running(self) -> list[Run]:
+        """The commands that nothing has settled yet, newest first."""
+        return [run for run in reversed(self.passed.values()) if run.outcome == "running"]
 
     def add(self, message_id: int, effects: Effects, result: ToolResult) -> Run | None:
         """Returns the run that began or ended with this result, if one did."""
@@ -83,6 +104,9 @@ class Runs(Struct):
         run.times += earlier.times if earlier else 0
         if any(map(run.command.__contains__, _PUBLISHERS)):
             run.made = excerpt(" ".join(re.findall(_PUBLISHED, result.text[:_EDGE])), COMMAND_WIDTH)
+        if run.made:
+            made = Publication(message_id, "commit" if run.commits else "pull request", run.made)
+            self.published = [*self.published[1 - MAX_RUNS :], made]
         self.passed[name] = run
         if len(self.passed) > MAX_RUNS:
             del self.passed[next(iter(self.passed))]

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from itertools import pairwise
+from typing import Literal
 
 from msgspec import Struct
 
@@ -39,6 +40,10 @@ class Effects(Struct):
     edits: list[Edit] = []
     restored: list[str] = []
     """Files that git puts back."""
+    copies: list[tuple[str, str]] = []
+    """Each file that it copies, and where to. The copy is also among the edits, with no lines."""
+    stashes: list[Literal["push", "pop"]] = []
+    """What it does with git's stash, in order. To apply one counts as `pop`."""
     named: list[str] = []
     """Other files among the arguments."""
     programs: list[list[str]] = []
@@ -152,6 +157,11 @@ def _add(effects: Effects, words: list[str], workdir: str) -> None:
         effects.edits += [Edit("delete", path) for path in files]
     elif (program == "mv" or words[:2] == ["git", "mv"]) and len(files) == 2:
         effects.edits.append(Edit("move", files[0], new=files[1]))
+    elif program == "cp" and len(files) == 2:
+        effects.copies.append((files[0], files[1]))
+        effects.edits.append(Edit("write", files[1]))
+    elif words[:2] == ["git", "stash"] and {"list", "show", "drop"}.isdisjoint(words):
+        effects.stashes.append("push" if {"pop", "apply"}.isdisjoint(words) else "pop")
     elif words[:2] in (["git", "restore"], ["git", "checkout"]) and "--staged" not in words:
         effects.restored += files
     elif program == "git" and operands and operands[0] in _GIT_QUERIES:
