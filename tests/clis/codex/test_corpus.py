@@ -34,7 +34,7 @@ def test_all_is_understood_and_every_result_has_its_call(path):
 
     assert not sum(batch.skipped for batch in read)
     assert len({message.key for message in messages}) == len(messages)
-    assert called >= {message.result.call_id for message in messages if message.result}
+    assert {"", *called} >= {message.result.call_id for message in messages if message.result}
     assert not any(m.text.startswith(("<", "# Context", "# AGENTS")) for m in messages if m.typed)
 
 

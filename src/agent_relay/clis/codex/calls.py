@@ -8,7 +8,7 @@ from typing import Any
 from agent_relay.clis.codex.records import Change
 from agent_relay.clis.common.jsonl import decode
 from agent_relay.clis.tools import ToolNames
-from agent_relay.model.messages import ToolCall, ToolResult
+from agent_relay.model.messages import Job, ToolCall, ToolResult
 
 _TUNING = ("yield_time_ms", "max_output_tokens", "timeout_ms")
 _SHELL_PATCH = (
@@ -19,7 +19,7 @@ _HEADER = re.compile(
     r"(?:Command: (?s:.*?)\n(?=Chunk ID: ))?"
     r"(?:(?:Chunk ID:|Wall time:?|Duration:|Original token count:|Total output lines:) .*\n"
     r"|(?:Exit code:|Process exited with code) (?P<code>-?\d{1,10})\n"
-    r"|(?P<running>(?:Process|Script) running with .*)\n"
+    r"|(?P<running>Process running with session ID (?P<session>.*)|Script running with .*)\n"
     r"|Script (?:completed|(?P<failed>failed|terminated))\n)+Output:\n?"
 )
 _FAILURES = (
@@ -82,7 +82,8 @@ def unwrap(call_id: str, text: str) -> ToolResult:
             return unwrap(call_id, body)
         code = int(header["code"]) if header["code"] else None
         body = "\n".join(filter(None, [body, header["running"]]))
-        return ToolResult(call_id, body, bool(code or header["failed"]), code)
+        job = Job("command", header["session"], "running") if header["session"] else None
+        return ToolResult(call_id, body, bool(code or header["failed"]), code, job)
     reason = text.partition("\n")[2] if text.startswith("Wall time: ") else text
     return ToolResult(call_id, text, reason.startswith(_FAILURES) or text == "aborted")
 
@@ -113,7 +114,8 @@ def _from_json(call_id: str, text: str) -> ToolResult | None:
             return ToolResult(call_id, output, bool(code), code)
         case {"session_id": int(session)}:
             running = f"Process running with session ID {session}"
-            return ToolResult(call_id, f"{output}\n{running}" if output else running)
+            text = f"{output}\n{running}" if output else running
+            return ToolResult(call_id, text, job=Job("command", str(session), "running"))
         case _:
             return None
 

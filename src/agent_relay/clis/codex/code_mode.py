@@ -6,11 +6,13 @@ A script that computes its calls is told by the events alone; without them it st
 
 import re
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from agent_relay.clis.codex.calls import neutral_call, patch_of, unwrap
 from agent_relay.clis.codex.javascript import plain_calls
+from agent_relay.clis.codex.printed import Labels, labels_in, states_of
+from agent_relay.clis.codex.processes import Processes
 from agent_relay.clis.codex.records import Activity
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.ids import digest
@@ -18,6 +20,7 @@ from agent_relay.model.messages import ToolCall, ToolResult
 
 SHARED_OUTPUT = "(The output is shown with that of a later call.)"
 NOT_RUN = "(Not run, since an earlier call failed.)"
+MAX_CELLS = 8
 
 Step = list[ToolCall] | ToolResult
 
@@ -33,19 +36,37 @@ class Script(Struct, omit_defaults=True):
     """Only of a script that computes its calls."""
     seen: list[str] = []
     """The tools whose calls its events have shown."""
+    commands: list[str] = []
+    """The ids of the calls that start or poll a command."""
+    labels: Labels = field(default_factory=Labels)
 
 
 class CodeMode:
-    def __init__(self, scripts: dict[str, Script], tools: ToolNames) -> None:
-        self._scripts, self._tools = scripts, tools
+    def __init__(
+        self,
+        scripts: dict[str, Script],
+        cells: dict[str, Script],
+        processes: Processes,
+        tools: ToolNames,
+    ) -> None:
+        self._scripts, self._cells, self._processes, self._tools = scripts, cells, processes, tools
 
     def start(self, call_id: str, source: str) -> list[Step]:
-        calls = [
-            neutral_call(f"{call_id}_{number}" if number else call_id, name, given, self._tools)
-            for number, (name, given) in enumerate(plain_calls(source))
-        ]
-        waiting = {call.id: _signature(call) for call in calls}
-        self._scripts[call_id] = Script(list(waiting), waiting, "" if calls else source)
+        script, calls = Script(labels=labels_in(source)), []
+        for number, (name, given) in enumerate(plain_calls(source)):
+            own = f"{call_id}_{number}" if number else call_id
+            calls.append(call := neutral_call(own, name, given, self._tools))
+            script.ids.append(own)
+            script.waiting[own] = _signature(call)
+            if name in ("exec_command", "write_stdin", "shell_command"):
+                script.commands.append(own)
+            if name == "write_stdin" and isinstance(given, dict):
+                self._processes.poll(own, given)
+        if not calls:
+            script.source = source
+            if "write_stdin" in source:
+                self._processes.doubt(source)
+        self._scripts[call_id] = script
         return [calls] if calls else []
 
     def observe(self, call_id: str, activity: Activity) -> list[Step]:
@@ -60,26 +81,100 @@ class CodeMode:
             return []
         failed = activity.status in ("failed", "declined")
         result, signature = ToolResult(call_id, text, failed, activity.exit_code), _signature(call)
-        for script in self._scripts.values():
+        session = str(activity.process_id)
+        for script in () if self._processes.is_held(session) else self._scripts.values():
             if own := next((i for i, shown in script.waiting.items() if shown == signature), None):
                 del script.waiting[own]
                 return [replace(result, call_id=own)]
+        reports = self._processes.end(session, signature, activity.exit_code, text)
         if computing := next((s for s in self._scripts.values() if not s.ids), None):
             computing.seen = sorted({*computing.seen, name})
-            return [[call], result]
-        return []  # the late end of a command that was left running
+            return [*reports, [call], result]
+        return [*reports]
 
     def finish(self, call_id: str, chunks: list[str]) -> list[Step]:
         script = self._scripts.pop(call_id)
         whole, printed = script_output(call_id, chunks)
+        cell = _cell_of(chunks)
         if script.ids:
-            return list(_shared_out(script, whole, printed)) if script.waiting else []
-        if chunks and chunks[0].startswith("Script running"):
+            results = _shared_out(script, whole, printed) if script.waiting else []
+            if cell:
+                return [*self._suspend(script, cell, results)]
+            states = states_of(script.commands, chunks[1:], script.labels)
+            return [step for result in results for step in self._follow(script, result, states)]
+        if cell:
             self._scripts[call_id] = Script()  # its events are still to come
         used = set(re.findall(r"\btools\.(\w+)", script.source))
         if script.seen and used.issubset(script.seen) and not whole.failed:
             return []
         return [[neutral_call(call_id, "exec", script.source, self._tools)], whole]
+
+    def resume(self, call_id: str, cell: str, chunks: list[str]) -> list[ToolResult]:
+        """Take in what a `wait` gave of a script that was left running."""
+        whole = with_exit_code(*script_output(call_id, chunks))
+        if not (script := self._cells.get(cell)):
+            return [whole]
+        waiting = list(script.waiting)
+        if _cell_of(chunks):
+            told = [self._processes.meanwhile(replace(whole, call_id=i)) for i in waiting[:1]]
+        else:
+            del self._cells[cell]
+            told = self._conclude(script, whole, chunks)
+        if len(waiting) == 1 and told[0].job:
+            return [replace(told[0], call_id=call_id, text=whole.text)]
+        ends = [r for r in told if r.job and r.job.state != "running"]
+        return [replace(whole, job=None), *(replace(r, call_id="") for r in ends)]
+
+    def _follow(
+        self, script: Script, result: ToolResult, states: dict[str, ToolResult]
+    ) -> list[ToolResult]:
+        own = result.call_id
+        if own not in script.commands:
+            return [replace(result, job=None) if result.job else result]
+        if state := states.get(own):
+            result = replace(state, text=result.text)
+        result, *reports = self._processes.follow(result)
+        if result.job and not result.job.handle:  # it ended within its call
+            result = replace(result, job=None)
+        elif self._processes.has_events and _is_silent(result) and _starts(script, own):
+            result = self._processes.start(result, own, script.waiting[own])
+        return [result, *reports]
+
+    def _suspend(self, script: Script, cell: str, results: list[ToolResult]) -> list[ToolResult]:
+        """Every call has its result now, though a `wait` has yet to tell how it ends."""
+        script.waiting = {i: shown for i, shown in script.waiting.items() if i in script.commands}
+        if script.waiting:
+            self._cells[cell] = replace(script, ids=[])
+            for oldest in list(self._cells)[:-MAX_CELLS]:
+                del self._cells[oldest]
+        told, count = [], 0
+        for result in results:
+            own = result.call_id
+            if own in script.waiting and _starts(script, own):
+                count += 1
+                handle = f"cell {cell}" if count == 1 else f"cell {cell}, command {count}"
+                told.append(self._processes.start_in_cell(result, handle, script.waiting[own]))
+            else:
+                told.append(self._processes.meanwhile(result))
+        return told
+
+    def _conclude(self, script: Script, whole: ToolResult, chunks: list[str]) -> list[ToolResult]:
+        """What the last output of a script says of each command that it had left."""
+        printed, waiting = chunks[1:], list(script.waiting)
+        states = states_of(script.commands, printed, script.labels)
+        states = states or states_of(waiting, printed, script.labels)
+        if len(waiting) == 1:
+            texts = {waiting[0]: whole.text}
+        elif len(printed) == len(script.commands):
+            texts = {i: unwrap(i, t).text for i, t in zip(script.commands, printed, strict=True)}
+        else:
+            texts = {}
+        broken = whole.failed and whole.exit_code is None
+        results = [
+            replace(states.get(i) or ToolResult(i, "", broken), text=texts.get(i, ""))
+            for i in waiting
+        ]
+        return [told for result in results for told in self._processes.follow(result)]
 
 
 def script_output(call_id: str, chunks: list[str]) -> tuple[ToolResult, list[ToolResult]]:
@@ -120,3 +215,17 @@ def _shared_out(script: Script, whole: ToolResult, printed: list[ToolResult]) ->
 def _signature(call: ToolCall) -> str:
     command = call.arguments.get("command")
     return digest(str(command), 6) if command else call.name
+
+
+def _starts(script: Script, call_id: str) -> bool:
+    return script.waiting[call_id] != "write_stdin"
+
+
+def _is_silent(result: ToolResult) -> bool:
+    return result.exit_code is None and not result.failed and not result.job
+
+
+def _cell_of(chunks: list[str]) -> str:
+    """The id by which a `wait` goes on with the script, if that is still running."""
+    running = chunks and re.match(r"Script running with cell ID (.*)", chunks[0])
+    return running[1] if running else ""

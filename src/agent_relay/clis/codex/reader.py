@@ -51,18 +51,19 @@ class RolloutReader:
     def __init__(self, saved: bytes, tools: ToolNames) -> None:
         self.decoder = msgspec.json.Decoder(Record, strict=False)
         self._state = State.of(saved)
-        self._items = Items(self._state.open_calls, tools)
+        self._items = Items(self._state.open_calls, tools, self._now)
         self._from_start = not saved
         self._turns: list[list[str]] = [[]]
         self._rewound: list[str] = []
         self._record = Record()
+        self._last: Message | None = None
         self._start_batch()
 
     def add(self, record: Record) -> None:
         state, payload = self._state, record.payload or record
         self._record = record
         if record.ordinal is not None:
-            state.ordinal = record.ordinal
+            state.ordinal, self._items.processes.has_events = record.ordinal, True
         if record.type == "session_meta" or (record.id and not record.type):
             self._add_meta(payload)
         elif record.record_type or (state.inheriting and self._is_inherited(payload)):
@@ -133,6 +134,7 @@ class RolloutReader:
                 if event.turn_id and _is_unique(event.turn_id):
                     state.chain = event.turn_id
             case "task_complete" | "turn_complete" | "turn_aborted":
+                self._emit(self._items.pause())
                 state.prompts_in_turn = None
                 state.meter.note_failure(event.error, self._now())
             case "thread_rolled_back":
@@ -189,14 +191,20 @@ class RolloutReader:
         state = self._state
         # Codex first records a readable summary as if it were a reply.
         if state.reply_tail and message.rstrip().endswith(state.reply_tail):
-            if self._batch.messages:
-                # An earlier reading, in other batches, may have stored it.
-                self._rewound = [*self._rewound, self._batch.messages.pop().key]
-            else:
-                self._rewind(self._turns[-1][-1:])
+            self._drop_last()
+        self._emit(self._items.pause())
         state.meter.early, state.meter.owed = None, False
         summary = re.sub(_SUMMARY_PREAMBLE, "", message)
         self._emit([Draft("system", "cli", [Compaction(summary)], None)])
+
+    def _drop_last(self) -> None:
+        last, messages = self._last, self._batch.messages
+        if last and any(message is last for message in reversed(messages)):
+            messages.remove(last)
+            # An earlier reading, in other batches, may have stored it.
+            self._rewound = [*self._rewound, last.key]
+        else:
+            self._rewind((last.echo_of or [last.key])[-1:] if last else [])
 
     def _rewind(self, keys: list[str]) -> None:
         if not self._from_start:
@@ -215,12 +223,15 @@ class RolloutReader:
                 cli="codex",
                 created_at=self._now(),
             )
-            message.key = state.chain = self._key(message, draft.native_id)
+            if draft.extra:
+                message.key = digest(f"{state.root}:extra:{state.chain}:{draft.native_id}")
+            else:
+                message.key = state.chain = self._key(message, draft.native_id)
+                is_reply = role == "assistant" and isinstance(draft.parts[-1], Text)
+                state.reply_tail = message.text.rstrip()[-80:] if is_reply else ""
+                self._last = message
             if draft.origin == "user":
                 message.aside = draft.is_answer or self._count_prompt() > 1
-            part = draft.parts[-1]
-            is_reply = role == "assistant" and isinstance(part, Text)
-            state.reply_tail = message.text.rstrip()[-80:] if is_reply else ""
             if stamp:
                 message.echo_of = stamp.echo_of
             elif role == "assistant":

@@ -62,6 +62,7 @@ class Activity(_Shape):
     command: list[str] | str | None = None
     aggregated_output: str | None = None
     exit_code: int | None = None
+    process_id: str | int | None = None
     changes: dict[str, Change] | None = None
     stdout: str | None = None
     stderr: str | None = None
