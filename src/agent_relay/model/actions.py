@@ -7,6 +7,9 @@ Readers rename tools and arguments to this vocabulary; any further argument keep
     write_file   path, content             list_files   path
     edit_file    path, old, new            apply_patch  patch
     multi_edit   path, edits: [{old, new}] update_plan  steps: [{text, status}]
+    propose_plan plan?, path?
+
+The user has approved a proposed plan if the result of its call has not failed.
 """
 
 from typing import Any, Literal
@@ -30,6 +33,7 @@ KINDS: dict[str, ActionKind] = {
     "find_files": "search",
     "list_files": "search",
     "update_plan": "plan",
+    "propose_plan": "other",
 }
 
 

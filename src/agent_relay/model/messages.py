@@ -126,6 +126,12 @@ class Message(Struct, omit_defaults=True, kw_only=True):
         return self._first(ToolResult)
 
     @property
+    def report(self) -> ToolResult | None:
+        """Its result, if that answers no call."""
+        result = self.result
+        return result if result and result.job and not result.call_id else None
+
+    @property
     def compaction(self) -> Compaction | None:
         return self._first(Compaction)
 

@@ -48,7 +48,7 @@ def test_all_is_understood_and_every_result_has_its_call(path):
     calls = {call.id for message in messages for call in message.calls}
     assert sum(batch.skipped for batch in read) == 0
     assert len({message.key for message in messages}) == len(messages) > 0
-    assert all(message.result.call_id in calls for message in messages if message.result)
+    assert all(m.result.call_id in calls for m in messages if m.result and not m.report)
     assert not [m.text for m in messages if m.typed and m.text.startswith(("<", "[Request"))]
 
 

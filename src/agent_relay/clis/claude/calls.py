@@ -6,8 +6,11 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from agent_relay.clis.claude.prompts import between, our_part, part_of, without_context
-from agent_relay.clis.claude.records import RELAYED_TOOL, Block, Record, blocks_of
+from agent_relay.clis.claude.blocks import part_of
+from agent_relay.clis.claude.jobs import handle_in, settled
+from agent_relay.clis.claude.prompts import between, our_part, without_context
+from agent_relay.clis.claude.records import ABSENT, RELAYED_TOOL, Block, Record, blocks_of
+from agent_relay.clis.common.questions import answer_to, question_in
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import Image, Part, Text, ToolCall, ToolResult
 
@@ -27,6 +30,8 @@ class Outcome(Struct):
     words: str = ""
     """What the user said in rejecting the call or in answering it."""
     ours: list[Part] = []
+    answer: Text | None = None
+    """What another's question tool gave as the user's answer."""
 
 
 class _Note(Struct):
@@ -43,6 +48,10 @@ class Calls(Struct, omit_defaults=True):
 
     waiting: dict[str, str] = {}
     """Tool names by call id."""
+    handles: dict[str, str] = {}
+    """By call id, the job that it polls or stops."""
+    questions: dict[str, str] = {}
+    """By call id, what an MCP tool is to ask the user."""
     tasks: dict[str, dict[str, str]] = {}
     """The plan's steps by task number or, until a result gives that, by call id."""
 
@@ -58,26 +67,29 @@ class Calls(Struct, omit_defaults=True):
             if block.name == "TodoWrite":
                 call = _without_spinner_text(call)
         remember(self.waiting, block.id, call.name)
+        if handle := handle_in(call.name, arguments):
+            remember(self.handles, block.id, handle)
+        elif call.name.startswith("mcp__") and (question := question_in(call)):
+            remember(self.questions, block.id, question)
         return call
 
     def outcome(self, block: Block, record: Record) -> Outcome:
         call_id, failed = block.tool_use_id, bool(block.is_error)
         tool = self.waiting.pop(call_id, "")
         text, images, ours = _content(block, verbatim=record.echo_of is not None)
-        exit_code, words = None, ""
-        if failed and (exit_line := re.match(r"Exit code (-?\d{1,10})(\n|$)", text)):
-            exit_code, text = int(exit_line[1]), text[exit_line.end() :]
-        elif failed and record.echo_of is None:
+        written, words = record.echo_of is not None, ""
+        if failed and not written:
             words = _rejection_words(text, tool, record)
             if re.match(_HOOK_REFUSAL, text):
                 text, ours = REFUSED_BY_HOOK, [*ours, *our_part(text)]
-        elif tool == "run_command" and not failed and "in background with ID" not in text[:100]:
-            exit_code = 0
-        elif tool == "AskUserQuestion":
+        elif tool == "AskUserQuestion" and not failed:
             words = _answers(record)
         if (task := self.tasks.pop(call_id, None)) and (number := re.match(r"Task #(\w+)", text)):
             self.tasks[number[1]] = task
-        return Outcome([ToolResult(call_id, text, failed, exit_code), *images], words, ours)
+        handle, shown = self.handles.pop(call_id, ""), ABSENT if written else record.tool_use_result
+        result = settled(ToolResult(call_id, text, failed), tool, handle, shown)
+        answer = answer_to(self.questions.pop(call_id, ""), result)
+        return Outcome([result, *images], words, ours, None if written else answer)
 
     def _plan(self, block: Block, arguments: dict[str, Any]) -> bool:
         """Apply a call that changes one task to the whole plan. False if it changes nothing."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agent_relay.clis.claude import hooks_threshold as threshold
 from agent_relay.clis.claude.flags import scan_flags
+from agent_relay.clis.claude.jobs import Shown, command_result
 from agent_relay.clis.claude.paths import config_home
 from agent_relay.clis.claude.settings import read_object
 from agent_relay.clis.common import hook_json
@@ -18,18 +19,18 @@ from agent_relay.clis.protocols.launcher import Additions, Invocation
 from agent_relay.clis.tools import ToolNames
 from agent_relay.files import replace_file
 from agent_relay.model.ids import digest
-from agent_relay.model.messages import ToolResult
+from agent_relay.model.messages import Job, ToolResult
 
 _CALL = ("tool_name", "tool_input", "tool_use_id")
-_OUTPUT = "tool_response.stdout"
+_SHOWN = ("stdout", "backgroundTaskId", "interrupted", "returnCodeInterpretation")
 _PERMISSION = f"mcp__{SERVER}"
 
 # The events that our server answers, each with the fields that it is handed.
 _SERVED: dict[str, tuple[EventKind, tuple[str, ...]]] = {
     "UserPromptSubmit": ("prompt", ("prompt",)),
     "PreToolUse": ("before_tool", _CALL),
-    "PostToolUse": ("after_tool", (*_CALL, _OUTPUT)),
-    "PostToolUseFailure": ("after_tool", (*_CALL, "error")),
+    "PostToolUse": ("after_tool", (*_CALL, *(f"tool_response.{name}" for name in _SHOWN))),
+    "PostToolUseFailure": ("after_tool", (*_CALL, "error", "is_interrupt")),
     "PreCompact": ("before_compaction", ("trigger",)),
     "Stop": ("end", ()),
 }
@@ -50,10 +51,12 @@ class ClaudeHooks:
         if "tool_name" not in payload:
             return hook_json.event_of(payload, kind)
         call = hook_json.call_of(payload, tools)
-        failed = name == "PostToolUseFailure"
-        result = ToolResult(
-            call.id, _output(payload), failed=failed, exit_code=None if failed else 0
-        )
+        result = ToolResult(call.id, _output(payload), failed=name == "PostToolUseFailure")
+        if call.name == "run_command":
+            result = command_result(result, _shown(payload))
+            # Hooks that an earlier release installed hand our server the output alone.
+            if call.arguments.get("run_in_background") is True and result.exit_code == 0:
+                result = ToolResult(call.id, result.text, job=Job("command", state="running"))
         return hook_json.event_of(payload, kind, call=call, result=result)
 
     def render(self, event: HookEvent, reply: HookReply) -> str:
@@ -103,9 +106,22 @@ class ClaudeHooks:
 
 
 def _output(payload: Json) -> str:
-    response = payload.get("tool_response")
-    printed = response.get("stdout") if isinstance(response, dict) else payload.get(_OUTPUT)
-    return str(payload.get("error") or printed or "")
+    return str(payload.get("error") or _response(payload, "stdout") or "")
+
+
+def _shown(payload: Json) -> Shown:
+    interrupted = payload.get("is_interrupt") or _response(payload, "interrupted")
+    handle = _response(payload, "backgroundTaskId")
+    return Shown(
+        background_task_id=str(handle or ""),
+        interrupted=interrupted in (True, "true"),  # our server is handed every value as text
+        return_code_interpretation=str(_response(payload, "returnCodeInterpretation") or ""),
+    )
+
+
+def _response(payload: Json, name: str) -> object:
+    whole = payload.get("tool_response")
+    return whole.get(name) if isinstance(whole, dict) else payload.get(f"tool_response.{name}")
 
 
 def _groups(wiring: Wiring) -> dict[str, Json]:

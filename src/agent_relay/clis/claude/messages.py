@@ -3,14 +3,19 @@
 import msgspec
 
 from agent_relay import clock
-from agent_relay.clis.claude.prompts import part_of, parts_by_origin
+from agent_relay.clis.claude.blocks import part_of
+from agent_relay.clis.claude.prompts import as_command, parts_by_origin
 from agent_relay.clis.claude.records import Block, Body, Record, Sender, blocks_of
+from agent_relay.clis.claude.reports import as_reports
+from agent_relay.clis.common.preambles import unwrapped
 from agent_relay.model.messages import (
     Message,
     Origin,
     Part,
     Role,
     Text,
+    ToolCall,
+    ToolResult,
     Usage,
     is_tagged,
 )
@@ -31,6 +36,23 @@ def attached_messages(record: Record) -> list[Message]:
         ours: list[Part] = [Text(t) for t in texts if isinstance(t, str) and is_tagged(t)]
         return [message_of(record, "user", "relay", ours)] if ours else []
     return []
+
+
+def attached_file(record: Record) -> list[Message]:
+    """A file that a prompt names with `@`, as the call and result in which the model gets it."""
+    attachment = record.attachment
+    if not (attachment and attachment.type == "file" and isinstance(attachment.filename, str)):
+        return []
+    match msgspec.json.decode(attachment.content):
+        case {"file": {"content": str(text)}}:
+            pass
+        case _:
+            text = "The file was attached, and is not text."
+    call = ToolCall(record.uuid, "read_file", {"path": attachment.filename})
+    return [
+        message_of(record, "assistant", "model", [call]),
+        message_of(record, "tool", "tool", [ToolResult(call.id, text)]),
+    ]
 
 
 def author_of(record: Record) -> Origin:
@@ -57,11 +79,30 @@ def prompt_messages(
     ]
 
 
+def told_apart(message: Message) -> list[Message]:
+    """A message, or the reports, the command or the wrapper's text that it turns out to hold.
+
+    This follows the numbering of a record's messages, so that it changes no key.
+    """
+    if message.role != "user" or message.echo_of is not None:
+        return [message]
+    if message.origin == "cli":
+        return as_reports(message)
+    return [as_command(found) if found.typed else found for found in unwrapped(message)]
+
+
 def message_of(
-    record: Record, role: Role, origin: Origin, parts: list[Part], *, aside: bool = False
+    record: Record,
+    role: Role,
+    origin: Origin,
+    parts: list[Part],
+    *,
+    aside: bool = False,
+    name: str = "",
 ) -> Message:
+    """One with a `name` has that in its key, and takes no number from the record's others."""
     return Message(
-        key=_key(record, record.uuid),
+        key=_key(record, record.uuid) + (name and f":{name}"),
         role=role,
         origin=origin,
         parts=parts,
@@ -70,6 +111,14 @@ def message_of(
         aside=aside,
         echo_of=record.echo_of,
     )
+
+
+def numbered(record: Record, messages: list[Message]) -> list[Message]:
+    if len(messages) > 1:
+        key = _key(record, record.uuid)
+        for number, message in enumerate([m for m in messages if m.key == key][1:], 1):
+            message.key += f":{number}"
+    return messages
 
 
 def _key(record: Record, uuid: str) -> str:

@@ -2,8 +2,11 @@
 
 import re
 
-from agent_relay.clis.claude.records import Block, Source
-from agent_relay.model.messages import TAG, Image, Origin, Part, Text, is_tagged
+from msgspec.structs import replace
+
+from agent_relay.clis.claude.blocks import part_of
+from agent_relay.clis.claude.records import Block
+from agent_relay.model.messages import TAG, Message, Origin, Part, Text, is_tagged
 
 MAX_CONTEXTS = 100  # each costs a copy of the text
 
@@ -44,7 +47,13 @@ _SETTING_COMMANDS = frozenset({
     "/add-dir", "/color", "/config", "/copy", "/effort", "/export", "/fast", "/mcp", "/model",
     "/output-style", "/permissions", "/plugin", "/rename", "/resume", "/theme",
 })  # fmt: skip
-_PASTE_FRAME = r'</?pasted_content id="\w+">\n?'
+_BUILT_IN_COMMANDS = _SETTING_COMMANDS | {
+    "/agents", "/clear", "/compact", "/context", "/cost", "/doctor", "/exit", "/help", "/hooks",
+    "/ide", "/login", "/logout", "/memory", "/quit", "/rewind", "/skills", "/stats", "/status",
+    "/tasks", "/todos", "/usage", "/vim", "/voice",
+}  # fmt: skip
+_PASTE_FRAME = r'<(/?)pasted_content id="\w+">'
+_PLAN_OPENING = "Implement the following plan:"
 _PLAN_TRAILER = "\n\nIf you need specific details from before exiting plan mode"
 _PLAN_FEEDBACK = "\n\nUser feedback on this plan:"
 _SUMMARY_TRAILERS = (
@@ -63,7 +72,8 @@ def parts_by_origin(blocks: list[Block], author: Origin) -> dict[Origin, list[Pa
         text, ours = without_context(block.text)
         origin, text = _classified(text, author)
         if text.strip():
-            sorted_parts.setdefault(origin, []).append(Text(text))
+            parts = _quoting(text) if origin == author else [Text(text)]
+            sorted_parts.setdefault(origin, []).extend(parts)
         if ours:
             sorted_parts.setdefault("relay", []).extend(ours)
     return {origin: parts for origin, parts in sorted_parts.items() if parts}
@@ -98,13 +108,19 @@ def our_part(hook_output: str) -> list[Part]:
     return [Text(hook_output[start:].rstrip())] if start >= 0 else []
 
 
-def part_of(block: Block) -> Part:
-    if block.type == "text":
-        return Text(block.text)
-    source = block.source
-    if block.type == "image" and isinstance(source, Source) and source.data:
-        return Image(source.media_type, source.data)
-    return Text(block.tool_name or f"[{block.type}]")
+def as_command(prompt: Message) -> Message:
+    """A built-in command is no request, even where it is recorded just as it was typed."""
+    name, *arguments = prompt.text.split(maxsplit=1) or [""]
+    if name not in _BUILT_IN_COMMANDS:
+        return prompt
+    if not arguments:
+        return replace(prompt, origin="cli", aside=False)
+    return replace(prompt, aside=True) if name == "/compact" else prompt
+
+
+def field_of(tag: str, text: str) -> str:
+    """The first such element's text, where `between` reaches to the end of the last."""
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
 
 
 def between(tag: str, text: str) -> str:
@@ -112,9 +128,16 @@ def between(tag: str, text: str) -> str:
 
 
 def shell_output(text: str) -> str:
-    """That of a `!` command, which is escaped as XML is. `html.unescape` would change more."""
-    output = "\n".join(filter(None, (between("bash-stdout", text), between("bash-stderr", text))))
-    return output.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    """That of a `!` command."""
+    streams = (between("bash-stdout", text), between("bash-stderr", text))
+    return "\n".join(map(unescaped, filter(None, streams)))
+
+
+def unescaped(text: str) -> str:
+    """Newer versions escape as XML does, which leaves no `<`. `html.unescape` would change more."""
+    if "<" in text:
+        return text
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 def bare_summary(text: str) -> str:
@@ -139,9 +162,21 @@ def _classified(text: str, author: Origin) -> tuple[Origin, str]:
         return author if asks else "cli", f"/{name.lstrip('/')} {arguments}".rstrip()
     if start.startswith("<user-memory-input>"):
         return author, between("user-memory-input", text)
-    if start.startswith("Implement the following plan:"):
+    if start.startswith(_PLAN_OPENING):
         plan, _, trailer = text.partition(_PLAN_TRAILER)
         return author, plan.rstrip() + "".join(trailer.partition(_PLAN_FEEDBACK)[1:])
-    if "<pasted_content " in text:
-        return author, re.sub(_PASTE_FRAME, "", text).strip("\n")
     return author, text
+
+
+def _quoting(text: str) -> list[Part]:
+    """A prompt's parts: a plan is in the model's words, and a paste in anyone's."""
+    if text.startswith(f"{_PLAN_OPENING}\n"):
+        plan, *feedback = text.removeprefix(_PLAN_OPENING).partition(_PLAN_FEEDBACK)
+        pieces = [(_PLAN_OPENING, False), (plan, True), ("".join(feedback), False)]
+    elif "<pasted_content " in text:
+        first, *rest = re.split(_PASTE_FRAME, text)
+        opened = (not slash for slash in rest[::2])
+        pieces = [(first, False), *zip(rest[1::2], opened, strict=True)]
+    else:
+        return [Text(text)]
+    return [Text(piece.strip("\n"), quoted) for piece, quoted in pieces if piece.strip()]

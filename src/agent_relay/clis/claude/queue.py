@@ -1,4 +1,4 @@
-"""Prompts typed while the agent works, in versions that record them only in the log of the queue.
+"""Prompts and notifications that came while the agent worked, and are only in the queue's log.
 
 That log says when the queue is drawn on, but not for what. A running turn takes all that waits,
 except slash commands; any other prompt leaves the queue to open a turn of its own.
@@ -8,10 +8,12 @@ import re
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agent_relay.clis.claude.messages import message_of
 from agent_relay.clis.claude.prompts import parts_by_origin
 from agent_relay.clis.claude.records import Block, Record, blocks_of
+from agent_relay.clis.claude.reports import NOTIFICATIONS, as_reports
 from agent_relay.model.messages import Message, Text
 
 ATTACHED_SINCE = [2, 1, 149]
@@ -28,8 +30,11 @@ class Queue(Struct, omit_defaults=True):
     attached: bool = False
     """The transcript has attachments for them, whatever its version."""
 
+    def is_only_record(self, version: str) -> bool:
+        return not self.attached and [*map(int, re.findall(r"\d{1,9}", version))] < ATTACHED_SINCE
+
     def note(self, operation: Record, version: str) -> None:
-        if self.attached or list(map(int, re.findall(r"\d{1,9}", version))) >= ATTACHED_SINCE:
+        if not self.is_only_record(version):
             return
         if operation.operation == "enqueue":
             self.waiting = [*self.waiting, _words(operation)][-MAX_WAITING:]
@@ -53,9 +58,47 @@ class Queue(Struct, omit_defaults=True):
         if record.type != "assistant" or not self.taken:
             return []
         words, self.taken = "\n\n".join(filter(None, self.taken)), []
-        message = message_of(record, "user", "user", [Text(words)], aside=True)
-        message.key += ":queued"
+        message = message_of(record, "user", "user", [Text(words)], aside=True, name="queued")
         return [message] if words else []
+
+
+class Notifications(Struct, omit_defaults=True):
+    """Those that no record has delivered yet. Each `remove` takes one entry, prompts first."""
+
+    waiting: list[str] = []
+    taken: list[str] = []
+    prompts: int = 0
+
+    def note(self, operation: Record, *, only_record: bool) -> None:
+        if operation.operation == "enqueue":
+            content = msgspec.json.decode(operation.content)
+            if isinstance(content, str) and content.startswith(NOTIFICATIONS):
+                self.waiting = [*self.waiting, content.strip()][-MAX_WAITING:]
+            else:
+                self.prompts += 1
+        elif self.prompts:
+            self.prompts -= 1
+        elif operation.operation == "remove" and only_record and self.waiting:
+            self.taken = [*self.taken, self.waiting.pop(0)][-MAX_WAITING:]
+
+    def before(self, record: Record, first: Message | None) -> list[Message]:
+        """The reports that precede this record's messages. A new turn shows which were missed."""
+        if first and first.role == "user" and (self.waiting or self.taken):
+            delivered = first.text
+            self.waiting = [text for text in self.waiting if text not in delivered]
+            self.taken = [text for text in self.taken if text not in delivered]
+        if self.taken and record.type == "assistant":
+            texts, self.taken = self.taken, []
+            return _reports(record, texts)
+        if first and first.opens_turn:
+            texts, self.waiting, self.taken, self.prompts = self.taken + self.waiting, [], [], 0
+            return [replace(report, origin="cli") for report in _reports(record, texts)]
+        return []
+
+
+def _reports(record: Record, texts: list[str]) -> list[Message]:
+    notices = message_of(record, "user", "cli", [*map(Text, texts)], name="notified")
+    return as_reports(notices) if texts else []
 
 
 def _words(enqueued: Record) -> str:

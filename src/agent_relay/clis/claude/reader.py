@@ -3,19 +3,23 @@
 import msgspec
 from msgspec import field
 
+from agent_relay.clis.claude.blocks import server_failed, server_output
 from agent_relay.clis.claude.branches import Branches, Place
 from agent_relay.clis.claude.calls import Calls, remember
 from agent_relay.clis.claude.limits import usage_limit
 from agent_relay.clis.claude.messages import (
+    attached_file,
     attached_messages,
     author_of,
     first_preserved,
     message_of,
+    numbered,
     prompt_messages,
+    told_apart,
     usage_of,
 )
 from agent_relay.clis.claude.prompts import bare_summary, between, shell_output
-from agent_relay.clis.claude.queue import Queue
+from agent_relay.clis.claude.queue import Notifications, Queue
 from agent_relay.clis.claude.records import BOOKKEEPING, LINKED, Block, Body, Record, blocks_of
 from agent_relay.clis.claude.settings import model_window
 from agent_relay.clis.common.jsonl import Saved
@@ -27,6 +31,7 @@ from agent_relay.model.messages import (
     Part,
     Reasoning,
     Text,
+    ToolCall,
     ToolResult,
 )
 from agent_relay.model.threads import Batch, Header, UsageLimit
@@ -39,10 +44,13 @@ class State(Saved):
     place: Place = field(default_factory=Place)
     calls: Calls = field(default_factory=Calls)
     queue: Queue = field(default_factory=Queue)
+    notifications: Notifications = field(default_factory=Notifications)
     limit: UsageLimit | None = None
     model: str = ""
     answered: bool = True
     """The model has closed the last turn."""
+    prompted: bool = False
+    """The user spoke last, so a file is attached at their wish, and not after a compaction."""
     named: bool = False
     """The user gave the title, so one that the CLI makes up does not replace it."""
     kept_from: str = ""
@@ -106,12 +114,14 @@ class ClaudeReader:
             self._branches.move_to(record.leaf_uuid)
         elif record.type == "queue-operation":
             state.queue.note(record, state.header.version)
+            only_record = state.queue.is_only_record(state.header.version)
+            state.notifications.note(record, only_record=only_record)
 
     def _add_sidechain(self, record: Record) -> None:
         chains, parent = self._state.sidechains, self._state.header.native_id
         agent = record.agent_id or chains.get(record.parent_uuid or "", record.uuid)
         remember(chains, record.uuid, agent)
-        if messages := self._messages(record):
+        if messages := [told for found in self._messages(record) for told in told_apart(found)]:
             self._batch.children.setdefault(f"{parent}:agent-{agent}", []).extend(messages)
 
     def _add_linked(self, record: Record) -> None:
@@ -129,12 +139,15 @@ class ClaudeReader:
         else:
             branches.follow(record)
         if record.type == "assistant":
-            self._note_reply(record, first)
+            self._note_reply(record, messages[-1] if messages else None)
         elif first and record.type == "user" and first.origin != "cli":
             state.answered = False
         if first and role == "user":
             state.queue.see(first)
-        if messages := state.queue.before(record) + messages:
+        if first and not (role == "user" and first.injected) and record.type != "attachment":
+            state.prompted = first.typed
+        earlier = state.notifications.before(record, first) + state.queue.before(record)
+        if messages := [told for found in earlier + messages for told in told_apart(found)]:
             branches.hold([*(message.key for message in messages), *(record.echo_of or ())])
             self._batch.messages += messages
 
@@ -150,18 +163,19 @@ class ClaudeReader:
         body = record.message if isinstance(record.message, Body) else None
         if record.type == "attachment":
             messages = attached_messages(record)
+            if self._state.prompted:
+                messages += attached_file(record)
         elif body and record.type == "assistant":
             messages = self._reply(record, body)
         elif body and record.type == "user":
             messages = self._user(record, blocks_of(body.content))
         else:
             return []
-        for number in range(1, len(messages)):
-            messages[number].key += f":{number}"
-        return messages
+        return numbered(record, messages)
 
     def _reply(self, record: Record, body: Body) -> list[Message]:
         parts: list[Part] = []
+        served: list[Message] = []
         for block in blocks_of(body.content):
             if block.type == "text":
                 parts += [Text(block.text)] if block.text.strip() else []
@@ -169,16 +183,18 @@ class ClaudeReader:
                 parts.append(self._state.calls.call(block, self._tools))
             elif block.type in ("thinking", "redacted_thinking"):
                 parts.append(Reasoning(block.thinking))
+            elif block.type.endswith(("_tool_use", "_tool_result")):
+                served.append(_served(record, block, f"served{len(served)}"))
             else:
                 self._batch.skipped += 1
         if record.is_api_error_message:
             return [message_of(record, "assistant", "cli", parts)]
         if not parts or (body.model == "<synthetic>" and record.echo_of is None):
-            return []
+            return served
         origin: Origin = "relay" if record.echo_of == [] else "model"
         reply = message_of(record, "assistant", origin, parts)
         reply.model, reply.usage = body.model or "", usage_of(body)
-        return [reply]
+        return [*served, reply]
 
     def _user(self, record: Record, blocks: list[Block]) -> list[Message]:
         text = blocks[0].text if blocks else ""
@@ -204,6 +220,11 @@ class ClaudeReader:
         messages = [message_of(record, "tool", origin, outcome.parts)]
         if outcome.words:
             messages.append(message_of(record, "user", "user", [Text(outcome.words)], aside=True))
+        if outcome.answer:
+            name = f"answer:{block.tool_use_id}"
+            messages.append(
+                message_of(record, "user", "user", [outcome.answer], aside=True, name=name)
+            )
         if outcome.ours:
             messages.append(message_of(record, "user", "relay", outcome.ours))
         return messages
@@ -220,3 +241,13 @@ class ClaudeReader:
             message_of(record, "user", "user", [Text(f"!{command}")]),
             message_of(record, "assistant", "model", [call]),
         ]
+
+
+def _served(record: Record, block: Block, name: str) -> Message:
+    """The call or the result of a tool that the provider ran, both of which are in the reply."""
+    if block.type.endswith("_tool_use"):
+        arguments = block.input if isinstance(block.input, dict) else {}
+        call = ToolCall(block.id, block.name, arguments)
+        return message_of(record, "assistant", "model", [call], name=name)
+    result = ToolResult(block.tool_use_id, server_output(block), server_failed(block))
+    return message_of(record, "tool", "tool", [result], name=name)

@@ -48,6 +48,8 @@ class Block(_Wire):
     content: "str | list[Block] | dict[str, Any] | None" = None
     is_error: bool | None = None
     source: Source | str | None = None
+    title: Any = None
+    url: Any = None
 
 
 class TokenCounts(_Wire):
@@ -71,6 +73,7 @@ class Attachment(_Own):
     type: str = ""
     prompt: Raw = ABSENT
     content: Raw = ABSENT
+    filename: Any = None
     command_mode: str | None = None
     origin: Sender | str | None = None
     is_meta: bool | None = None

@@ -1,0 +1,133 @@
+"""How a call ended, where it began, polled or stopped a command or another agent."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agent_relay.clis.claude.prompts import between, field_of
+from agent_relay.clis.claude.records import Block, blocks_of
+from agent_relay.model.messages import Job, ToolResult
+
+_POLLS = ("TaskOutput", "BashOutput", "AgentOutputTool", "BashOutputTool")
+_STOPS = ("TaskStop", "KillShell", "KillBash")
+_HANDLE_ARGUMENTS = ("task_id", "bash_id", "shell_id", "agentId")
+_DELEGATIONS = ("Agent", "Task")
+_LAUNCHES = (
+    "Async agent launched",
+    "Spawned successfully",
+    "Remote agent launched",
+    "Cloud agent launched",
+)
+_EXIT_LINE = r"Exit code (-?\d{1,10})(\n|$)"
+_BACKGROUND = r"(?m)^Command [^\n]{0,80}background[^\n]{0,30}\bID: ([\w-]+)"
+_INTERRUPTIONS = ("[Request interrupted by user", "<error>Command was aborted before completion")
+_AGENT_TRAILER = r"(?:\nagentId: ([\w-]+) \([^\n]*\))?(?:\n?<usage>[^<]*</usage>)?\s*\Z"
+_TRAILER_SIZE = 600
+
+
+class Shown(Struct, rename="camel"):
+    """What a result's data for the screen, which hooks get too, says and its text may not."""
+
+    background_task_id: str | None = None
+    interrupted: bool | None = None
+    return_code_interpretation: str | None = None
+    """Set where a command exited with a code that is no error, as `grep` does without a match."""
+    agent_id: str | None = None
+    resumed_agent_id: str | None = None
+    content: str | list[Block] | None = None
+    """A subagent's report, without the frame in which the model gets it."""
+
+
+def shown_in(raw: msgspec.Raw) -> Shown | None:
+    try:
+        return msgspec.json.decode(raw, type=Shown)
+    except msgspec.ValidationError:
+        return None
+
+
+def handle_in(tool: str, arguments: dict[str, Any]) -> str:
+    """The job that a call polls or stops."""
+    if tool not in _POLLS and tool not in _STOPS:
+        return ""
+    return next((str(arguments[n])[:100] for n in _HANDLE_ARGUMENTS if arguments.get(n)), "")
+
+
+def settled(result: ToolResult, tool: str, handle: str, raw: msgspec.Raw) -> ToolResult:
+    """The result of a call to `tool`, with its exit code and its job."""
+    if tool == "run_command":
+        return command_result(result, shown_in(raw))
+    if result.failed:
+        return _with_exit_code(result)
+    if tool in _DELEGATIONS:
+        return _delegated(result, shown_in(raw) or Shown())
+    if tool in _POLLS:
+        return _polled(result, handle)
+    if tool in _STOPS:
+        is_agent = re.search(r'"task_type": ?"\w*(agent|teammate)', result.text)
+        return replace(result, job=Job("agent" if is_agent else "command", handle, "stopped"))
+    if tool == "Monitor" and (started := re.match(r"Monitor started \(task (\w+)", result.text)):
+        return replace(result, job=Job("command", started[1], "running"))
+    if tool == "SendMessage" and (resumed := (shown_in(raw) or Shown()).resumed_agent_id):
+        return replace(result, job=Job("agent", resumed, "running"))
+    return result
+
+
+def command_result(result: ToolResult, shown: Shown | None) -> ToolResult:
+    """A subagent's records lack `shown`, so there the text has to tell."""
+    result = _with_exit_code(result)
+    if shown is None:
+        moved = None if result.failed else re.search(_BACKGROUND, result.text)
+        shown = Shown(moved[1] if moved else None)
+    if shown.background_task_id:
+        return replace(result, job=Job("command", shown.background_task_id, "running"))
+    if shown.interrupted or (result.failed and _was_interrupted(result.text)):
+        return replace(result, exit_code=None, job=Job("command", state="stopped"))
+    if result.failed or shown.return_code_interpretation:
+        return result
+    return ToolResult(result.call_id, result.text, exit_code=0)
+
+
+def with_status(result: ToolResult, job: Job, status: str, exit_code: str) -> ToolResult:
+    """`status` is in Claude Code's words. With one that we do not know, the job is not over."""
+    if status in ("killed", "stopped", "cancelled"):
+        return replace(result, job=replace(job, state="stopped"))
+    if status not in ("completed", "failed", "error"):
+        return replace(result, job=replace(job, state="running"))
+    code = int(exit_code) if re.fullmatch(r"-?\d{1,10}", exit_code) else None
+    return replace(result, failed=status != "completed", exit_code=code, job=job)
+
+
+def _with_exit_code(result: ToolResult) -> ToolResult:
+    if result.failed and (line := re.match(_EXIT_LINE, result.text)):
+        return replace(result, text=result.text[line.end() :], exit_code=int(line[1]))
+    return result
+
+
+def _was_interrupted(text: str) -> bool:
+    return text.startswith(_INTERRUPTIONS) or text.rpartition("\n")[2].startswith(_INTERRUPTIONS)
+
+
+def _delegated(result: ToolResult, shown: Shown) -> ToolResult:
+    text = result.text
+    if text.startswith(_LAUNCHES):
+        named = re.search(r"(?m)^(?:agentId|taskId|name): (\S+)", text)
+        return replace(result, job=Job("agent", named[1] if named else "", "running"))
+    trailer = re.compile(_AGENT_TRAILER).search(text, max(0, len(text) - _TRAILER_SIZE))
+    report, handle = (text[: trailer.start()], trailer[1]) if trailer else (text, "")
+    report = "\n".join(block.text for block in blocks_of(shown.content)).strip() or report
+    return replace(result, text=report, job=Job("agent", shown.agent_id or handle or ""))
+
+
+def _polled(result: ToolResult, handle: str) -> ToolResult:
+    head = re.split(r"<(?:output|stdout|stderr)>", result.text, maxsplit=1)[0]
+    status = field_of("status", head)
+    if not status:
+        return result
+    is_agent = "agent" in field_of("task_type", head)
+    if is_agent and status == "completed":
+        result = replace(result, text=between("output", result.text) or result.text)
+    job = Job("agent" if is_agent else "command", handle)
+    return with_status(result, job, status, field_of("exit_code", head))
