@@ -40,8 +40,8 @@ def test_each_arm_is_scored_on_what_it_keeps():
         "truncation": 2,
         "masking": 0,
         "the CLI's summary": 1,
-        "brief": 0,
-        "brief with recall": 0,
+        "brief": 1,
+        "brief with recall": 1,
     }
 
 

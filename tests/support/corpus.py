@@ -3,6 +3,7 @@
 import gzip
 from pathlib import Path
 
+from agent_relay.relay.importing import import_transcripts, transcripts_at
 from tests.support.sandbox import REPOSITORY
 
 CORPUS = REPOSITORY.parent / "shared" / "corpus"
@@ -17,3 +18,10 @@ def unpack(packed: Path, folder: Path) -> Path:
     path = folder / packed.stem
     path.write_bytes(gzip.decompress(packed.read_bytes()))
     return path
+
+
+def histories(relay, files):
+    """Each session's folder and messages."""
+    list(import_transcripts(relay, [t for file in files for t in transcripts_at(file)]))
+    for session in relay.store.sessions.recent():
+        yield session.workdir, list(relay.store.messages.history(session.id))

@@ -213,7 +213,7 @@ class Conversation(Closing):
         summary = clip(self._relay.mask(summary), prose_tokens(room))
         prose = f"A model's summary so far:\n{summary}" if summary else ""
         cap = Cap.of_tokens(max(room // 4, min(room // 2, 700)))
-        brief = self._briefing.brief(cap, tools=self._HINT, glossary=False)
+        brief = self._briefing.brief(cap, tools=self._HINT)
         sources = ", ".join(self._retrieval.sources())
         granted = f"The archive also answers for these channels: {sources}." if sources else ""
         text = "\n\n".join(filter(None, [brief, granted, prose]))

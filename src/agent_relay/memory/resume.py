@@ -1,5 +1,6 @@
 """Around a compaction: steering the CLI's summary, and checking what the agent took from it."""
 
+from agent_relay.memory.brief.state import open_steps
 from agent_relay.memory.ledger.changes import describe
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.recall import Recall
@@ -17,7 +18,7 @@ _STEERING = (
 
 def steering(ledger: Ledger) -> str:
     """Instructions for the CLI's summariser, who alone can still supply a missing reason."""
-    since = ledger.stretches[-1].first if ledger.stretches else 0
+    since = ledger.compaction
     bare = {c.target: None for c in ledger.work.changes if c.step > since and not c.is_explained}
     files = ", ".join(list(bare)[-10:])
     return tagged(f"{_STEERING} Say why these were changed: {files}." if files else _STEERING)
@@ -28,8 +29,8 @@ def missed(ledger: Ledger) -> Recall | None:
     if not (answer := ledger.restated):
         return None
     said, lines = terms(answer), []
-    since = ledger.stretches[-1].first
-    aims = [aim for aim in (ledger.words.goal, ledger.words.task) if aim and aim.id < since]
+    since = ledger.compaction
+    aims = [aim for aim in ledger.words.requests if aim.id == ledger.words.task < since]
     if aims and not any(_covers(said, s) for aim in aims for s in sentences(aim.text)[:3]):
         lines.append(f"#{aims[-1].id} the goal: {excerpt(aims[-1].text, 300)}")
     kept = [c for file in ledger.work.files.values() for c in file.standing[::-1] if c.step < since]
@@ -38,9 +39,9 @@ def missed(ledger: Ledger) -> Recall | None:
         name = change.target.rpartition("/")[2]
         if name not in answer and not (change.added and _covers(said, change.added[0], 1)):
             lines.append(f"Keep {describe(change)}")
-    upcoming = [step.text for step in ledger.plan if step.status in ("in_progress", "pending")]
-    if upcoming and not ledger.plan_is_old and not _covers(said, upcoming[0]):
-        lines.append(f"#{ledger.planned} the next step: {upcoming[0]}")
+    upcoming = [step.text for step in open_steps(ledger)]
+    if upcoming and not _covers(said, upcoming[0]):
+        lines.append(f"#{ledger.plans.steps_at} the next step: {upcoming[0]}")
     return Recall("\n".join([tagged(_MISSED), *lines]) if lines else "", [f"resume:{since}"])
 
 

@@ -1,18 +1,20 @@
 """Sentences, terms and excerpts of English, Chinese and Japanese text."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 
 from agent_relay.memory.secrets import mask
 from agent_relay.model.text import printable
 
-_SENTENCE_END = r"(?<=[.!?…])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n"
+_SENTENCE_END = re.compile(r"(?<=[.!?…])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n")
 _NAME = r"[A-Za-z_][A-Za-z0-9_./-]*[A-Za-z0-9]"
 _COMMON = (
     "the and for you your are was were this that these those with from have has had not but can may"
     " will would should must don let now then them they its our all any into please just also again"
     " more never always use make need what when how why there here about without once time"
 )
+_COMMON_WORDS = frozenset(_COMMON.split())
 _LONGEST_SECRET = 400
 
 
@@ -20,16 +22,34 @@ def sentences(text: str) -> list[str]:
     """The prose alone: fenced code and quoted lines are someone else's words."""
     prose = "\n".join(text.split("```")[::2])
     lines = "\n".join(line for line in prose.splitlines() if not line.lstrip().startswith(">"))
-    return [sentence for part in re.split(_SENTENCE_END, lines) if (sentence := part.strip())]
+    return split_sentences(lines)
+
+
+def split_sentences(text: str) -> list[str]:
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+
+
+def whole_sentences(text: str, width: int) -> str:
+    """The start of a text, up to the end of a sentence or a line if it has one."""
+    if len(text) <= width:
+        return text
+    start = cut(text, width)
+    end = max(start.rfind("\n"), *(start.rfind(stop) + 1 for stop in (". ", "? ", "! ", "。")))
+    return start[:end] if end > width // 2 else start
 
 
 def terms(text: str) -> set[str]:
     """What a text is about: stems of words, numbers, and pairs of Chinese or Japanese letters."""
-    words = set(re.findall(r"[a-z]{3,}|\d+", text.lower())).difference(_COMMON.split())
-    stems = {re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word) for word in words}
+    words = set(re.findall(r"[a-z]{3,}|\d+", text.lower())) - _COMMON_WORDS
+    stems = set(map(_stem, words))
     if text.isascii():
         return stems
     return stems.union(re.findall(r"(?=([^\W\x00-\x7f]{2}))", text))
+
+
+@lru_cache(maxsize=4096)
+def _stem(word: str) -> str:
+    return re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word)
 
 
 def names(text: str) -> list[str]:

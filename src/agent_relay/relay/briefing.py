@@ -1,22 +1,23 @@
 """The ledger, brief, pins and status file of a stored session."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agent_relay.background import Background
 from agent_relay.errors import RelayError
-from agent_relay.memory.brief.glossary import REACH, Reserve, reserve
 from agent_relay.memory.brief.layout import Cap
 from agent_relay.memory.brief.render import TOOLS, render
 from agent_relay.memory.ledger.fold import FORMAT, Ledger
 from agent_relay.memory.ledger.rules import Pins
+from agent_relay.memory.ledger.words import Remark
 from agent_relay.model.messages import Message
 from agent_relay.model.text import printable, well_formed
-from agent_relay.relay import Relay
+from agent_relay.relay import Relay, git
 from agent_relay.relay.workspace import STATUS_FILE, Workspace
-from agent_relay.store.messages import NEWEST_FIRST, SPOKEN
 from agent_relay.store.sessions import Session
 
 MAX_PINNED_BYTES = 4000
@@ -64,26 +65,26 @@ class Briefing:
         self,
         cap: Cap | None = None,
         *,
-        quoted: str | None = None,
-        glossary: bool = True,
+        kept: Callable[[Remark], bool] = lambda remark: False,
+        asks_git: bool = True,
         resume_check: bool = False,
         tools: str = TOOLS,
     ) -> str:
         """Masked, and marked as ours. See `memory.brief.render.render`."""
+        session = self._store.sessions.get(self._session)
+        asks = asks_git and session and session.kind != "agent" and os.path.isdir(session.workdir)
+        asking = Background(partial(git.repository, session.workdir)) if session and asks else None
         return render(
             self.ledger(),
             cap or Cap(),
             self._relay.config.context,
             pins=self.pins(),
-            recent=self._recent() if glossary else (),
             mask=self._relay.mask,
-            quoted=quoted,
+            kept=kept,
+            repository=asking.result() if asking else None,
             resume_check=resume_check,
             tools=tools,
         )
-
-    def reserve(self, brief: str) -> Reserve:
-        return reserve(self._recent(), self._relay.mask, brief)
 
     def action_log(self) -> list[LoggedAction]:
         """The changes that stand, oldest first, masked."""
@@ -103,7 +104,7 @@ class Briefing:
 
     def write_status(self, workspace: Workspace) -> None:
         """Not in a folder that is gone, such as a worktree that the agent has just removed."""
-        if workspace.root.is_dir() and (brief := self.brief(glossary=False)):
+        if workspace.root.is_dir() and (brief := self.brief(asks_git=False)):
             workspace.write(STATUS_FILE, f"{brief}\n")
 
     def mentions(self, name: str) -> Iterator[Message]:
@@ -168,10 +169,6 @@ class Briefing:
                 state.set(name, epoch, self._session, derived=True)
         return epoch
 
-    def _recent(self) -> list[Message]:
-        clauses = f"session = ? AND {SPOKEN} {NEWEST_FIRST} LIMIT {REACH}"
-        return list(self._store.messages.select(clauses, self._session))[::-1]
-
     def _arrivals(self) -> Iterator[Message]:
         for message in self._store.messages.arrived_after(self._session, self._ledger.seen):
             self._unsaved += 1
@@ -198,4 +195,8 @@ def folders_of(relay: Relay, session_id: str) -> list[str]:
 def handoff_brief(relay: Relay, session: Session, tokens: int, words: Iterable[Message]) -> str:
     """The brief that opens a handoff, which carries these `words` of the user's by itself."""
     quoted = "\n".join(message.text for message in words)
-    return Briefing(relay, session.id).brief(Cap.of_tokens(tokens), quoted=quoted, glossary=False)
+
+    def kept(remark: Remark) -> bool:
+        return remark.kind in ("request", "quoted") and relay.mask(remark.text) in quoted
+
+    return Briefing(relay, session.id).brief(Cap.of_tokens(tokens), kept=kept)

@@ -7,8 +7,8 @@ from msgspec import Struct
 from agent_relay.model.tokens import BYTES_PER_TOKEN
 
 MAX_CHARACTERS = 10_000
-MISSES = 8
-"""A section ends once this many of its entries have not fitted."""
+MISSES = 12
+"""The search for something that still fits ends after this many entries that did not."""
 
 
 class Cap(Struct, frozen=True):
@@ -31,7 +31,6 @@ class Entry(Struct, frozen=True):
     order: float
     text: str
     """Takes the place of an earlier entry of the same `order`, which is a shorter form of it."""
-    is_masked: bool = False
 
 
 class Section(Struct, eq=False):
@@ -48,30 +47,37 @@ class Page:
     """Takes entries, most important first, for as long as they fit."""
 
     def __init__(self, cap: Cap, mask: Callable[[str], str]) -> None:
-        self._cap, self._mask = cap, mask
+        self._cap, self.mask = cap, mask
         self._sections: list[Section] = []
-        self._room = 1 - 1e-9
+        self._room, self._reserved = 1 - 1e-9, 0.0
 
     def __str__(self) -> str:
         return "\n\n".join(str(section) for section in self._sections if section.chosen)
 
     def section(self, title: str, separator: str = "\n") -> Section:
-        self._sections.append(Section(self._mask(title), separator))
+        self._sections.append(Section(title, separator))
         return self._sections[-1]
 
-    def fill(self, section: Section, entries: Iterable[Entry], share: float = 1) -> None:
-        """Add entries that together take at most `share` of the page."""
-        floor, misses, cost_of = max(0, self._room - share), 0, self._cap.share
+    def allow(self, share: float) -> None:
+        """From now on, entries may together take at most this share of the page."""
+        self._reserved = max(0, self._room - share)
+
+    def place(self, section: Section, entry: Entry) -> bool:
+        """Add an entry that is masked already, if it fits."""
+        cost_of, shorter = self._cap.share, section.chosen.get(entry.order)
+        cost = cost_of(entry.text) + (-cost_of(shorter) if shorter else cost_of(section.separator))
+        if not section.chosen:
+            cost += cost_of(f"{section.title}\n\n")
+        if self._room - cost < self._reserved:
+            return False
+        section.chosen[entry.order] = entry.text
+        self._room -= cost
+        return True
+
+    def fill(self, section: Section, entries: Iterable[Entry]) -> None:
+        misses = 0
         for entry in entries:
-            shorter = section.chosen.get(entry.order)
-            if shorter and len(shorter) >= len(entry.text):
-                continue
-            text = entry.text if entry.is_masked else self._mask(entry.text)
-            cost = cost_of(text) + (-cost_of(shorter) if shorter else cost_of(section.separator))
-            if not section.chosen:
-                cost += cost_of(f"{section.title}\n\n")
-            if self._room - cost >= floor:
-                section.chosen[entry.order] = text
-                self._room -= cost
-            elif (misses := misses + 1) == MISSES:
+            if len(section.chosen.get(entry.order, "")) < len(entry.text):
+                misses += not self.place(section, Entry(entry.order, self.mask(entry.text)))
+            if misses == MISSES:
                 return

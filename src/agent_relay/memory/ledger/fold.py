@@ -5,27 +5,27 @@ a message costs the same however many came before it.
 """
 
 from collections.abc import Iterable
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 from msgspec import Struct, field
 
 from agent_relay.memory.ledger.activity import Activity, PendingCall
+from agent_relay.memory.ledger.documents import document_name, document_text
+from agent_relay.memory.ledger.plans import Plans, asks_to_implement
 from agent_relay.memory.ledger.rules import Rules
 from agent_relay.memory.ledger.runs import Runs, carried_out
 from agent_relay.memory.ledger.shell import Effects, effects_of_call
-from agent_relay.memory.ledger.words import Quote, Words
+from agent_relay.memory.ledger.words import LONGEST, Quote, Words
 from agent_relay.memory.ledger.worklog import Worklog
-from agent_relay.memory.wording import cut, ends, excerpt
-from agent_relay.model.actions import PlanStep, action_of
+from agent_relay.memory.wording import cut, excerpt
+from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Message, Text, ToolCall, ToolResult
 
-T = TypeVar("T")
-
-FORMAT = 4
+FORMAT = 5
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60
-SPEECH_WIDTH = 700
+LATEST_COMMANDS = 5
 
 
 class Note(Struct, frozen=True, array_like=True):
@@ -39,33 +39,24 @@ class Note(Struct, frozen=True, array_like=True):
         return f"#{self.id} {self.kind.replace('_', ' ')}{about}: {self.text}"
 
 
-class Stretch(Struct, array_like=True):
-    """The messages of one window."""
-
-    first: int
-    last: int
-    topic: str = ""
-
-
 class Ledger(Struct):
     seen: int = 0
+    """The highest id that it has folded."""
     words: Words = field(default_factory=Words)
+    rules: Rules = field(default_factory=Rules)
+    plans: Plans = field(default_factory=Plans)
     work: Worklog = field(default_factory=Worklog)
     runs: Runs = field(default_factory=Runs)
-    rules: Rules = field(default_factory=Rules)
     now: Activity = field(default_factory=Activity)
     notes: list[Note] = []
-    plan: list[PlanStep] = []
-    planned: int = 0
-    stretches: list[Stretch] = []
-    said: Quote | None = None
-    """The agent's latest words."""
-    concluded: bool = False
-    """No call has followed them."""
-    reports: list[Quote] = []
-    """Those with which it ended earlier turns."""
+    commands: list[Quote] = []
+    """The latest few, whatever they did."""
+    subagents: dict[str, Quote] = {}
+    """By handle, what each was asked that has not reported yet."""
+    compaction: int = 0
+    """The id of the last one."""
     restated: str | None = None
-    """Its first words since the last compaction; None if there was none."""
+    """The agent's first words since the last compaction; None if there was none."""
     waiting: dict[str, PendingCall] = {}
 
     @property
@@ -73,85 +64,114 @@ class Ledger(Struct):
         """Why a compaction would do least harm now, or "" in the middle of a piece of work."""
         return self.now.pause
 
-    @property
-    def plan_is_old(self) -> bool:
-        """The user has asked for more since the agent last touched it."""
-        task = self.words.task
-        return task is not None and task.id > self.planned
-
     def fold(self, messages: Iterable[Message]) -> Self:
         for message in messages:
-            if not self.stretches:
-                self.stretches.append(Stretch(message.id, message.id))
-            if message.origin == "model":
-                self._add_reply(message)
-            elif result := message.result:
+            if result := message.result:
                 self._add_result(message, result)
-            elif message.typed:
-                self._add_request(message)
             elif message.compaction:
-                self.restated = ""
-                _push(self.stretches, Stretch(message.id, message.id))
-            if message.id > self.seen:
-                self.seen = self.stretches[-1].last = message.id
+                self.compaction, self.restated = message.id, ""
+            elif message.role == "user" and not message.injected:
+                self._add_prompt(message)
+            elif message.origin == "model":
+                self._add_reply(message)
+            elif message.origin == "cli" and message.role == "user":
+                self.words.add_instructions(message.id, message.text)
+            self.seen = max(self.seen, message.id)
         return self
 
-    def _add_request(self, message: Message) -> None:
-        if text := message.text.strip():
-            self.words.add(message.id, text)
+    def _add_prompt(self, message: Message) -> None:
+        """One that another agent or a program wrote sets a task too, but never a rule."""
+        words, text = self.words, message.text.strip()
+        own = message.own_words.strip() if message.typed else ""
+        quoted = [p.text for p in message.parts if isinstance(p, Text) and p.quoted]
+        quotes = "\n\n".join(quoted).strip() if message.typed else text
+        said = words.last_said if words.has_answered else None
+        if plan := self.plans.add_prompt(message.id, text, said):
+            own, quotes = (own, "") if quoted else (text.removesuffix(plan).strip(), "")
+        if own:
+            words.add(message.id, "request", own)
+        if quotes:
+            words.add(message.id, "quoted", quotes)
+        words.add_prompt(message.id, text, opens_turn=not message.aside)
+        if message.typed:
             self.rules.add(message)
-            self.stretches[-1].topic = self.stretches[-1].topic or excerpt(text, 50)
-        if message.opens_turn:
-            if self.said and self.concluded:
-                _push(self.reports, self.said)
-            self.now, self.concluded = Activity(pause="a turn has ended"), False
+        if not message.aside:
+            self.now = Activity(pause="a turn has ended")
         self.now.request = message.id
 
     def _add_reply(self, message: Message) -> None:
         for part in message.parts:
             if isinstance(part, ToolCall):
                 self.waiting[part.id] = self.now.pending(message.id, part)
-                self.concluded = False
+                self.words.go_on()
                 if len(self.waiting) > MAX_ENTRIES:
                     del self.waiting[next(iter(self.waiting))]
             elif isinstance(part, Text) and (text := part.text.strip()):
-                self._add_speech(message.id, text)
-
-    def _add_speech(self, message_id: int, text: str) -> None:
-        self.said, self.concluded = Quote(message_id, ends(text, SPEECH_WIDTH)), True
-        self.now.add_speech(self.work, message_id, text)
-        if self.restated == "":
-            self.restated = cut(text, 8 * SPEECH_WIDTH)
+                self.words.add(message.id, "answer", text)
+                self.plans.add_reply(message.id, text)
+                self.now.add_speech(self.work, message.id, text)
+                if self.restated == "":
+                    self.restated = cut(text, LONGEST)
 
     def _add_result(self, message: Message, result: ToolResult) -> None:
         made = self.waiting.pop(result.call_id, None)
         effects = effects_of_call(made.call) if made else Effects()
         if made:
-            self.now.add_files(self.work, made, carried_out(effects, result), message)
+            done = carried_out(effects, result)
+            self.now.add_files(self.work, made, done, message)
+            for edit in done.edits:
+                self.plans.add_edit(made.step, edit)
         if run := self.runs.add(message.id, effects, result):
             self.now.add_run(self.work, run)
+        if result.job and result.job.kind == "agent":
+            self._add_subagent(message, result, made)
         elif made and not result.failed:
-            step, call = made.step, made.call
-            if call.name == "update_plan":
-                self._add_plan(step, action_of(call).plan)
-            elif call.name == "note" or (call.name.endswith("note") and "relay" in call.name):
-                self._add_note(step, call)
+            self._add_success(made, effects, message)
 
-    def _add_plan(self, step: int, plan: list[PlanStep]) -> None:
-        done = {item.text for item in self.plan if item.status == "completed"}
-        self.plan = [PlanStep(excerpt(item.text, 200), item.status) for item in plan[:MAX_ENTRIES]]
-        self.planned = step
-        if any(item.status == "completed" and item.text not in done for item in self.plan):
-            self.now.reach("a step of the plan is done")
+    def _add_subagent(self, message: Message, result: ToolResult, made: PendingCall | None) -> None:
+        assert result.job
+        asked = self.subagents.pop(result.job.handle, None)
+        if made and not asked:
+            names = (made.call.arguments.get(name) for name in ("description", "name", "task_name"))
+            asked = Quote(made.step, excerpt(str(next(filter(None, names), "")), 60))
+        if result.job.state == "running" and asked:
+            self.subagents[result.job.handle] = asked
+            if len(self.subagents) > MAX_ENTRIES:
+                del self.subagents[next(iter(self.subagents))]
+        elif message.spoken and result.job.state == "ended" and result.text.strip():
+            source = asked.text if asked and asked.text else result.job.handle
+            self.words.add(message.id, "report", result.text.strip(), source)
+
+    def _add_success(self, made: PendingCall, effects: Effects, result: Message) -> None:
+        step, call = made.step, made.call
+        prompt = self.words.requests[-1].text if self.words.requests else ""
+        if effects.programs:
+            self.commands = [
+                *self.commands[1 - LATEST_COMMANDS :],
+                Quote(step, effects.command[:900]),
+            ]
+        if call.name == "update_plan":
+            if self.plans.set_steps(step, action_of(call).plan):
+                self.now.reach("a step of the plan is done")
+        elif call.name == "propose_plan":
+            self.plans.add_approval(step, call)
+        elif call.name == "note" or (call.name.endswith("note") and "relay" in call.name):
+            self._add_note(step, call)
+        elif name := document_name(call, effects, prompt):
+            self._add_document(result, name, prompt)
+
+    def _add_document(self, result: Message, name: str, prompt: str) -> None:
+        text = document_text(result.text[: 4 * LONGEST]).strip()
+        if name in prompt and asks_to_implement(prompt):
+            if self.plans.approved_at < self.words.prompt:  # or this is another look at it
+                self.plans.add_document(result.id, text)
+        elif text:
+            self.words.add(result.id, "document", text, name)
 
     def _add_note(self, step: int, call: ToolCall) -> None:
         text, path = (str(call.arguments.get(name) or "") for name in ("text", "path"))
         is_dead_end = call.arguments.get("kind") == "dead_end"
         if text:
             text, path = excerpt(text, 400), excerpt(self.work.relative(path), 200)
-            _push(self.notes, Note(step, "dead_end" if is_dead_end else "decision", text, path))
-
-
-def _push(entries: list[T], entry: T) -> None:
-    entries.append(entry)
-    del entries[:-MAX_ENTRIES]
+            note = Note(step, "dead_end" if is_dead_end else "decision", text, path)
+            self.notes = [*self.notes[1 - MAX_ENTRIES :], note]

@@ -1,16 +1,39 @@
-"""What the user typed."""
+"""What has been said: by the user, by the agent, and by those who reported to it."""
+
+import re
+from collections import Counter
+from typing import Literal
 
 from msgspec import Struct
 
-from agent_relay.memory.wording import ends
+from agent_relay.memory.wording import whole_sentences
+
+Kind = Literal["request", "quoted", "instructions", "document", "progress", "answer", "report"]
+"""`request` is the user's own wording, and `quoted` is the rest of a prompt. `instructions` are
+those of a command or a skill, and a `document` is one that the agent read for its task. The agent
+tells its `progress` between calls, and ends a turn with an `answer`. A subagent gives a `report`.
+"""
 
 WHOLE = 700
-"""A longer message was probably pasted, and is quoted whole only if there is room."""
-LONGEST = 1800
-"""Of one that is longer still, the ledger keeps the start, the end and the rules."""
+LONGEST = 8000
+"""Of a longer text, the ledger keeps the sentences that fit."""
 MAX_REQUESTS = 200
-FIRST = 10
-"""This many of the first requests stay, however many follow."""
+ROOM: dict[Kind, int] = {
+    "request": 30_000,
+    "quoted": 8000,
+    "instructions": 8000,
+    "document": 8000,
+    "progress": 30_000,
+    "answer": 30_000,
+    "report": 16_000,
+}
+"""The characters that are kept of each kind, the newest first."""
+
+_GO_AHEAD = (
+    r"(?i)(?:\b(?:y|yes|yeah|yep|ok|okay|sure|good|great|fine|please|thanks|continue|proceed|resume"
+    r"|go|on|ahead|keep|going|carry|do|it|that|try|again|retry|next)\b"
+    r"|继续|繼續|好的?|可以|是的?|请|請|吧|はい|続けて|続行|お願いします|ください|\W)*+"
+)
 
 
 class Quote(Struct, frozen=True, array_like=True):
@@ -18,24 +41,79 @@ class Quote(Struct, frozen=True, array_like=True):
     text: str
 
 
+class Remark(Struct, array_like=True):
+    id: int
+    kind: Kind
+    text: str
+    source: str = ""
+    """What a report or a document is called."""
+    is_whole: bool = True
+
+
 class Words(Struct):
-    goal: Quote | None = None
-    requests: list[Quote] = []
+    """Both lists have the oldest first."""
+
+    requests: list[Remark] = []
+    remarks: list[Remark] = []
+    """All other kinds."""
+    task: int = 0
+    """The id of the latest prompt that says more than "go on"."""
+    prompt: int = 0
+    """The id of the latest prompt."""
+    unsorted: int = 0
+    """The characters added since the oldest remarks were last dropped."""
+
+    def add(self, message_id: int, kind: Kind, text: str, source: str = "") -> None:
+        kept = whole_sentences(text, LONGEST)
+        remark = Remark(message_id, kind, kept, source, kept == text)
+        (self.requests if kind == "request" else self.remarks).append(remark)
+        self.unsorted += len(kept) + 50
+        if self.unsorted > LONGEST:
+            self.requests = _newest(self.requests[-MAX_REQUESTS:])
+            self.remarks, self.unsorted = _newest(self.remarks), 0
+
+    def add_prompt(self, message_id: int, text: str, *, opens_turn: bool) -> None:
+        self.prompt = message_id
+        if not self.task or (opens_turn and not is_go_ahead(text)):
+            self.task = message_id
+
+    def add_instructions(self, message_id: int, injected: str) -> None:
+        """What a CLI adds to a prompt that calls a command or a skill is the text of that."""
+        request = self.requests[-1] if self.requests else None
+        is_called = request and request.id == self.prompt and request.text.startswith(("/", "$"))
+        is_first = not self.remarks or self.remarks[-1].id <= self.prompt
+        is_notice = injected.startswith(("<", "[")) and not injected.startswith("<skill>")
+        if is_called and is_first and not is_notice:
+            self.add(message_id, "instructions", injected)
 
     @property
-    def task(self) -> Quote | None:
-        """The latest request that says more than "go on"."""
-        return next((r for r in reversed(self.requests) if not is_slight(r.text)), self.goal)
+    def last_said(self) -> Remark | None:
+        """The agent's latest words."""
+        return next((r for r in reversed(self.remarks) if r.kind in ("progress", "answer")), None)
 
-    def add(self, message_id: int, text: str) -> None:
-        request = Quote(message_id, ends(text, LONGEST))
-        self.requests.append(request)
-        if len(self.requests) > MAX_REQUESTS:
-            del self.requests[FIRST]
-        # "Hello" and "/model" set no goal, but stand in for one until something does.
-        if self.goal is None or (is_slight(self.goal.text) and not is_slight(text)):
-            self.goal = request
+    @property
+    def has_answered(self) -> bool:
+        """The agent has closed the latest turn."""
+        said = self.last_said
+        return said is not None and said.kind == "answer" and said.id > self.prompt
+
+    def go_on(self) -> None:
+        """A call shows that the agent's words just before it did not end the turn."""
+        if (said := self.last_said) and said.id > self.prompt and said is self.remarks[-1]:
+            said.kind = "progress"
 
 
-def is_slight(text: str) -> bool:
-    return len(text.encode()) < 16
+def is_go_ahead(text: str) -> bool:
+    return 0 < len(text) < 60 and re.fullmatch(_GO_AHEAD, text) is not None
+
+
+def _newest(remarks: list[Remark]) -> list[Remark]:
+    """Those within their kind's room. A short request outlasts a long one, which was pasted."""
+    used: Counter[Kind] = Counter()
+    kept = []
+    for remark in reversed(remarks):
+        used[remark.kind] += max(len(remark.text), 50)
+        is_typed = remark.kind == "request" and len(remark.text) <= WHOLE
+        if is_typed or used[remark.kind] <= ROOM[remark.kind]:
+            kept.append(remark)
+    return kept[::-1]

@@ -1,0 +1,138 @@
+"""The conversation in a brief: what was asked, planned and found, in the order it was said."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from agent_relay.memory.brief import worth
+from agent_relay.memory.brief.excerpts import Excerpt
+from agent_relay.memory.brief.layout import Page
+from agent_relay.memory.brief.selection import show_best
+from agent_relay.memory.brief.state import open_steps
+from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.rules import Rule, ranked
+from agent_relay.memory.ledger.words import WHOLE, Remark, is_go_ahead
+
+REPLY = 100
+"""A request of fewer bytes may make no sense without the question that it answers."""
+REMINDER = 200
+"""The current request comes even if the reader has it, where it is no longer than this."""
+LATEST_REMARKS = 6
+RECENT = 8
+"""How many requests count as recent."""
+EARLIER_PLAN = 0.9
+"""The weight of a plan that no longer governs, beside that of the latest answer."""
+
+
+class Conversation:
+    def __init__(
+        self, page: Page, ledger: Ledger, retired: list[Rule], kept: Callable[[Remark], bool]
+    ) -> None:
+        self._page, self._ledger, self._kept = page, ledger, kept
+        words, plans = ledger.words, ledger.plans
+        self._earlier = page.section("## Earlier in this conversation")
+        self._governs = plans.approved_at >= words.task or bool(open_steps(ledger))
+        title = "The approved plan" if self._governs else "A plan approved before the current task"
+        plan_section = page.section(f"## {title}")
+        self._current = page.section("## Current task")
+        self._plan = None
+        if plan := plans.approved:
+            remark = Remark(plan.id, "answer", plan.text)
+            self._plan = Excerpt(page, plan_section, remark, f"#{plan.id}")
+        self._rules = ranked(ledger.rules.in_force(retired))
+        newest = {request.text: request for request in words.requests}.values()
+        self._requests = [self._excerpt(_without(retired, request)) for request in newest]
+        others = [self._excerpt(remark) for remark in words.remarks if not kept(remark)]
+        self._all = sorted([*self._requests, *others], key=lambda excerpt: excerpt.remark.id)
+        self._requests.sort(key=lambda excerpt: -excerpt.remark.id)
+
+    def show_task(self) -> None:
+        """The prompts since the task was set, the newest first."""
+        task = self._ledger.words.task
+        prompts = [
+            excerpt
+            for excerpt in reversed(self._all)
+            if excerpt.remark.id >= task and excerpt.remark.kind == "request"
+            if len(excerpt.text) <= REMINDER or not self._kept(excerpt.remark)
+        ] or [e for e in self._all if e.remark.id == task and e.remark.kind == "quoted"]
+        self._show_best([excerpt for excerpt in prompts if not excerpt.show_whole()])
+        for excerpt in prompts:
+            self._show_question_before(excerpt)
+
+    def show_governing_plan(self) -> None:
+        if self._plan and self._governs and not self._plan.show_whole():
+            self._show_best([self._plan])
+
+    def show_latest_words(self) -> None:
+        """They say what is under way, or how the turn ended."""
+        task = self._ledger.words.task
+        own = [
+            e for e in self._all if e.remark.kind in ("progress", "answer") and e.remark.id > task
+        ]
+        for excerpt in own[: -LATEST_REMARKS - 1 : -1]:
+            if len(excerpt.text) > WHOLE or not excerpt.show(range(len(excerpt.passages))):
+                self._show_best([excerpt])
+
+    def show_rules(self) -> None:
+        """Each within its message, so that what overrides it follows it."""
+        by_id = {excerpt.remark.id: excerpt for excerpt in self._requests}
+        for rule in self._rules:
+            if self._kept(Remark(rule.id, "request", rule.text)):
+                continue
+            text, excerpt = self._page.mask(rule.text), by_id.get(rule.id)
+            if excerpt is None:  # the ledger no longer has the message
+                excerpt = self._excerpt(Remark(rule.id, "request", "", is_whole=False))
+                by_id[rule.id] = excerpt
+            excerpt.show([excerpt.index_of(text)])
+
+    def show_short_requests(self) -> None:
+        """An old question has had its answer, so it must compete with the findings."""
+        for age, excerpt in enumerate(self._requests):
+            remark = excerpt.remark
+            is_spent = is_go_ahead(remark.text) or (age >= RECENT and _is_question(remark.text))
+            if len(remark.text) <= WHOLE and not is_spent and not self._kept(remark):
+                excerpt.show_whole()
+
+    def show_findings(self) -> None:
+        candidates = self._candidates()
+        worths = worth.of_remarks([e.remark for e in candidates], self._ledger.words.task)
+        if self._plan:
+            candidates.append(self._plan)
+            worths.append(EARLIER_PLAN)
+        show_best(candidates, worths, str(self._page), str(self._current))
+
+    def show_the_rest(self) -> None:
+        for excerpt in reversed(self._candidates()):
+            if excerpt.remark.kind == "request":
+                excerpt.show_whole()
+
+    def _candidates(self) -> list[Excerpt]:
+        return [e for e in self._all if e.remark.kind != "request" or not self._kept(e.remark)]
+
+    def _show_question_before(self, request: Excerpt) -> None:
+        at = self._all.index(request)
+        if at and len(request.text.encode()) < REPLY:
+            answer = self._all[at - 1]
+            last = len(answer.passages) - 1
+            if answer.remark.kind == "answer" and _is_question(answer.text) and last >= 0:
+                answer.show([last])
+
+    def _show_best(self, excerpts: Iterable[Excerpt]) -> None:
+        for excerpt in excerpts:
+            show_best([excerpt], [1])
+
+    def _excerpt(self, remark: Remark) -> Excerpt:
+        is_current = remark.id >= self._ledger.words.task
+        return Excerpt(self._page, self._current if is_current else self._earlier, remark)
+
+
+def _is_question(text: str) -> bool:
+    return text.endswith(("?", "？"))
+
+
+def _without(retired: list[Rule], request: Remark) -> Remark:
+    text = request.text
+    for rule in retired:
+        if request.id <= rule.id:
+            text = text.replace(rule.text, "[retired]")
+    return replace(request, text=text)

@@ -1,0 +1,98 @@
+"""Quoting a remark by whole sentences, as many of them as there is room for."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from agent_relay.memory.brief.layout import Entry, Page, Section
+from agent_relay.memory.ledger.words import Kind, Remark
+from agent_relay.memory.passages import Passage, passages
+from agent_relay.memory.wording import excerpt, terms
+from agent_relay.model.text import printable
+
+GAP = "…"
+SPEAKERS: dict[Kind, str] = {
+    "request": "User",
+    "quoted": "Quoted in the prompt",
+    "instructions": "Text of the command",
+    "document": "You read",
+    "progress": "You",
+    "answer": "You",
+    "report": "Report",
+}
+
+
+class Excerpt:
+    """One remark's entry on a page. It only grows."""
+
+    def __init__(self, page: Page, section: Section, remark: Remark, label: str = "") -> None:
+        self.remark, self.chosen, self.is_whole = remark, set[int](), False
+        self._page, self._section = page, section
+        source = f" ({excerpt(remark.source, 60)})" if remark.source else ""
+        self._label = page.mask(label or f"#{remark.id} {SPEAKERS[remark.kind]}{source}:")
+        self._terms: dict[int, set[str]] = {}
+        self._order = remark.id + (remark.kind != "request") / 2
+
+    @cached_property
+    def text(self) -> str:
+        """Masked before it is divided, since part of a secret could not be recognised."""
+        return printable(self._page.mask(self.remark.text))
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        return passages(self.text, verbatim=self.remark.kind == "request")
+
+    def show_whole(self) -> bool:
+        """Word for word. No line of it can pass for one of the brief's own, which begin with #."""
+        if not self.is_whole:
+            lines = (line.rstrip() for line in self.text.splitlines() if line.strip())
+            text = re.sub(r"\n(?=#|\[agent-relay)", "\n ", "\n".join(lines))
+            self.is_whole = self._place(text if self.remark.is_whole else f"{text} {GAP}")
+        return self.is_whole
+
+    def show(self, indexes: Iterable[int]) -> bool:
+        """Add these passages and those that they need, or none if they do not all fit."""
+        chosen = self.chosen | self.needed_for(indexes)
+        if self.is_whole or chosen == self.chosen:
+            return True
+        if not self._place(self._joined(sorted(chosen))):
+            return False
+        self.chosen = chosen
+        return True
+
+    def terms_of(self, index: int) -> set[str]:
+        if index not in self._terms:
+            self._terms[index] = terms(self.passages[index].text)
+        return self._terms[index]
+
+    def index_of(self, sentence: str) -> int:
+        """The passage that has it. One from beyond what the ledger kept of the remark is added."""
+        wanted = sentence.removesuffix(GAP)
+        found = (n for n, passage in enumerate(self.passages) if wanted in passage.text)
+        if (index := next(found, None)) is None:
+            index = len(self.passages)
+            self.passages.append(Passage(excerpt(sentence, len(sentence)), None))
+        return index
+
+    def needed_for(self, indexes: Iterable[int]) -> set[int]:
+        """The passages that showing these would add."""
+        needed: set[int] = set()
+        for start in indexes:
+            index: int | None = start
+            while index is not None and index not in self.chosen:
+                needed.add(index)
+                index = self.passages[index].lead
+        return needed
+
+    def _joined(self, indexes: list[int]) -> str:
+        """That the user said more is always marked, and that anyone else did only in between."""
+        is_request = self.remark.kind == "request"
+        pieces, previous = [], -1 if is_request else indexes[0] - 1
+        for index in indexes:
+            pieces += [GAP] * (index > previous + 1) + [self.passages[index].text]
+            previous = index
+        is_complete = previous == len(self.passages) - 1 and self.remark.is_whole
+        return " ".join(pieces + [GAP] * (is_request and not is_complete))
+
+    def _place(self, text: str) -> bool:
+        return self._page.place(self._section, Entry(self._order, f"{self._label} {text}"))

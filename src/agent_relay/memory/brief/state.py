@@ -1,0 +1,138 @@
+"""Where work stands: the turn, the steps, checks, processes and git. Only what the record shows."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from agent_relay.memory.brief.layout import Entry
+from agent_relay.memory.ledger.changes import is_aside
+from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.runs import Run
+from agent_relay.memory.ledger.worklog import File
+from agent_relay.memory.wording import excerpt
+from agent_relay.model.actions import PlanStep
+from agent_relay.model.repository import Repository
+from agent_relay.model.text import plural
+
+MAX_CHECKS = 5
+MAX_RUNNING = 4
+MAX_PUBLISHED = 5
+MAX_NAMED = 8
+
+
+def turn(ledger: Ledger) -> Iterator[Entry]:
+    words, said = ledger.words, ledger.words.last_said
+    if said and words.has_answered:
+        yield Entry(0, f"#{said.id} ended your turn, and the user has said nothing since.")
+    elif words.prompt == ledger.seen:
+        yield Entry(0, f"#{words.prompt} has just arrived, and you have yet to act on it.")
+    elif words.prompt:
+        yield Entry(0, f"#{words.prompt} is the latest prompt, and you have not closed that turn.")
+        since = max(words.prompt, said.id if said else 0)
+        if latest := [command for command in ledger.commands if command.id >= since]:
+            listed = ", ".join(f"`{excerpt(command.text, 110)}`" for command in latest)
+            yield Entry(0.5, f"#{latest[-1].id} latest commands: {listed}")
+
+
+def open_steps(ledger: Ledger) -> list[PlanStep]:
+    """None once work has moved past the list, since agents often leave it behind."""
+    plans = ledger.plans
+    delivered = (p.id for p in ledger.runs.published if p.kind in ("pull request", "merge"))
+    if max(ledger.words.task, *delivered, 0) > plans.steps_at:
+        return []
+    return [step for step in plans.steps if step.status in ("in_progress", "pending")]
+
+
+def steps(ledger: Ledger) -> Iterator[Entry]:
+    if upcoming := open_steps(ledger):
+        done = [step for step in ledger.plans.steps if step.status == "completed"]
+        yield Entry(1, f"#{ledger.plans.steps_at} your steps, as you last marked them:")
+        for step in (*upcoming, *done[::-1]):
+            order = 1 + (1 + ledger.plans.steps.index(step)) / 100
+            yield Entry(order, f"- {step.status.replace('_', ' ')}: {step.text}")
+
+
+def checks(ledger: Ledger) -> Iterator[Entry]:
+    runs, changed = ledger.runs, _changed(ledger)
+    settled = [run for run in runs.checks() if run.outcome != "running"]
+    latest = changed[0].changes[-1].step if changed else 0
+    for run in sorted(settled, key=lambda run: run.outcome == "unknown")[:MAX_CHECKS]:
+        stale = " (before later edits)" if latest > run.id else ""
+        yield Entry(run.id, f"#{run.id} `{run.command}` {_outcome(run, stale)}")
+    if not settled and (names := _names(changed, since=runs.latest)):
+        yield Entry(latest, f"#{latest} no test or build has run since you changed: {names}")
+    elif settled and (names := _names(changed, since=runs.last_check)):
+        yield Entry(latest, f"#{latest} changed after the check at #{runs.last_check}: {names}")
+
+
+def running(ledger: Ledger) -> Iterator[Entry]:
+    for run in islice(ledger.runs.running(), MAX_RUNNING):
+        handle = f", handle {excerpt(run.handle, 60)}" if run.handle else ""
+        yield Entry(run.id, f"#{run.id} `{run.command}` was still running{handle}")
+    current = [item for item in ledger.subagents.items() if item[1].id > ledger.words.task]
+    for handle, asked in current[-MAX_RUNNING:]:
+        name = " ".join(filter(None, [excerpt(handle, 60), asked.text and f"({asked.text})"]))
+        yield Entry(asked.id, f"#{asked.id} subagent {name} has not reported")
+
+
+def published(ledger: Ledger, repository: Repository | None) -> Iterator[Entry]:
+    """What this conversation did. Without git to ask, also what it has not been seen to do."""
+    history = ledger.runs.published
+    newest = {event.kind: event for event in history}
+    commits = [event for event in history if event.kind == "commit" and not repository]
+    for event in [*reversed(newest.values()), *commits[:-MAX_PUBLISHED:-1]]:
+        order = event.id + history.index(event) / 1000
+        yield Entry(order, f"#{event.id} {event.kind}: {event.text}".rstrip(": "))
+    if repository:
+        return
+    commit, push = newest.get("commit"), newest.get("push")
+    end = ledger.seen + 1
+    if commit and not (push and push.id >= commit.id):
+        yield Entry(end, f"No push is recorded after the commit at #{commit.id}.")
+    if names := _names(_changed(ledger), since=commit.id if commit else 0):
+        yield Entry(end + 1, f"No commit is recorded of your edits to: {names}")
+
+
+def git(repository: Repository) -> Iterator[Entry]:
+    if repository.uncommitted is not None:
+        yield Entry(0, excerpt(_branch(repository), 300))
+        yield Entry(1, f"Uncommitted: {_listed(repository.uncommitted) or 'nothing'}")
+    yield from (Entry(2 + n, excerpt(commit, 120)) for n, commit in enumerate(repository.commits))
+
+
+def files(ledger: Ledger, *, short: bool) -> Iterator[Entry]:
+    """The latest first. Every file's name matters more than any file's folder or message."""
+    for order, file in enumerate(_changed(ledger)):
+        last = file.changes[-1]
+        gone = f" ({last.what})" if last.action in ("delete", "move") else ""
+        text = f"{file.name}{gone}" if short else f"{file.path}{gone} #{last.step}"
+        yield Entry(order, excerpt(text, 300))
+
+
+def _branch(repository: Repository) -> str:
+    if not repository.branch:
+        return "No branch is checked out."
+    if not repository.upstream:
+        return f"On branch {repository.branch}, which tracks no remote branch."
+    ahead = plural(repository.unpushed, "commit")
+    return f"On branch {repository.branch}, {ahead} ahead of {repository.upstream}."
+
+
+def _outcome(run: Run, stale: str) -> str:
+    verdict = "ran, outcome unknown" if run.outcome == "unknown" else run.outcome
+    evidence = "; ".join(dict.fromkeys(filter(None, [run.summary, run.error])))
+    return f"{verdict}{stale}: `{evidence}`" if evidence else f"{verdict}{stale}"
+
+
+def _changed(ledger: Ledger) -> list[File]:
+    """The project's files, the most recently changed first."""
+    changed = [f for f in ledger.work.files.values() if f.changes and not is_aside(f.path)]
+    return sorted(changed, key=lambda file: -file.changes[-1].step)
+
+
+def _names(changed: list[File], since: int) -> str:
+    return _listed(list({file.name: None for file in changed if file.changes[-1].step > since}))
+
+
+def _listed(items: list[str]) -> str:
+    more = f" and {len(items) - MAX_NAMED} more" if len(items) > MAX_NAMED else ""
+    return ", ".join(excerpt(item, 100) for item in items[:MAX_NAMED]) + more

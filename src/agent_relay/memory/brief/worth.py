@@ -1,0 +1,104 @@
+"""What a passage is worth to an agent that has lost its window: a product of named factors."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from agent_relay.memory.ledger import cues
+from agent_relay.memory.ledger.words import Kind, Remark
+from agent_relay.memory.passages import Passage
+
+BY_KIND: dict[Kind, float] = {
+    "request": 1.3,
+    "answer": 1.0,
+    "progress": 1.0,
+    "report": 0.7,  # the agent goes on to say what mattered in it
+    "document": 0.6,
+    "quoted": 0.5,
+    "instructions": 0.4,
+}
+HALF_WORTH_AFTER = 8000
+"""Characters of later talk."""
+IN_EARLIER_TASK = 0.7
+SUMMED_UP = 0.6
+"""For what was said on the way to a turn's last answer, which tells how it all came out."""
+REPLIED_TO = 1.5
+"""For the answer that the current request follows, and often refers to."""
+
+HALF_WORTH_AT = 20
+"""The passage of a remark. People and agents lead with what matters."""
+FINDING = 1.8
+CONCRETE = 1.25
+"""It names a file, an identifier or a figure."""
+ANNOUNCEMENT = 0.45
+"""It says what comes next, which has happened since."""
+STATUS = 0.4
+"""It says how tests or jobs stood, which has changed since."""
+TITLE = 0.4
+FULL_SENTENCE = 60
+"""Bytes. A much shorter one, such as "Good catch.", seldom says anything."""
+
+_FINDS = cues.Cues(
+    "because, since, ^ so, so that, otherwise, due to, cause, caused, causes, to avoid, to prevent,"
+    " reason, means, the issue, the problem, bug, regression, found, turns out, confirmed,"
+    " confirms, revealed, exposed, shows, fails, failed, failing, failure, cannot, cant, doesnt,"
+    " isnt, wont, does not, is not, are not, never, missing, already, pre-existing, unrelated,"
+    " instead, rather than, but, however, only, must, requires, needs, decided, intentionally,"
+    " deliberately, blocked, blocks, workaround, remaining, remains, not yet, wrong, mismatch,"
+    " risk, if",
+    "因为 因為 由于 由於 所以 导致 導致 原因 问题 問題 发现 發現 确认 確認 失败 失敗 无法 無法 不能"
+    " 必须 必須 避免 而不是 但 已经 已經 决定 決定 改为 改為 改用 根因 尚未",
+    "ため ので 原因 理由 問題 判明 失敗 できない 必要 代わりに ことにし",
+)
+_ANNOUNCES = cues.Cues(
+    "let me, lets, ^ now, i need to, ill, i will, im going, im checking, im using, im running,"
+    " im reading, im now, next im, want me, would you, let you know, heres, here is",
+    "让我 讓我 我来 我來 现在 現在 接下来 接下來 我先 先看",
+    "します 見てみ しましょう",
+)
+_TELLS_STATUS = cues.Cues(
+    "waiting, running, pending, queued, in progress, polling, poll, standing by, watching, so far,"
+    " no failure, no failures, idle, green, active, compiling, tests pass, passed",
+    "等待 还在 還在 测试通过 測試通過",
+    "待って 待機 実行中",
+)
+_CONCRETE = re.compile(r"[`\d]|[a-z][A-Z_./][a-zA-Z]")
+
+
+def of_remarks(remarks: Sequence[Remark], task: int) -> list[float]:
+    """Those of a conversation, oldest first. `task` is the id of the current request."""
+    worths, later, answered, is_latest_earlier = [], 0, False, True
+    for remark in reversed(remarks):
+        worth = BY_KIND[remark.kind] * HALF_WORTH_AFTER / (HALF_WORTH_AFTER + later)
+        if remark.kind == "request":
+            answered = False
+        elif answered and remark.kind != "document":
+            worth *= SUMMED_UP
+        if remark.id < task:
+            is_replied_to = is_latest_earlier and remark.kind == "answer"
+            worth *= REPLIED_TO if is_replied_to else IN_EARLIER_TASK
+            is_latest_earlier = False
+        worths.append(worth)
+        answered = answered or remark.kind == "answer"
+        later += min(len(remark.text), 1500)
+    return worths[::-1]
+
+
+def of_passages(passages: Sequence[Passage], kind: Kind) -> Iterator[tuple[int, float]]:
+    """Each one that can stand without those below it, by its index."""
+    for index, passage in enumerate(passages):
+        if not passage.is_heading:
+            yield index, HALF_WORTH_AT / (HALF_WORTH_AT + index) * _by_wording(passage.text, kind)
+
+
+def _by_wording(text: str, kind: Kind) -> float:
+    plain = cues.Plain(text)
+    worth = min(1, len(text.encode()) / FULL_SENTENCE)
+    for factor, applies in (
+        (FINDING, _FINDS(plain)),
+        (CONCRETE, _CONCRETE.search(text)),
+        (ANNOUNCEMENT, kind in ("progress", "answer") and _ANNOUNCES(plain)),
+        (STATUS, kind == "progress" and _TELLS_STATUS(plain)),
+        (TITLE, text[-1] in ":："),
+    ):
+        worth *= factor if applies else 1
+    return worth

@@ -1,0 +1,72 @@
+import pytest
+
+from agent_relay.model.repository import Repository
+from tests.support.builders import assistant, edit, run, tool, user
+from tests.support.ledgers import brief_of, timeout_case
+
+COMMIT = "[main 3f2a9c1] Retry\n 1 file changed"
+
+
+@pytest.mark.parametrize(
+    ("later", "told"),
+    [
+        ([], "#1 has just arrived"),
+        (run("./deploy", saying="Deploying."), "you have not closed that turn"),
+        ([*run("./deploy"), assistant("It is live.")], "#4 ended your turn"),
+    ],
+)
+def test_whether_the_turn_is_over(later, told):
+    assert told in brief_of(user("Deploy it."), *later)
+
+
+def steps():
+    marks = {"Build": "completed", "Port": "cancelled", "Raise it": "pending"}
+    return tool("update_plan", {"steps": [{"text": t, "status": s} for t, s in marks.items()]})
+
+
+@pytest.mark.parametrize(
+    ("later", "is_open"),
+    [
+        ([user("Go on.")], True),
+        ([user("Now write the manual instead.")], False),
+        (run("gh pr create --fill", "https://example.org/shop/shop/pull/9"), False),
+    ],
+)
+def test_steps_are_open_until_work_moves_past_them(later, is_open):
+    brief = brief_of(user("Make the build pass."), *steps(), *later)
+
+    assert ("- completed: Build\n- pending: Raise it" in brief) == is_open
+    assert ("pending" in brief) == is_open
+
+
+def test_a_check_does_not_vouch_for_later_changes():
+    later = brief_of(*timeout_case(), *edit("b.py", "x = 1", "x = 2"))
+
+    assert "later edits" not in brief_of(*timeout_case())
+    assert "passed (before later edits)" in later
+    assert "changed after the check at #7: b.py" in later
+
+
+def test_without_git_the_record_says_what_is_not_committed_or_pushed():
+    work = [*edit("a.py", "x", "y"), *run("git commit -am Retry", COMMIT), *edit("b.py", "x", "y")]
+    brief = brief_of(user("Retry."), *work)
+
+    assert "3f2a9c1" in brief
+    assert "No push is recorded after the commit at #5." in brief
+    assert "No commit is recorded of your edits to: b.py\n" in brief
+
+
+def test_git_outranks_the_record():
+    repository = Repository(["77aa001 By hand"], [" M c.py"], "topic", "origin/topic", 2)
+    brief = brief_of(user("Retry."), *edit("b.py", "x", "y"), repository=repository)
+
+    assert (
+        "On branch topic, 2 commits ahead of origin/topic.\nUncommitted: M c.py\n77aa001" in brief
+    )
+    assert "No commit is recorded" not in brief
+
+
+def test_what_git_did_not_say_is_not_stated():
+    brief = brief_of(user("Retry."), repository=Repository(["77aa001 By hand"]))
+
+    assert "## Git, now\n77aa001 By hand\n" in brief
