@@ -19,14 +19,16 @@ if TYPE_CHECKING:
 class Cli(NamedTuple):
     title: str
     npm_package: str
+    reader: int
+    """Raise it when the CLI's records read differently: stored transcripts are then read again."""
     aliases: tuple[str, ...] = ()
 
 
 REGISTRY = {
-    "claude": Cli("Claude Code", "@anthropic-ai/claude-code", ("claude-code",)),
-    "codex": Cli("Codex", "@openai/codex"),
-    "gemini": Cli("Gemini CLI", "@google/gemini-cli", ("gemini-cli",)),
-    "opencode": Cli("OpenCode", "opencode-ai"),
+    "claude": Cli("Claude Code", "@anthropic-ai/claude-code", 1, ("claude-code",)),
+    "codex": Cli("Codex", "@openai/codex", 1),
+    "gemini": Cli("Gemini CLI", "@google/gemini-cli", 1, ("gemini-cli",)),
+    "opencode": Cli("OpenCode", "opencode-ai", 1),
 }
 """By the name of the CLI's command, which is also that of its folder here."""
 
@@ -44,6 +46,14 @@ def canonical_name(name: str) -> str:
 
 def title(name: str) -> str:
     return REGISTRY[name].title if name in REGISTRY else name
+
+
+def reader_version(name: str) -> int:
+    return REGISTRY[name].reader
+
+
+def reader_versions() -> dict[str, int]:
+    return {name: cli.reader for name, cli in REGISTRY.items()}
 
 
 def transcripts(name: str) -> "Transcripts":

@@ -58,6 +58,8 @@ class Batch(Struct, kw_only=True):
     """The transcript's bytes that no earlier batch has held."""
     replaced: bool = False
     """The transcript was rewritten or shortened, and `raw` starts it afresh."""
+    continues: bool = False
+    """In a replay: the transcript goes on from others, whose bytes it does not have."""
     rewound: list[str] | None = None
     """Every key that is off the live branch, echoed keys included; None where nothing changed."""
     live: list[str] | None = None

@@ -6,16 +6,25 @@ from msgspec import Struct
 
 from agent_relay import clis, clock
 from agent_relay.errors import RelayError
-from agent_relay.model.ids import derived_uuid
 from agent_relay.model.limits import is_time, is_token_count
 from agent_relay.model.messages import Message
 from agent_relay.model.threads import Batch, Header, Transcript
-from agent_relay.model.tokens import message_tokens
 from agent_relay.relay import Relay
+from agent_relay.relay.tracking import (
+    begin_window,
+    count_tokens,
+    last_compaction,
+    own_session_id,
+    session_of,
+    store_children,
+)
+from agent_relay.relay.upgrading import upgrade_session
 from agent_relay.relay.workspace import Workspace, project_of
 from agent_relay.store import Store
 from agent_relay.store.sessions import SessionKind
 from agent_relay.store.threads import Progress, Reading, Thread, packing
+
+__all__ = ["Captured", "capture", "catch_up", "format_problem", "own_session_id"]
 
 
 class Captured(Struct):
@@ -38,6 +47,8 @@ def capture(
     """
     threads = relay.store.threads
     captured = Captured(threads.reading(transcript.location))
+    if captured.reading and upgrade_session(relay, captured.reading.thread.session, hurried=True):
+        captured.reading = threads.reading(transcript.location)
     if captured.reading and captured.reading.transcript == transcript:
         return captured
     while not _read_on(relay, transcript, session, captured, revive):
@@ -56,6 +67,7 @@ def catch_up(relay: Relay, session: str, *, thorough: bool = True) -> list[Captu
 
     Only a `thorough` one searches a CLI's folders for a thread that has moved since we read it.
     """
+    upgrade_session(relay, session)
     readings = relay.store.threads.readings(session)
     found = [clis.transcripts(r.thread.cli).locate(r.transcript.location) for r in readings]
     known = {reading.thread for reading in readings}
@@ -78,16 +90,12 @@ def format_problem(cli: str, skipped: int) -> str:
     )
 
 
-def own_session_id(cli: str, native_id: str) -> str:
-    """The id of the session that a thread starts when nobody gives it one."""
-    return derived_uuid(f"{cli}:{native_id}")
-
-
 def _read_on(
     relay: Relay, transcript: Transcript, session: str, captured: Captured, revive: bool
 ) -> bool:
     """False if another process read the same stretch first."""
     store, cli, cursor = relay.store, transcript.cli, _cursor(captured.reading)
+    overlaps = False
     for batch in clis.transcripts(cli).read(transcript, cursor, relay.tools(cli)):
         native_id = batch.header.native_id
         captured.seen += sum(message.spoken for message in batch.messages)
@@ -108,6 +116,10 @@ def _read_on(
                     store.threads.set_aside(reading)
                 thread = _thread_for(store, cli, batch, session)
                 reading = store.threads.start_reading(transcript.location, thread)
+                reading.progress.reader = clis.reader_version(cli)
+                overlaps = bool(store.messages.newest_id(thread.session))
+            if overlaps:
+                _improve_stored(store, reading, batch)
             captured.added += _take(store, reading, batch, transcript.modified_at)
         captured.reading, cursor = store.threads.reading(transcript.location), batch.cursor
     return True
@@ -132,7 +144,7 @@ def _thread_for(store: Store, cli: str, batch: Batch, session: str) -> Thread:
     kind: SessionKind = "main"
     parent = ""
     if header.subagent_of:
-        kind, parent, session = "subagent", _session_of(store, cli, header.subagent_of), ""
+        kind, parent, session = "subagent", session_of(store, cli, header.subagent_of), ""
     elif first := next((message for message in batch.messages if message.spoken), None):
         holders = store.messages.holders(first.echo_of or [first.key])
         kind, parent = ("fork", min(holders.values())) if holders else (kind, parent)
@@ -143,9 +155,14 @@ def _thread_for(store: Store, cli: str, batch: Batch, session: str) -> Thread:
     return store.threads.bind(cli, header.native_id, session)
 
 
-def _session_of(store: Store, cli: str, native_id: str) -> str:
-    thread = store.threads.get(cli, native_id)
-    return thread.session if thread else own_session_id(cli, native_id)
+def _improve_stored(store: Store, reading: Reading, batch: Batch) -> None:
+    """The session may have a new transcript's messages in an older reading, as through sync."""
+    from agent_relay.store.revision import Revision
+
+    revision = Revision(store, reading.thread.session, reading.progress.reader)
+    revision.compare(batch.messages)
+    revision.drop_tail()
+    revision.apply()
 
 
 def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int:
@@ -153,7 +170,8 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
     thread, progress, packed = reading.thread, reading.progress, packing(batch.raw)
     if batch.replaced and progress.cursor:
         store.threads.set_stale(thread, "was rewritten or shortened")
-        progress = reading.progress = Progress(generation=progress.generation + 1)
+        progress = Progress(generation=progress.generation + 1, reader=progress.reader)
+        reading.progress = progress
     for message in batch.messages:
         if not is_time(message.created_at):
             message.created_at = modified_at
@@ -162,8 +180,10 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
     keys = {message.key for message in batch.messages if message.spoken and not message.echo_of}
     added = len(keys - store.messages.holders(keys).keys())
     held = _store_messages(store, reading, batch.messages)
-    _track_window(store, reading, batch)
-    _store_children(store, thread, batch.children)
+    count_tokens(progress, batch)
+    if marker := last_compaction(batch):
+        begin_window(store, reading, marker)
+    store_children(store, thread, batch.children)
     if batch.rewound is not None:
         _rewind(store, reading, batch.rewound)
     if batch.live is not None:
@@ -180,6 +200,7 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
 def _store_messages(store: Store, reading: Reading, messages: list[Message]) -> list[int]:
     """Store what is not merely our own writing read back. Returns the ids that are held."""
     session, progress = reading.thread.session, reading.progress
+    reader = clis.reader_version(reading.thread.cli)
     originals = store.messages.ids(session, (key for m in messages for key in m.echo_of or ()))
 
     def is_echo(message: Message) -> bool:
@@ -187,36 +208,10 @@ def _store_messages(store: Store, reading: Reading, messages: list[Message]) -> 
         return keys is not None and all(key in originals for key in keys)
 
     for echoed, run in groupby(messages, is_echo):
-        progress.turn = "" if echoed else store.messages.append(session, list(run), progress.turn)
+        progress.turn = (
+            "" if echoed else store.messages.append(session, list(run), progress.turn, reader)
+        )
     return [*originals.values(), *(message.id for message in messages if message.id)]
-
-
-def _track_window(store: Store, reading: Reading, batch: Batch) -> None:
-    progress = reading.progress
-    if batch.usage and is_token_count(batch.usage.total):
-        progress.tokens = batch.usage.total
-    uncounted: list[Message] = []
-    for message in batch.messages:
-        if compaction := message.compaction:
-            kept = store.messages.ids(reading.thread.session, [compaction.kept_from])
-            progress.compaction, progress.tokens = message.id, 0
-            uncounted.clear()
-            progress.window_start = kept.get(compaction.kept_from, message.id)
-        if message.usage:
-            progress.tokens = message.usage.total
-            uncounted.clear()
-        else:
-            uncounted.append(message)
-    progress.tokens += sum(map(message_tokens, uncounted))
-
-
-def _store_children(store: Store, thread: Thread, children: dict[str, list[Message]]) -> None:
-    if children and (parent := store.sessions.get(thread.session)):
-        for native_id, messages in children.items():
-            child = _session_of(store, thread.cli, native_id)
-            if not store.sessions.is_removed(child, clock.now()):
-                store.sessions.ensure(child, parent.project, parent.workdir, "subagent", parent.id)
-                store.messages.append(child, messages)
 
 
 def _rewind(store: Store, reading: Reading, rewound: list[str]) -> None:

@@ -189,7 +189,7 @@ def _is_due(days: int, home: Path, occasion: Occasion) -> bool:
 
 
 def _newest_ids(relay: Relay, session: str) -> list[int]:
-    return sorted(map(relay.store.messages.newest_id, removal.family(relay.store, session)))
+    return sorted(map(relay.store.messages.newest_id, relay.store.sessions.family(session)))
 
 
 def _new_name(folder: Path, occasion: Occasion) -> Path:

@@ -18,13 +18,13 @@ from agent_relay.model.threads import Transcript
 from agent_relay.relay import STORE_FILE, Relay, Remark
 from agent_relay.relay.capture import capture
 from agent_relay.relay.discovery import discover, discover_project, folder_of, oldest_first
+from agent_relay.relay.upgrading import NOTICEABLE_BYTES, upgrade_project
 from agent_relay.relay.workspace import Workspace
 
 HEAD_BYTES = 1 << 20
 EXPORT = "export"
 """Stands for the CLI of a file that is our own JSON export."""
 UNREADABLE = (OSError, EOFError, zlib.error, ZstdError)
-NOTICEABLE_BYTES = 100_000_000
 SHORTEST_PAUSE, LONGEST_PAUSE = 1, 10
 """Seconds between two scans."""
 
@@ -93,7 +93,9 @@ def import_new(
     relay: Relay, workdir: Path | None = None, remark: Remark | None = None
 ) -> list[Imported]:
     """Catch up with the CLIs' folders: all of them, or what the project of `workdir` has there."""
-    found = discover_project(relay, Workspace.at(workdir)) if workdir else discover()
+    workspace = Workspace.at(workdir) if workdir else None
+    upgrade_project(relay, workspace.project if workspace else None, remark)
+    found = discover_project(relay, workspace) if workspace else discover()
     unread = relay.store.threads.unread(found)
     if remark and (size := sum(transcript.size for transcript in unread)) > NOTICEABLE_BYTES:
         remark(f"Catching up with {size // 10**6:,} MB of transcripts first.")

@@ -5,6 +5,7 @@ from msgspec import Struct
 from agent_relay.relay import Relay, git
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.messages import SPOKEN
+from agent_relay.store.positions import NOT_LATE
 from agent_relay.store.sessions import Session
 
 
@@ -34,7 +35,7 @@ def remember_run(relay: Relay, session_id: str, workspace: Workspace) -> None:
 def recall(relay: Relay, session_id: str) -> Whereabouts | None:
     """What was last remembered, unless the conversation has gone on since."""
     if saved := relay.store.state.get(_name(session_id), tuple[int, Whereabouts]):
-        later = f"session = ? AND id > ? AND {SPOKEN} LIMIT 1"
+        later = f"session = ? AND id > ? AND {SPOKEN} AND {NOT_LATE} LIMIT 1"
         if not list(relay.store.messages.select(later, session_id, saved[0])):
             return saved[1]
     return None

@@ -1,9 +1,4 @@
-"""A session's messages, in an order that rests on neither row ids nor clocks.
-
-A position reads `rank.turn.step`. A turn's rank is one more than the highest that its session had,
-its name is a digest of its first key, and steps count within it. Sorting by position and key thus
-keeps turns whole, whoever wrote them at the same time, on this machine or on another.
-"""
+"""A session's messages, in the order of their `positions`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -13,6 +8,8 @@ from agent_relay.model.ids import digest
 from agent_relay.model.limits import bound
 from agent_relay.model.messages import Message, Usage
 from agent_relay.model.tokens import message_tokens
+from agent_relay.store import positions
+from agent_relay.store.bodies import decode_message, encode_message, kind_of
 from agent_relay.store.database import AMONG, Database, json_list
 
 LIVE = "rewinds % 2 = 0"
@@ -22,20 +19,17 @@ NEWEST_FIRST = "ORDER BY position DESC, key DESC"
 TITLE_SOURCE_CHARACTERS = 2000
 MAX_SUGGESTED_ID = 1 << 28  # the search index has 32 bits for an id
 
-_decoder = msgspec.json.Decoder(Message)
-
-
-def decode_message(message_id: int, body: bytes) -> Message:
-    message = _decoder.decode(body)
-    message.id = message_id
-    return message
+Placed = tuple[str, Message, int]
+"""A position, a message, and the version of the reader that made it."""
 
 
 class Messages:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def append(self, session: str, messages: Sequence[Message], turn: str | None = None) -> str:
+    def append(
+        self, session: str, messages: Sequence[Message], turn: str | None = None, reader: int = 0
+    ) -> str:
         """Store the messages whose keys are new, and give every one its `id`.
 
         Until one opens a turn they continue `turn`: by default the session's last, and a new one
@@ -47,9 +41,9 @@ class Messages:
             known = self.ids(session, (message.key for message in messages))
             last = self._last_position(session, "")
             rank = int(last.partition(".")[0] or 0)
-            turn = _turn_of(last) if turn is None else turn
-            step = int(self._last_position(session, turn).rpartition(".")[2] or 0) if turn else 0
-            placed: dict[str, tuple[str, Message]] = {}
+            turn = positions.turn_of(last) if turn is None else turn
+            step = positions.step_of(self._last_position(session, turn)) if turn else 0
+            placed: dict[str, Placed] = {}
             for message in messages:
                 if message.key in known or message.key in placed:
                     continue
@@ -57,17 +51,17 @@ class Messages:
                     rank += 1
                     turn, step = f"{rank:08d}.{digest(message.key, 4)}", 0
                 step += 1
-                placed[message.key] = (f"{turn}.{step:07d}", message)
+                placed[message.key] = (positions.at(turn, step), message, reader)
             ids = known | self.insert(session, list(placed.values()))
         for message in messages:
             message.id = ids[message.key]
         return turn
 
-    def insert(self, session: str, placed: Sequence[tuple[str, Message]]) -> dict[str, int]:
+    def insert(self, session: str, placed: Sequence[Placed]) -> dict[str, int]:
         """Store new messages at the given positions. Returns the id of each key."""
         rows = (
-            (session, m.key, position, _kind(m), message_tokens(m), _encode(m))
-            for position, m in placed
+            (session, m.key, position, kind_of(m), message_tokens(m), encode_message(m, reader))
+            for position, m, reader in placed
         )
         with self._db.transaction():
             self._db.executemany(
@@ -76,8 +70,8 @@ class Messages:
                 rows,
             )
             (last,) = self._db.execute("SELECT last_insert_rowid()").fetchone()
-            self._summarise(session, [message for _, message in placed if message.spoken])
-        return {m.key: number for number, (_, m) in enumerate(placed, last - len(placed) + 1)}
+            self._summarise(session, [message for _, message, _ in placed if message.spoken])
+        return {m.key: number for number, (_, m, _) in enumerate(placed, last - len(placed) + 1)}
 
     def suggest_next_id(self, message_id: int) -> None:
         """Have the next message stored get this id, unless ids have passed it."""
@@ -89,7 +83,7 @@ class Messages:
         )
 
     def set_usage(self, message: Message, usage: Usage) -> None:
-        body = _encode(msgspec.structs.replace(message, usage=usage))
+        body = encode_message(msgspec.structs.replace(message, usage=usage))
         with self._db.transaction():
             self._db.execute("UPDATE messages SET body = ? WHERE id = ?", (body, message.id))
 
@@ -102,9 +96,13 @@ class Messages:
                 (session, live, json_list(keys)),
             ).rowcount
             if changed:
-                self._db.execute("DELETE FROM state WHERE session = ? AND derived", (session,))
-                query = "UPDATE sessions SET messages = ? WHERE id = ?"
-                self._db.execute(query, (self.count(session), session))
+                self.recount(session)
+
+    def recount(self, session: str) -> None:
+        """After a change in mid-history, which also drops all that was derived from it."""
+        self._db.execute("DELETE FROM state WHERE session = ? AND derived", (session,))
+        query = "UPDATE sessions SET messages = ? WHERE id = ?"
+        self._db.execute(query, (self.count(session), session))
 
     def ids(self, session: str, keys: Iterable[str]) -> dict[str, int]:
         rows = self._db.execute(
@@ -113,6 +111,16 @@ class Messages:
             (json_list(keys), session),
         )
         return dict(rows)
+
+    def first_id_from(self, session: str, key: str) -> int:
+        """This message's id or, if it is late, that of the next one that is not. 0 for none."""
+        row = self._db.execute(
+            f"SELECT id FROM messages WHERE session = ?1 AND {positions.NOT_LATE}"
+            " AND (position, key) >= (SELECT position, key FROM messages"
+            f" WHERE key = ?2 AND session = ?1) {IN_ORDER} LIMIT 1",
+            (session, key),
+        ).fetchone()
+        return int(row[0]) if row else 0
 
     def holders(self, keys: Iterable[str]) -> dict[str, str]:
         """For each key that is stored anywhere, a session that has it."""
@@ -184,12 +192,11 @@ class Messages:
         query = "SELECT title, clis FROM sessions WHERE id = ?"
         title, clis = self._db.execute(query, (session,)).fetchone()
         clis = [*msgspec.json.decode(clis), *(m.cli for m in spoken if m.cli)]
-        prompts = (m.text.strip() for m in spoken if m.role == "user" and m.text.strip())
         self._db.execute(
             "UPDATE sessions SET title = ?, clis = ?, messages = messages + ?,"
             " last_active = max(last_active, ?) WHERE id = ?",
             (
-                title or next(prompts, "")[:TITLE_SOURCE_CHARACTERS],
+                title or next(filter(None, map(title_from, spoken)), ""),
                 json_list(dict.fromkeys(clis)),
                 len(spoken),
                 max(message.created_at for message in spoken),
@@ -198,16 +205,7 @@ class Messages:
         )
 
 
-def _turn_of(position: str) -> str:
-    return position.rpartition(".")[0]
-
-
-def _kind(message: Message) -> str:
-    if message.spoken:
-        return "typed" if message.typed else "spoken"
-    return "compaction" if message.compaction else "unspoken"
-
-
-def _encode(message: Message) -> bytes:
-    portable = msgspec.structs.replace(message, id=0, echo_of=None)
-    return msgspec.json.encode(portable)
+def title_from(message: Message) -> str:
+    """What a session is called whose first prompt this is. Empty if it is no prompt."""
+    words = message.role == "user" and (message.own_words.strip() or message.text.strip())
+    return (words or "")[:TITLE_SOURCE_CHARACTERS]

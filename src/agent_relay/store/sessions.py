@@ -47,6 +47,15 @@ class Sessions:
     def children(self, session_id: str) -> list[Session]:
         return self._select("WHERE parent = ? AND parent != '' ORDER BY last_active", session_id)
 
+    def family(self, session_id: str) -> list[str]:
+        """A session and its subagents, however deep."""
+        rows = self._db.execute(
+            "WITH RECURSIVE family (id) AS (SELECT ? UNION SELECT s.id FROM family JOIN sessions s"
+            " ON parent = family.id AND parent != '' AND kind = 'subagent') SELECT id FROM family",
+            (session_id,),
+        )
+        return [member for (member,) in rows]
+
     def recent(
         self,
         project: str | None = None,

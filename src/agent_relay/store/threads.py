@@ -1,6 +1,8 @@
 """Threads: whose they are, how far we have read their transcripts, and what those hold."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from itertools import accumulate
 
 import msgspec
 import zstandard
@@ -10,11 +12,17 @@ from agent_relay.background import Background
 from agent_relay.model.messages import Message
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import Header, Transcript, UsageLimit
+from agent_relay.store.bodies import decode_message
 from agent_relay.store.database import AMONG, Database, json_list
-from agent_relay.store.messages import IN_ORDER, SPOKEN, decode_message
+from agent_relay.store.messages import IN_ORDER, NEWEST_FIRST, SPOKEN
+from agent_relay.store.positions import NOT_LATE, is_late
 
 _COLUMNS = "cli, native_id, session, stale, used_at"
 _HELD = "EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
+_FRAME_HEADER = 18
+_OUTDATED = (
+    "ifnull(json_extract(CAST(progress AS TEXT), '$.reader'), 0) < json_extract(?1, '$.' || cli)"
+)
 _WORTH_A_THREAD = 200_000
 
 
@@ -32,6 +40,8 @@ class Progress(Struct, omit_defaults=True):
     header: Header = field(default_factory=Header)
     cursor: bytes = b""
     generation: int = 0
+    reader: int = 0
+    """The version of the oldest reader whose reading of any of it still stands."""
     turn: str = ""
     tokens: int = 0
     """The window's occupancy: the last reported usage, and an estimate of what came after."""
@@ -97,6 +107,28 @@ class Threads:
         """The most recently changed first."""
         return self._readings("session = ? ORDER BY modified_at DESC", session)
 
+    def outdated(self, readers: dict[str, int], session: str) -> list[Reading]:
+        """Those read by older `readers`. A subagent's messages may be in its parent's."""
+        parent = "SELECT parent FROM sessions WHERE id = ?2 AND kind = 'subagent'"
+        clauses = f"session IN (?2, ({parent})) AND {_OUTDATED} ORDER BY id"
+        return self._readings(clauses, msgspec.json.encode(readers).decode(), session)
+
+    def outdated_in(self, readers: dict[str, int], project: str | None) -> list[Reading]:
+        """The same for a project's sessions and their subagents, or for all."""
+        seen = (
+            "WITH RECURSIVE seen (id) AS (SELECT session FROM places WHERE project = ?2 UNION"
+            " SELECT s.id FROM seen JOIN sessions s"
+            " ON parent = seen.id AND parent != '' AND kind = 'subagent') SELECT id FROM seen"
+        )
+        among = "?2 IS NULL" if project is None else f"session IN ({seen})"
+        clauses = f"{among} AND {_OUTDATED} ORDER BY id"
+        return self._readings(clauses, msgspec.json.encode(readers).decode(), project)
+
+    def holding(self, cli: str, keys: Iterable[str]) -> list[Reading]:
+        """A CLI's transcripts that hold any of these messages, in whichever session."""
+        holders = f"SELECT transcript FROM messages JOIN holdings ON message = id WHERE key {AMONG}"
+        return self._readings(f"id IN ({holders}) AND cli = ? ORDER BY id", json_list(keys), cli)
+
     def unread(self, transcripts: Iterable[Transcript]) -> list[Transcript]:
         """Those that are new, or have changed since we read them."""
         listed = list(transcripts)
@@ -157,10 +189,18 @@ class Threads:
         query = "UPDATE transcripts SET modified_at = ?, size = ? WHERE location = ?"
         self._db.execute(query, (transcript.modified_at, transcript.size, transcript.location))
 
-    def raw(self, reading: Reading) -> Iterator[bytes]:
+    def raw(self, reading: Reading, generation: int | None = None) -> Iterator[bytes]:
+        """By default of the transcript as it was last."""
+        generation = reading.progress.generation if generation is None else generation
         query = "SELECT data FROM raw_chunks WHERE transcript = ? AND generation = ? ORDER BY id"
-        rows = self._db.execute(query, (reading.id, reading.progress.generation))
+        rows = self._db.execute(query, (reading.id, generation))
         return (zstandard.decompress(data) for (data,) in rows)
+
+    def raw_exceeds(self, readings: Iterable[Reading], size: int) -> bool:
+        query = f"SELECT substr(data, 1, {_FRAME_HEADER}) FROM raw_chunks WHERE transcript {AMONG}"
+        with closing(self._db.execute(query, (json_list(r.id for r in readings),))) as rows:
+            sizes = (zstandard.frame_content_size(header) for (header,) in rows)
+            return any(total > size for total in accumulate(sizes))
 
     def holds(self, reading: Reading, message_id: int) -> bool:
         query = "SELECT 1 FROM holdings WHERE message = ? AND transcript = ?"
@@ -180,17 +220,36 @@ class Threads:
         return not {key for (key,) in rows}.issubset(reading.progress.rewound)
 
     def lacking(self, reading: Reading) -> list[Message]:
-        """The spoken messages that the transcript has yet to be given."""
+        """The spoken messages that the transcript has yet to be given.
+
+        A late one goes only with a neighbour, or as the newest: its turn may have gone long ago.
+        """
         thread = reading.thread
         query = "SELECT given, waiting FROM threads WHERE native_id = ? AND cli = ?"
         given, waiting = self._db.execute(query, (thread.native_id, thread.cli)).fetchone()
         rows = self._db.execute(
-            "SELECT id, body FROM messages WHERE id IN (SELECT value FROM json_each(?)"
+            "SELECT id, position, body FROM messages WHERE id IN (SELECT value FROM json_each(?)"
             " UNION ALL SELECT id FROM messages WHERE session = ? AND id > ?)"
             f" AND NOT {_HELD} AND {SPOKEN} {IN_ORDER}",
             (waiting, thread.session, given, reading.id),
-        )
-        return [decode_message(*row) for row in rows]
+        ).fetchall()
+        ids = {message_id for message_id, *_ in rows}
+
+        def is_due(position: str) -> bool:
+            before, after = self._neighbours(thread.session, position)
+            return after is None or after in ids or before in ids
+
+        return [decode_message(n, body) for n, at, body in rows if not is_late(at) or is_due(at)]
+
+    def _neighbours(self, session: str, position: str) -> tuple[int | None, int | None]:
+        """The ids of the spoken messages on either side that are not late."""
+        others = f"SELECT id FROM messages WHERE session = ?1 AND {SPOKEN} AND {NOT_LATE}"
+        before, after = self._db.execute(
+            f"SELECT ({others} AND position < ?2 {NEWEST_FIRST}),"
+            f" ({others} AND position > ?2 {IN_ORDER})",
+            (session, position),
+        ).fetchone()
+        return before, after
 
     def _readings(self, clauses: str, *parameters: object) -> list[Reading]:
         rows = self._db.execute(

@@ -22,6 +22,7 @@ from agent_relay.clis.common.jsonl import (
     file_transcript,
     read_jsonl,
     records_in,
+    replay_jsonl,
 )
 from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
@@ -55,8 +56,15 @@ class ClaudeTranscripts:
         from agent_relay.clis.claude.reader import ClaudeReader
 
         path = Path(transcript.location)
-        native_id = path.stem if is_uuid(path.stem) else ""
-        return read_jsonl(path, cursor, lambda state: ClaudeReader(state, tools, native_id))
+        return read_jsonl(path, cursor, lambda state: ClaudeReader(state, tools, _id_in(path)))
+
+    def replay(
+        self, location: str, raw: Iterable[bytes], cursor: bytes, tools: ToolNames
+    ) -> Iterator[Batch]:
+        from agent_relay.clis.claude.reader import ClaudeReader
+
+        path = Path(location)
+        return replay_jsonl(path, raw, cursor, ClaudeReader(b"", tools, _id_in(path)))
 
     def new_id(self) -> str:
         return random_uuid()
@@ -107,6 +115,10 @@ class ClaudeTranscripts:
         if written := self.locate(str(path)):
             return written
         raise RelayError(f"{path} was deleted as soon as it was written. Try again.")
+
+
+def _id_in(path: Path) -> str:
+    return path.stem if is_uuid(path.stem) else ""
 
 
 def _is_linked_record(line: bytes) -> bool:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from agent_relay import clock
 from agent_relay.clis.codex import rollouts
-from agent_relay.clis.common.jsonl import file_transcript
+from agent_relay.clis.common.jsonl import file_transcript, replay_jsonl
 from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
 from agent_relay.files import append_lines, replace_file
@@ -24,6 +25,7 @@ _OPENING = (
     rb'|"type"\s*:\s*"session_meta"\s*(?:,[^{}\n]*)?\}\s*$'  # after the payload
     rb'|\A\W*"id"\s*:\s*"[^"]+",\s*"timestamp"\s*:\s*"[^"]+",\s*"instructions"'
 )
+_POINTS_BACK = rb'.*"history_base"\s*:\s*\{'
 
 
 class CodexTranscripts:
@@ -48,6 +50,19 @@ class CodexTranscripts:
         from agent_relay.clis.codex.lineage import read_rollout
 
         return read_rollout(Path(transcript.location), cursor, tools)
+
+    def replay(
+        self, location: str, raw: Iterable[bytes], cursor: bytes, tools: ToolNames
+    ) -> Iterator[Batch]:
+        from agent_relay.clis.codex.reader import RolloutReader
+
+        pieces, (thread_id, file_id) = iter(raw), rollouts.ids_of(location)
+        first = next(pieces, b"")
+        continues = thread_id != file_id or bool(re.match(_POINTS_BACK, first))
+        reader = RolloutReader(b"", tools)
+        for batch in replay_jsonl(Path(location), chain([first], pieces), cursor, reader):
+            batch.continues = continues
+            yield batch
 
     def new_id(self) -> str:
         """A UUID of version 7, since Codex sorts threads by id."""

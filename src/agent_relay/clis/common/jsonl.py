@@ -128,6 +128,30 @@ def read_jsonl(path: Path, cursor: bytes, new_reader: Callable[[bytes], Reader])
         yield batch
 
 
+def replay_jsonl(
+    path: Path, raw: Iterable[bytes], cursor: bytes, reader: Reader
+) -> Iterator[Batch]:
+    """The bytes that `read_jsonl` has passed on its way to `cursor`, through a fresh reader."""
+    position = Position.of(cursor)
+    for block in _joined(raw):
+        batch, _ = digest_lines(reader, block, path)
+        position.state = batch.cursor
+        batch.cursor = msgspec.json.encode(position)
+        yield batch
+
+
+def _joined(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """In full blocks, since a live transcript was read a few lines at a time."""
+    block = bytearray()
+    for piece in pieces:
+        block += piece
+        if len(block) >= BLOCK_BYTES:
+            yield bytes(block)
+            block.clear()
+    if block:
+        yield bytes(block)
+
+
 def read_start(path: Path, reader: Reader, end: int | None = None) -> Iterator[Batch]:
     """The file up to byte `end`, for a reader that need not go on later."""
     return (digest_lines(reader, block, path)[0] for block in blocks(path, 0, end))

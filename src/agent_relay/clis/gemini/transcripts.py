@@ -6,8 +6,10 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from agent_relay import clock
-from agent_relay.clis.common.jsonl import encode_lines, file_transcript, read_jsonl
+from agent_relay.clis.common.jsonl import encode_lines, file_transcript, read_jsonl, replay_jsonl
 from agent_relay.clis.gemini import folders
 from agent_relay.clis.protocols.transcripts import Area, Destination, Transcripts, Window
 from agent_relay.clis.tools import ToolNames
@@ -27,6 +29,7 @@ SENDS_RESULTS_ONCE = "0.72.0"
 
 # As a program that sorts keys saves the older format.
 _MESSAGES_FIRST = rb'(?s)[^{]{0,8}\{[^{]*"messages"\s*:\s*\[.*?"type"\s*:\s*"gemini"'
+_DOCUMENT = rb"(\xef\xbb\xbf)?\s*\{[ \t]*\r?\n"
 
 
 class GeminiTranscripts:
@@ -59,6 +62,20 @@ class GeminiTranscripts:
         if is_document(path):
             return read_document(path, cursor, new_reader(b""))
         return read_jsonl(path, cursor, new_reader)
+
+    def replay(
+        self, location: str, raw: Iterable[bytes], cursor: bytes, tools: ToolNames
+    ) -> Iterator[Batch]:
+        from agent_relay.clis.gemini.document import _as_log
+        from agent_relay.clis.gemini.reader import ChatReader, State
+
+        path, pieces = Path(location), iter(raw)
+        first = next(pieces, b"")
+        if re.match(_DOCUMENT, first):
+            first, _ = _as_log(path, first)
+        header = replace(State.at(cursor).header, title="")  # its folder may be gone
+        reader = ChatReader(b"", tools, lambda record: header)
+        return replay_jsonl(path, chain([first], pieces), cursor, reader)
 
     def new_id(self) -> str:
         return random_uuid()

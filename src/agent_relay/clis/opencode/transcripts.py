@@ -67,6 +67,13 @@ class OpenCodeTranscripts:
             if session := database.session(native_id):
                 yield from read(Stored(database, session), transcript.location, cursor, tools)
 
+    def replay(
+        self, location: str, raw: Iterable[bytes], cursor: bytes, tools: ToolNames
+    ) -> Iterator[Batch]:
+        from agent_relay.clis.opencode.replay import replay
+
+        return replay(location, raw, cursor, tools)
+
     def new_id(self) -> str:
         return make_id("ses", ~(clock.now() * TICKS_PER_MILLISECOND), os.urandom(16))
 

@@ -73,6 +73,14 @@ class Transcripts(Protocol):
     def read(self, transcript: Transcript, cursor: bytes, tools: ToolNames) -> Iterator[Batch]:
         """What follows `cursor`, which is empty at first, in batches of bounded size."""
 
+    def replay(
+        self, location: str, raw: Iterable[bytes], cursor: bytes, tools: ToolNames
+    ) -> Iterator[Batch]:
+        """Read again the `raw` bytes of the batches up to `cursor`. The transcript may be gone.
+
+        The last batch's cursor takes the place of that one.
+        """
+
     def new_id(self) -> str:
         """A native id for a thread that we are about to create."""
 

@@ -11,6 +11,7 @@ from agent_relay.errors import RelayError
 from agent_relay.relay import Relay
 from agent_relay.relay.importing import scan_folders
 from agent_relay.relay.search.hits import Hit, hits_of
+from agent_relay.relay.upgrading import upgrade_project, upgrade_session
 from agent_relay.store.search.choice import choose
 from agent_relay.store.search.index import times_emptied
 from agent_relay.store.search.query import parse
@@ -50,6 +51,7 @@ def search(
         scan_folders(relay, project=filters.project)
     if not query.terms:
         return []
+    _upgrade(relay, filters)
     if meaning := meaning_of(relay):
         deadline = time.monotonic() + EMBEDDING_SECONDS
         any(time.monotonic() > deadline for _ in meaning.embed_pending())
@@ -70,6 +72,14 @@ def search(
     if times_emptied(db) != emptied:
         return search(relay, text, filters, first=first, limit=limit, scan=False)
     return hits_of(relay, query, chosen)
+
+
+def _upgrade(relay: Relay, filters: Filters) -> None:
+    if filters.sessions is None:
+        upgrade_project(relay, filters.project)
+    for session in filters.sessions or ():
+        for member in relay.store.sessions.family(session):
+            upgrade_session(relay, member)
 
 
 def _in_turn(

@@ -19,18 +19,18 @@ from agent_relay.store.sync.shares import Objects, Shares
 
 class Channel:
     def __init__(self, store: Store, remote: Remote, key: Key, name: str, writer: str) -> None:
-        self.remote, self.key, self.writer = remote, key, writer
+        self.remote, self.key, self.name, self.writer = remote, key, name, writer
         self.known, self.shares = Objects(store, name), Shares(store, name)
         self.lost: set[str] = set()
         """The subjects of the objects that were found to have gone."""
         self.awaited = 0
         """How many numbers the last listing skipped: files that are still on their way."""
-        self._store, self._name, self._last_number = store, name, 0
+        self._store, self._last_number = store, 0
 
     def unread(self) -> list[Name]:
         """With one request for the writers, and one for what each has added."""
-        self.remote.sweep(f"{self._name}/{self.writer}")
-        writers = {w for w in self.remote.children(self._name) if re.fullmatch("[0-9a-f]{16}", w)}
+        self.remote.sweep(f"{self.name}/{self.writer}")
+        writers = {w for w in self.remote.children(self.name) if re.fullmatch("[0-9a-f]{16}", w)}
         unread: list[Name] = []
         self.awaited = 0
         for writer in sorted(writers | self.known.writers()):
@@ -52,13 +52,13 @@ class Channel:
     def write(self, subject: str, segment: Segment) -> Name:
         """If we die before the caller records the name, the next sync reads it like any other."""
         self._last_number += 1
-        name = Name.new(self._name, self.writer, self._last_number, subject)
+        name = Name.new(self.name, self.writer, self._last_number, subject)
         self.remote.put(name.path, seal(segment, self.key))
         return name
 
     def erase(self, subjects: set[str]) -> None:
         """Delete these segments whoever wrote them, and any conflict copies of them."""
-        for path in self.remote.paths(self._name):
+        for path in self.remote.paths(self.name):
             if subjects.intersection(re.findall("[0-9a-f]{24}", path)):
                 if name := Name.parse(path):
                     self._void(name)
@@ -81,10 +81,8 @@ class Channel:
             self._drop_all_but(writer, self._list(writer))
 
     def _list(self, writer: str, first: int = 0) -> set[Name]:
-        after = Name(self._name, writer, first, "", "").stem
-        return set(
-            filter(None, map(Name.parse, self.remote.paths(f"{self._name}/{writer}", after)))
-        )
+        after = Name(self.name, writer, first, "", "").stem
+        return set(filter(None, map(Name.parse, self.remote.paths(f"{self.name}/{writer}", after))))
 
     def _drop_all_but(self, writer: str, listed: set[Name]) -> None:
         gone = {name for name in self.known.all() - listed if name.writer == writer}
@@ -100,7 +98,7 @@ class Channel:
             return
         self._last_number = last
         for number in set(range(first + 1, last)) - numbers:  # ours are not on their way
-            self._void(Name(self._name, writer, number, "", ""))
+            self._void(Name(self.name, writer, number, "", ""))
 
     def _void(self, name: Name) -> None:
         """Keep the number taken, so that nobody waits for it."""

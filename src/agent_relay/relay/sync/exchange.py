@@ -5,13 +5,16 @@ from functools import cache
 
 from msgspec import Struct
 
+from agent_relay import clis
 from agent_relay.model.text import plural
 from agent_relay.relay import Relay, care, git, moves
 from agent_relay.relay.sync import facts
 from agent_relay.relay.sync.channel import Channel
 from agent_relay.relay.sync.inflow import batches
 from agent_relay.relay.sync.settings import Enrolment
-from agent_relay.store.sync.merge import merge
+from agent_relay.relay.upgrading import upgrade_project
+from agent_relay.store.positions import is_late
+from agent_relay.store.sync.merge import merge, take_better
 from agent_relay.store.sync.segments import (
     VOID,
     Entry,
@@ -49,12 +52,31 @@ class Exchange:
             self._channel.unread()
             self._erase_forgotten()
             return
+        for project in self._projects:
+            upgrade_project(self._relay, project)
+        self._look_back()
         self._receive()
         self._erase_forgotten()
         for project in self._projects:
             self._channel.shares.place_in(project)
         for share in self._channel.shares.unsettled():
             self._send(share)
+
+    def _look_back(self) -> None:
+        """Once after an upgrade: the older release may have passed over better readings."""
+        channel, versions = self._channel, clis.reader_versions()
+        state, done = self._store.state, f"sync.readers:{channel.name}"
+        if state.get(done, dict[str, int]) == versions:
+            return
+        subjects = channel.shares.subjects()
+        read = [
+            n for n in channel.known.all() if n.subject in subjects and n.writer != channel.writer
+        ]
+        for batch in batches(sorted(read), channel.read, failures={}):
+            with self._store.transaction():
+                for _, segment in batch:
+                    take_better(self._store, segment.session, segment.entries)
+        state.set(done, versions)
 
     def _receive(self) -> None:
         failures: dict[Name, str] = {}
@@ -110,15 +132,16 @@ class Exchange:
         # A change that was made here and has yet to be sent outlasts whatever arrives.
         unsent = facts.changed(relay, session, share.facts) if existed else {}
         place = moves.recall(relay, session)
+        worse = take_better(self._store, session, segment.entries) if existed else set()
         arrived = merge(self._store, session, segment.entries)
         self._tally.received += len(arrived)
-        if any(message.spoken for message in arrived):
+        if any(entry.message.spoken and not is_late(entry.position) for entry in arrived):
             last = max(entry.position for entry in segment.entries)
             if not place or place.position < last:
                 place = moves.Whereabouts(segment.workdir, segment.commit, elsewhere, last)
             moves.remember(relay, session, place)
         held = facts.merged(share.facts, segment.facts)
-        shares.record(share, held, {entry.message.id: entry for entry in segment.entries})
+        shares.record(share, held, {e.message.id: e for e in segment.entries if e.key not in worse})
         facts.apply(relay, session, held | unsent)
 
     def _erase_forgotten(self) -> None:

@@ -26,22 +26,12 @@ class Removed(Struct, frozen=True):
     """Those on their tombstones: the sessions' ids, and `cli:native id` for each thread."""
 
 
-def family(store: Store, session_id: str) -> list[str]:
-    """A session and its subagents, however deep."""
-    rows = store.db.execute(
-        "WITH RECURSIVE family (id) AS (SELECT ? UNION SELECT sessions.id FROM family JOIN sessions"
-        " ON parent = family.id AND parent != '' AND kind = 'subagent') SELECT id FROM family",
-        (session_id,),
-    )
-    return [member for (member,) in rows]
-
-
 def forks(store: Store, session_id: str) -> list[str]:
     """The other sessions that have some of its messages, whichever was forked from which."""
     rows = store.db.execute(
         "SELECT DISTINCT other.session FROM messages own CROSS JOIN messages other USING (key)"
         f" WHERE own.session {AMONG} AND other.session NOT {AMONG} ORDER BY 1",
-        (json_list(family(store, session_id)),) * 2,
+        (json_list(store.sessions.family(session_id)),) * 2,
     )
     return [fork for (fork,) in rows]
 
@@ -57,7 +47,7 @@ def idle(store: Store, since: int) -> list[str]:
 
 
 def is_idle(store: Store, session_id: str, since: int) -> bool:
-    members = json_list(family(store, session_id))
+    members = json_list(store.sessions.family(session_id))
     return not store.db.execute(
         f"SELECT 1 FROM sessions WHERE id {AMONG} AND last_active > ?"
         f" UNION ALL SELECT 1 FROM events WHERE session {AMONG} AND at > ?",
@@ -72,7 +62,7 @@ def remove(store: Store, session_id: str, at: int, *, forever: bool) -> Removed:
     """
     db = store.db
     with store.transaction():
-        sessions = family(store, session_id)
+        sessions = store.sessions.family(session_id)
         threads = [thread for member in sessions for thread in store.threads.of_session(member)]
         transcripts = [r.transcript for member in sessions for r in store.threads.readings(member)]
         names = [*sessions, *(f"{thread.cli}:{thread.native_id}" for thread in threads)]

@@ -7,8 +7,8 @@ from contextlib import closing
 from msgspec import Struct
 
 from agent_relay.model.messages import Message
+from agent_relay.store.bodies import decode_message
 from agent_relay.store.database import Database, json_list
-from agent_relay.store.messages import decode_message
 from agent_relay.store.search import ID_BITS, ID_MASK
 from agent_relay.store.search.query import Query
 from agent_relay.store.search.ranking import Match

@@ -10,8 +10,8 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from agent_relay.background import Background
+from agent_relay.store.bodies import decode_message
 from agent_relay.store.database import AMONG, Database, json_list
-from agent_relay.store.messages import decode_message
 from agent_relay.store.search import ID_BITS
 from agent_relay.store.search.words import indexed, role_of
 from agent_relay.store.state import State
@@ -33,6 +33,8 @@ class _Run(NamedTuple):
     session: str
     after: int
     last: int
+    emptied: int
+    """`times_emptied` before they were read."""
     rows: list[Any]
 
 
@@ -87,7 +89,19 @@ def remove(db: Database, sessions: list[str]) -> None:
     for (part,) in parts:
         db.execute(f"INSERT INTO {table(part)} ({table(part)}) VALUES ('delete-all')")
         db.execute("UPDATE search_sessions SET indexed = 0 WHERE part = ?", (part,))
-        State(db).set("search.emptied", times_emptied(db) + 1)
+        _count_emptying(db)
+
+
+def outdate(db: Database, session: str, ids: list[int]) -> None:
+    """These messages have changed, so the session is indexed again when a search needs it."""
+    db.execute(f"DELETE FROM search_entries WHERE id {AMONG}", (json_list(ids),))
+    if min(ids) <= progress(db, session)[2]:
+        remove(db, [session])
+    _count_emptying(db)  # also for another process that has read them, and is about to index them
+
+
+def _count_emptying(db: Database) -> None:
+    State(db).set("search.emptied", times_emptied(db) + 1)
 
 
 def _batches(db: Database, sessions: Iterable[str], size: int) -> Iterator[list[_Run]]:
@@ -95,9 +109,10 @@ def _batches(db: Database, sessions: Iterable[str], size: int) -> Iterator[list[
     for session in sessions:
         *_, after = progress(db, session)
         while True:
+            emptied = times_emptied(db)
             rows, room = _read(db, session, after, room)
             if rows:
-                batch.append(_Run(session, after, rows[-1][0], rows))
+                batch.append(_Run(session, after, rows[-1][0], emptied, rows))
             if room > 0:
                 break
             yield batch
@@ -135,7 +150,9 @@ def _enter(db: Database, runs: list[_Run]) -> dict[int, _Texts]:
     """Record the runs as indexed. Returns what each part has to take in."""
     parts: dict[int, _Texts] = {}
     for run in runs:
-        # Since it was read, another process may have removed it, indexed it or emptied its part.
+        # Since it was read, another process may have changed, removed or indexed it.
+        if run.emptied != times_emptied(db):
+            continue
         if not db.execute("SELECT 1 FROM messages WHERE id = ?", (run.last,)).fetchone():
             continue
         number, part, done = _enrolled(db, run.session)

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from agent_relay.model.messages import Role
+from agent_relay.store.bodies import decode_message
 from agent_relay.store.database import AMONG, Database, json_list
-from agent_relay.store.messages import decode_message
 from agent_relay.store.search import ID_BITS, ID_MASK, index
 from agent_relay.store.search.query import phrase
 

@@ -4,9 +4,27 @@ from collections.abc import Iterable
 
 from agent_relay.model.messages import Message
 from agent_relay.store import Store
+from agent_relay.store.database import AMONG, json_list
 
 _MODEL = "search.embedding_model"
-_PENDING = "id > (SELECT ifnull(max(id), 0) FROM search_vectors) AND kind IN ('typed', 'spoken')"
+_OUTDATED = "search.outdated_vectors"
+_NEWEST = "SELECT ifnull(max(id), 0) FROM search_vectors"
+_SPOKEN = "kind IN ('typed', 'spoken')"
+_NEW = f"id > ({_NEWEST}) AND {_SPOKEN}"
+_CHANGED = f"id {AMONG} AND {_SPOKEN}"
+
+
+def outdate(store: Store, ids: list[int]) -> None:
+    """These messages have changed, so they are embedded again."""
+    (newest,) = store.db.execute(_NEWEST).fetchone()
+    if passed := [message_id for message_id in ids if message_id <= newest]:
+        query = f"UPDATE search_vectors SET vector = NULL WHERE id {AMONG}"
+        store.db.execute(query, (json_list(passed),))
+        store.state.set(_OUTDATED, sorted({*_outdated(store), *passed}))
+
+
+def _outdated(store: Store) -> list[int]:
+    return store.state.get(_OUTDATED, list[int]) or []
 
 
 class Vectors:
@@ -15,23 +33,31 @@ class Vectors:
         if not self._is_current():
             with store.transaction():
                 store.db.execute("DELETE FROM search_vectors")
+                store.state.delete(_OUTDATED)
                 store.state.set(_MODEL, model)
 
     def count_pending(self) -> int:
-        query = f"SELECT count(*) FROM messages WHERE {_PENDING}"
-        return int(self._store.db.execute(query).fetchone()[0])
+        query = f"SELECT count(*) FROM messages WHERE ({_NEW}) OR ({_CHANGED})"
+        return int(
+            self._store.db.execute(query, (json_list(_outdated(self._store)),)).fetchone()[0]
+        )
 
     def pending(self, most: int) -> list[Message]:
-        return list(self._store.messages.select(f"{_PENDING} ORDER BY id LIMIT ?", most))
+        select, outdated = self._store.messages.select, json_list(_outdated(self._store))
+        changed = list(select(f"{_CHANGED} LIMIT ?", outdated, most))
+        return changed or list(select(f"{_NEW} ORDER BY id LIMIT ?", most))
 
     def add(self, vectors: Iterable[tuple[int, bytes | None]]) -> bool:
         """False if another process has changed the model meanwhile."""
+        made = dict(vectors)
         with self._store.transaction():
             if current := self._is_current():
                 self._store.db.executemany(
                     "REPLACE INTO search_vectors SELECT id, ?2 FROM messages WHERE id = ?1",
-                    vectors,
+                    made.items(),
                 )
+                if outdated := _outdated(self._store):
+                    self._store.state.set(_OUTDATED, [n for n in outdated if n not in made])
         return current
 
     def _is_current(self) -> bool:

@@ -1,19 +1,21 @@
 """Merging another machine's messages into a session.
 
-Messages are a union by key. Of two positions the lower wins, and of two counts of rewinds the
-higher. So neither the order in which segments arrive nor reading one twice changes the result.
+Messages are a union by key. Of two positions the lower wins, of two counts of rewinds the higher,
+and of two readings the newer reader's. So neither the order in which segments arrive nor reading
+one twice changes the result.
 """
 
 from collections.abc import Sequence
-from operator import itemgetter
 
-from agent_relay.model.messages import Message
 from agent_relay.store import Store
+from agent_relay.store.bodies import reader_of, says
 from agent_relay.store.database import json_list
+from agent_relay.store.positions import turn_of
+from agent_relay.store.revision import refreshing, rewrite, stored_rows
 from agent_relay.store.sync.segments import Entry
 
 
-def merge(store: Store, session: str, entries: Sequence[Entry]) -> list[Message]:
+def merge(store: Store, session: str, entries: Sequence[Entry]) -> list[Entry]:
     """Gives every message its `id`, and returns the new ones. The caller holds a transaction."""
     db, messages, end = store.db, store.messages, _last_position(store, session)
     maybe_known = entries if end else ()
@@ -23,9 +25,9 @@ def merge(store: Store, session: str, entries: Sequence[Entry]) -> list[Message]
         (json_list(entry.key for entry in maybe_known), session),
     ).fetchall()
     known = {key: (position, rewinds) for key, _, position, rewinds in rows}
-    new = [(e.position, e.message) for e in entries if e.key not in known]
-    new.sort(key=itemgetter(0))
-    ids = {key: number for key, number, *_ in rows} | messages.insert(session, new)
+    new = sorted((e for e in entries if e.key not in known), key=lambda entry: entry.position)
+    ids = {key: number for key, number, *_ in rows}
+    ids |= messages.insert(session, [(e.position, e.message, e.reader) for e in new])
     for entry in entries:
         entry.message.id = ids[entry.key]
 
@@ -37,13 +39,21 @@ def merge(store: Store, session: str, entries: Sequence[Entry]) -> list[Message]
     for entry in differing:
         if entry.key in known:
             _reunite(store, session, entry.position, known[entry.key][0])
-    if differing:
-        query = "UPDATE sessions SET messages = ? WHERE id = ?"
-        db.execute(query, (messages.count(session), session))
-    if differing or any(position < end for position, _ in new):
-        db.execute("DELETE FROM state WHERE session = ? AND derived", (session,))
+    if differing or any(entry.position < end for entry in new):
+        messages.recount(session)
         _order_clis(store, session)
-    return [message for _, message in new]
+    return new
+
+
+def take_better(store: Store, session: str, entries: Sequence[Entry]) -> set[str]:
+    """Take the readings that are better than the stored ones. Returns the keys of the worse."""
+    rows = stored_rows(store, session, (entry.key for entry in entries))
+    pairs = [(entry, rows[entry.key]) for entry in entries if entry.key in rows]
+    if better := [(e.message, e.reader) for e, row in pairs if row.yields_to(e.message, e.reader)]:
+        with store.transaction(), refreshing(store, session):
+            rewrite(store, session, better)
+    older = ((entry, row) for entry, row in pairs if entry.reader < reader_of(row.body))
+    return {entry.key for entry, row in older if not says(row.body, entry.message)}
 
 
 def _last_position(store: Store, session: str) -> str:
@@ -65,7 +75,7 @@ def _order_clis(store: Store, session: str) -> None:
 
 def _reunite(store: Store, session: str, *positions: str) -> None:
     """Where two machines gave one turn different ranks, its other messages follow this one."""
-    lower, higher = sorted(position.rpartition(".")[0] for position in positions)
+    lower, higher = sorted(map(turn_of, positions))
     if lower != higher and lower.partition(".")[2] == higher.partition(".")[2]:
         store.db.execute(
             "UPDATE messages SET position = replace(position, ?1, ?2)"

@@ -64,11 +64,13 @@ class Name(NamedTuple):
         return f"{self.stem}-{self.subject}-{self.nonce}.age"
 
 
-class Entry(Struct, array_like=True):
+class Entry(Struct, array_like=True, omit_defaults=True):
     key: str
     position: str
     rewinds: int
     message: Message
+    reader: int = 0
+    """The version of the reader that made the message. Of two readings the higher wins."""
 
 
 Facts = dict[str, tuple[int, str]]

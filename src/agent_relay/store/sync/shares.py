@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 
 from agent_relay.model.messages import Message
 from agent_relay.store import Store
+from agent_relay.store.bodies import reader_of
 from agent_relay.store.database import AMONG, json_list
 from agent_relay.store.sync.segments import Entry, Facts, Name
 
@@ -92,6 +93,10 @@ class Shares:
     def get(self, session: str) -> Share | None:
         return next(iter(self._select("session = ?", session)), None)
 
+    def subjects(self) -> set[str]:
+        query = "SELECT subject FROM sync_shares WHERE channel = ?"
+        return {subject for (subject,) in self._db.execute(query, (self._channel,))}
+
     def unsettled(self) -> list[Share]:
         return self._select(f"settled < {_NEWEST} ORDER BY id")
 
@@ -141,7 +146,8 @@ class Shares:
             )
             entries, room = {}, SEGMENT_BYTES
             for message_id, key, position, rewinds, body in rows:
-                entries[message_id] = Entry(key, position, rewinds, cast(Message, Raw(body)))
+                message = cast(Message, Raw(body))
+                entries[message_id] = Entry(key, position, rewinds, message, reader_of(body))
                 after, room = message_id, room - len(body)
                 if room < 0:
                     break

@@ -1,0 +1,57 @@
+"""What both a first and a later reading take from a batch, besides the thread's own messages."""
+
+from agent_relay import clis, clock
+from agent_relay.model.ids import derived_uuid
+from agent_relay.model.limits import is_token_count
+from agent_relay.model.messages import Message
+from agent_relay.model.threads import Batch
+from agent_relay.model.tokens import message_tokens
+from agent_relay.store import Store
+from agent_relay.store.threads import Progress, Reading, Thread
+
+
+def own_session_id(cli: str, native_id: str) -> str:
+    """The id of the session that a thread starts when nobody gives it one."""
+    return derived_uuid(f"{cli}:{native_id}")
+
+
+def session_of(store: Store, cli: str, native_id: str) -> str:
+    thread = store.threads.get(cli, native_id)
+    return thread.session if thread else own_session_id(cli, native_id)
+
+
+def count_tokens(progress: Progress, batch: Batch) -> None:
+    if batch.usage and is_token_count(batch.usage.total):
+        progress.tokens = batch.usage.total
+    uncounted: list[Message] = []
+    for message in batch.messages:
+        if message.compaction:
+            progress.tokens = 0
+            uncounted.clear()
+        if message.usage:
+            progress.tokens = message.usage.total
+            uncounted.clear()
+        else:
+            uncounted.append(message)
+    progress.tokens += sum(map(message_tokens, uncounted))
+
+
+def last_compaction(batch: Batch) -> Message | None:
+    return next((message for message in reversed(batch.messages) if message.compaction), None)
+
+
+def begin_window(store: Store, reading: Reading, marker: Message) -> None:
+    session, progress = reading.thread.session, reading.progress
+    kept_from = marker.compaction.kept_from if marker.compaction else ""
+    starts = (store.messages.first_id_from(session, key) for key in (kept_from, marker.key))
+    progress.compaction, progress.window_start = marker.id, next(filter(None, starts), marker.id)
+
+
+def store_children(store: Store, thread: Thread, children: dict[str, list[Message]]) -> None:
+    if children and (parent := store.sessions.get(thread.session)):
+        reader = clis.reader_version(thread.cli)
+        for native_id, messages in children.items():
+            child = session_of(store, thread.cli, native_id)
+            if not store.sessions.is_removed(child, clock.now()):
+                store.sessions.ensure(child, parent.project, parent.workdir, "subagent", parent.id)
+                store.messages.append(child, messages, None, reader)

@@ -1,0 +1,177 @@
+"""Putting a better reading of messages in place of the stored one. Ids and positions stay."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agent_relay.model.limits import bound
+from agent_relay.model.messages import Message, Text
+from agent_relay.model.text import one_line
+from agent_relay.model.tokens import message_tokens
+from agent_relay.store import Store, positions
+from agent_relay.store.bodies import decode_message, encode_message, kind_of, reader_of, says
+from agent_relay.store.database import AMONG, json_list
+from agent_relay.store.messages import IN_ORDER, TITLE_SOURCE_CHARACTERS, Placed, title_from
+from agent_relay.store.search import index, vectors
+from agent_relay.store.search.words import role_of, searchable
+
+
+class Row(Struct, gc=False):
+    id: int
+    position: str
+    rewinds: int
+    body: bytes
+
+    def yields_to(self, message: Message, reader: int) -> bool:
+        return reader_of(self.body) < reader and not says(self.body, message)
+
+
+class Revision:
+    """What a reader makes of a transcript, against what its session has. Only `apply` writes."""
+
+    def __init__(self, store: Store, session: str, reader: int) -> None:
+        self._store, self.session, self._reader = store, session, reader
+        self.keys: set[str] = set()
+        """All that the reader gave, echoed ones included."""
+        self._changed: list[Message] = []
+        self._late: dict[str, list[Message]] = {}
+        """By the key of the stored message that they follow; empty for those before the first."""
+        self._first = self._anchor = self._furthest = ""
+        self._time = 0
+
+    def compare(self, messages: Sequence[Message]) -> None:
+        """Take the transcript's next messages. Of two with one key, the first counts."""
+        for message in messages:
+            bound(message)
+        named = (key for m in messages for key in (m.key, *(m.echo_of or ())))
+        rows = stored_rows(self._store, self.session, named)
+        for message in (m for m in messages if m.key not in self.keys):
+            echoed = message.echo_of
+            self.keys.update([message.key, *(echoed or ())])
+            if row := rows.get(message.key):
+                if not message.created_at:
+                    message.created_at = decode_message(0, row.body).created_at
+                if row.yields_to(message, self._reader):
+                    self._changed.append(message)
+                self._pass(message.key, row)
+            elif echoed is not None and all(key in rows for key in echoed):
+                for key in echoed:
+                    self._pass(key, rows[key])
+            else:
+                dated = replace(message, created_at=message.created_at or self._time)
+                self._late.setdefault(self._anchor, []).append(dated)
+            self._time = message.created_at or self._time
+
+    def drop_tail(self) -> None:
+        """Leave out the new messages that no stored one follows."""
+        self._late.pop(self._anchor, None)
+
+    def withdraw(self, keys: Iterable[str]) -> None:
+        """The reader no longer gives these. They stay as injected text, since they may be cited."""
+        for row in stored_rows(self._store, self.session, keys).values():
+            message = decode_message(0, row.body)
+            if message.spoken or message.result or message.compaction:
+                message = replace(message, origin="cli", parts=[Text(searchable(message))])
+                if row.yields_to(message, self._reader):
+                    self._changed.append(message)
+
+    def apply(self) -> dict[str, str]:
+        """Returns each late message's key, with that of the stored one whose fate it shares."""
+        store, session = self._store, self.session
+        if not (self._changed or self._late):
+            return {}
+        with store.transaction(), refreshing(store, session):
+            rewrite(store, session, [(message, self._reader) for message in self._changed])
+            if self._first:
+                store.messages.insert(session, list(self._placed()))
+            else:  # none of it was stored
+                store.messages.append(session, self._late[""], "", self._reader)
+        return {m.key: key or self._first for key, run in self._late.items() for m in run}
+
+    def _pass(self, key: str, row: Row) -> None:
+        self._first = self._first or key
+        if row.position > self._furthest:  # what is relayed to a thread may be older than its own
+            self._anchor, self._furthest = key, row.position
+
+    def _placed(self) -> Iterator[Placed]:
+        store, runs = self._store, self._late
+        anchors = stored_rows(store, self.session, [self._first, *runs])
+        arrived = store.messages.ids(self.session, (m.key for run in runs.values() for m in run))
+        for key, run in runs.items():
+            position = anchors[key or self._first].position
+            after = position if key else positions.before(position)
+            for number, message in enumerate(run, 1):
+                if message.key not in arrived:
+                    yield positions.late(after, self._reader, number), message, self._reader
+
+
+def stored_rows(store: Store, session: str, keys: Iterable[str]) -> dict[str, Row]:
+    rows = store.db.execute(
+        "SELECT messages.key, messages.id, position, rewinds, body FROM json_each(?)"
+        " CROSS JOIN messages ON messages.key = value AND session = ?",
+        (json_list(keys), session),
+    )
+    return {key: Row(*row) for key, *row in rows}
+
+
+def rewrite(store: Store, session: str, readings: Sequence[tuple[Message, int]]) -> None:
+    """Replace each stored message whose reader was an older one. Call it while `refreshing`."""
+    db, rows = store.db, stored_rows(store, session, (message.key for message, _ in readings))
+    changed, reworded = [], []
+    for message, reader in readings:
+        if (row := rows[message.key]).yields_to(message, reader):
+            db.execute(
+                "UPDATE messages SET kind = ?, tokens = ?, body = ? WHERE id = ?",
+                (
+                    kind_of(message),
+                    message_tokens(message),
+                    encode_message(message, reader),
+                    row.id,
+                ),
+            )
+            changed.append(row.id)
+            if _as_searched(message) != _as_searched(decode_message(0, row.body)):
+                reworded.append(row.id)
+    if reworded:
+        index.outdate(db, session, reworded)
+        vectors.outdate(store, reworded)
+    # So that they are sent again.
+    shares = "SELECT id FROM sync_shares WHERE session = ?"
+    query = f"DELETE FROM sync_messages WHERE share IN ({shares}) AND message {AMONG}"
+    db.execute(query, (session, json_list(changed)))
+    query = "UPDATE sync_shares SET settled = 0, edits = edits + 1 WHERE session = ?"
+    db.execute(query, (session,))
+
+
+@contextmanager
+def refreshing(store: Store, session: str) -> Iterator[None]:
+    """Around changes in mid-history: what was computed from the messages follows them."""
+    before = _first_prompt(store, session)
+    yield
+    store.messages.recount(session)
+    titled, now = store.sessions.get(session), _first_prompt(store, session)
+    if titled and now != before and (not titled.title or _is_taken_from(titled.title, before)):
+        store.sessions.set_title(session, title_from(now) if now else "")
+
+
+def _as_searched(message: Message) -> tuple[object, ...]:
+    failed = (result := message.result) and result.failed
+    return searchable(message), role_of(message), message.created_at, failed
+
+
+def _first_prompt(store: Store, session: str) -> Message | None:
+    spoken = store.messages.select(
+        f"session = ? AND kind IN ('typed', 'spoken') {IN_ORDER}", session
+    )
+    return next(filter(title_from, spoken), None)
+
+
+def _is_taken_from(title: str, prompt: Message | None) -> bool:
+    """Whole, or cut short as a handoff writes it into a thread, from which we read it back."""
+    sources = [prompt.text.strip(), title_from(prompt)] if prompt else []
+    return any(
+        title in (source[:TITLE_SOURCE_CHARACTERS], one_line(source, len(title)))
+        for source in sources
+    )
