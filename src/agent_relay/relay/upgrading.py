@@ -7,7 +7,7 @@ from agent_relay import clis
 from agent_relay.relay import Relay, Remark
 from agent_relay.store.threads import Reading
 
-HURRIED_BYTES = 32 << 20
+HURRIED_BYTES = 64 << 20
 """A hook reads no more than this again. A longer session waits for a command or an MCP tool."""
 NOTICEABLE_BYTES = 100_000_000
 

@@ -1,6 +1,6 @@
 """Putting a better reading of messages in place of the stored one. Ids and positions stay."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec import Struct
@@ -119,7 +119,7 @@ def stored_rows(store: Store, session: str, keys: Iterable[str]) -> dict[str, Ro
 def rewrite(store: Store, session: str, readings: Sequence[tuple[Message, int]]) -> None:
     """Replace each stored message whose reader was an older one. Call it while `refreshing`."""
     db, rows = store.db, stored_rows(store, session, (message.key for message, _ in readings))
-    changed, reworded = [], []
+    changed: dict[int, tuple[Message, Message]] = {}
     for message, reader in readings:
         if (row := rows[message.key]).yields_to(message, reader):
             db.execute(
@@ -131,12 +131,14 @@ def rewrite(store: Store, session: str, readings: Sequence[tuple[Message, int]])
                     row.id,
                 ),
             )
-            changed.append(row.id)
-            if _as_searched(message) != _as_searched(decode_message(0, row.body)):
-                reworded.append(row.id)
-    if reworded:
+            changed[row.id] = (decode_message(0, row.body), message)
+
+    def differing(view: Callable[[Message], object]) -> list[int]:
+        return [number for number, (old, new) in changed.items() if view(old) != view(new)]
+
+    if reworded := differing(_as_searched):
         index.outdate(db, session, reworded)
-        vectors.outdate(store, reworded)
+    vectors.outdate(store, differing(vectors.prose_of))
     # So that they are sent again.
     shares = "SELECT id FROM sync_shares WHERE session = ?"
     query = f"DELETE FROM sync_messages WHERE share IN ({shares}) AND message {AMONG}"

@@ -12,9 +12,13 @@ import numpy as np
 import pytest
 
 from agent_relay.errors import RelayError
+from agent_relay.model.messages import Job, ToolResult
 from agent_relay.relay import Relay, care
-from agent_relay.relay.search import Filters, encoder, search
-from tests.support.builders import assistant, run, stored, user
+from agent_relay.relay.capture import capture
+from agent_relay.relay.search import Filters, encoder, meaning_of, search
+from tests.support.builders import assistant, message, run, stored, user
+from tests.support.readers import older_reader, reworded
+from tests.support.transcripts import ClaudeFile
 
 WORDS = ["[UNK]", "car", "automobile", "soup", "garden"]
 
@@ -66,6 +70,27 @@ def test_a_synonym_is_found_within_the_filters(relay, hybrid):
 
     assert search(hybrid, "automobile")[0].snippet == "car"
     assert "car" not in {h.snippet for h in search(hybrid, "automobile", Filters(project="/soup"))}
+
+
+def test_a_subagents_report_is_found_by_its_meaning_but_a_commands_end_is_not(hybrid):
+    ends = [ToolResult("", "car", job=Job(kind, "j1")) for kind in ("agent", "command")]
+    report, output = (message("tool", "tool", [end]) for end in ends)
+    stored(hybrid, [report], "report", "/jobs")
+    stored(hybrid, [output], "output", "/jobs")
+
+    hits = search(hybrid, "automobile", Filters(project="/jobs"))
+
+    assert [(hit.message_id, hit.role) for hit in hits] == [(report.id, "tool")]
+
+
+def test_a_message_that_is_read_otherwise_is_embedded_again(hybrid, home, project):
+    file = ClaudeFile(home, project).turn("car", "garden").turn("garden", "garden")
+    with older_reader(reworded("car", "soup")):
+        session = capture(hybrid, file.transcript).reading.thread.session
+        assert search(hybrid, "soup", Filters(sessions=[session]))[0].snippet == "soup"
+
+    assert search(hybrid, "automobile", Filters(sessions=[session]))[0].snippet == "car"
+    assert meaning_of(hybrid).vectors.count_pending() == 0
 
 
 def test_the_very_word_in_tool_output_still_comes_first(hybrid):

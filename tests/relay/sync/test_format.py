@@ -54,7 +54,7 @@ SEGMENT = {
         "retired:Never push on Fridays.": [1, "k2"],
     },
     "entries": [
-        [message["key"], f"00000001.0a1b2c3d.{step:07d}", 0, message]
+        [message["key"], f"00000001.0a1b2c3d.{step:07d}", 0, message, 0]
         for step, message in enumerate(MESSAGES, 1)
     ],
 }
@@ -95,8 +95,14 @@ def test_it_is_read_and_written_as_documented(a, key, remote, sandbox):
     assert written == SEGMENT | {"workdir": written["workdir"]}
 
 
+def test_an_entry_need_not_name_its_reader(a, key, remote):
+    write(remote, key, SEGMENT | {"entries": [entry[:4] for entry in SEGMENT["entries"]]})
+
+    assert a.sync().received == 4
+
+
 def test_fields_that_a_later_version_adds_are_passed_over(a, key, remote):
-    entry = ["k1", "00000001.0a1b2c3d.0000001", 0, PROMPT | {"mood": "good"}, "more"]
+    entry = ["k1", "00000001.0a1b2c3d.0000001", 0, PROMPT | {"mood": "good"}, 1, "more"]
     write(remote, key, {"session": "chat", "colour": "red", "entries": [entry]})
 
     assert a.sync().received == 1

@@ -1,4 +1,4 @@
-"""A session as its raw bytes have it: each row as it was when we first read it."""
+"""A session as its raw bytes have it: every row that we have read, deleted ones too."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -44,10 +44,10 @@ class _Kept(Exported):
     def __init__(self, native_id: str, raw: Iterable[bytes]) -> None:
         self.session, rows = Session(native_id), dict[Position, Row]()
         for record in (record for piece in raw for record in _records(piece)):
-            if record.position:
-                rows.setdefault(record.position, Row(record.position, record.info, record.parts))
-            else:
+            if (at := record.position) is None:
                 self.session = Session(native_id, parent=record.parent)
+            elif at not in rows or len(record.parts) > len(rows[at].parts):  # parts come later
+                rows[at] = Row(at, record.info, record.parts)
         self._rows = [rows[position] for position in sorted(rows)]
 
 

@@ -10,7 +10,7 @@ from agent_relay.relay.search.encoder import Encoder, Matrix
 from agent_relay.store.search import ID_BITS
 from agent_relay.store.search.ranking import Match
 from agent_relay.store.search.scope import Scope
-from agent_relay.store.search.vectors import Vectors
+from agent_relay.store.search.vectors import Vectors, prose_of
 
 BATCH = 32
 MEANING_WEIGHT = 0.7
@@ -25,9 +25,9 @@ class Meaning:
         self.vectors = Vectors(relay.store, model)
 
     def embed_pending(self) -> Iterator[int]:
-        """Embed new prompts and replies. Yields how many messages each saved step has passed."""
+        """Embed the prose that is new. Yields how many messages each saved step has passed."""
         while messages := self.vectors.pending(BATCH):
-            prose = {m.id: m.text for m in messages if m.role != "tool" and m.text.strip()}
+            prose = {m.id: text for m in messages if (text := prose_of(m)).strip()}
             vectors = list(self._encoder.documents(list(prose.values()))) if prose else []
             packed = dict(zip(prose, map(_pack, vectors), strict=True))
             if not self.vectors.add((message.id, packed.get(message.id)) for message in messages):

@@ -14,6 +14,13 @@ _NEW = f"id > ({_NEWEST}) AND {_SPOKEN}"
 _CHANGED = f"id {AMONG} AND {_SPOKEN}"
 
 
+def prose_of(message: Message) -> str:
+    """What is embedded: prompts, replies and other agents' reports, but no tool's output."""
+    job = (result := message.result) and result.job
+    is_report = bool(job and job.kind == "agent" and job.state == "ended")
+    return message.text if message.spoken and (is_report or message.role != "tool") else ""
+
+
 def outdate(store: Store, ids: list[int]) -> None:
     """These messages have changed, so they are embedded again."""
     (newest,) = store.db.execute(_NEWEST).fetchone()

@@ -64,7 +64,7 @@ class Name(NamedTuple):
         return f"{self.stem}-{self.subject}-{self.nonce}.age"
 
 
-class Entry(Struct, array_like=True, omit_defaults=True):
+class Entry(Struct, array_like=True):
     key: str
     position: str
     rewinds: int
