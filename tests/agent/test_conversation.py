@@ -9,7 +9,7 @@ import agent_relay
 from agent_relay import Archive, Conversation, Filters, RelayError
 from agent_relay.relay import care
 from agent_relay.store.sync.key import Key
-from tests.support.builders import assistant, run, stored, user
+from tests.support.builders import assistant, report, run, stored, user
 from tests.support.chatter import RULES
 from tests.support.machines import Machine
 
@@ -113,6 +113,18 @@ def test_what_a_coding_cli_adds_is_masked_like_any_handoff(notes, relay):
 
     assert "cat .env" in str(notes.window())
     assert secret not in str(notes.window())
+
+
+@pytest.mark.parametrize("style", ["openai", "anthropic"])
+def test_a_coding_clis_report_is_sent_as_a_marked_message_of_its_own(notes, relay, style):
+    found = report("The cache is cold.")
+    stored(relay, [user("Why slow?"), assistant("Asking."), found, assistant("Cold.")], "notes")
+
+    sent = notes.window(style=style)
+
+    assert [message["role"] for message in sent] == ["user", "assistant"] * 2
+    assert "not the user's words" in str(sent[2])
+    assert "The cache is cold." in str(sent[2])
 
 
 def test_a_running_agent_outlives_a_prune_and_obeys_a_forget(notes, relay):

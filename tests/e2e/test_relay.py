@@ -6,7 +6,9 @@ from itertools import permutations
 
 import pytest
 
+from tests.support.builders import assistant, report, run, stored, user
 from tests.support.clis import DRIVERS
+from tests.support.models import Call, Reply
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.e2e
@@ -47,6 +49,54 @@ def test_claude_and_codex_each_return_to_their_own_thread(claude, codex):
     assert requests[2].extends(requests[0])
     assert requests[3].extends(requests[1])
     assert (len(claude.thread_ids()), len(codex.thread_ids())) == (1, 1)
+
+
+def test_what_claude_learns_in_the_background_reaches_codex(claude, codex):
+    survey = {"description": "Survey", "prompt": "Find the leak.", "run_in_background": True}
+    jobs = [
+        Call("Agent", survey | {"subagent_type": "general-purpose"}),
+        Call("Bash", {"command": "exit 3", "run_in_background": True}),
+        Call("Bash", {"command": "sleep 600", "run_in_background": True}),
+    ]
+    claude.script(
+        Reply(calls=jobs, match="Look into it."),
+        Reply("The pool leaks if size < 2.", match="Find the leak."),
+        Reply("Noted.", repeat=True),
+    )
+    screen = claude.open(relayed=True)
+    claude.say(screen, "Look into it.")
+    screen.wait_for('Agent "Survey"', "failed with exit code 3")
+    wait_until(lambda: "The pool leaks" in claude.model.last.text)
+    claude.say(screen, "That will do.")
+    wait_until(lambda: "That will do." in claude.transcripts()[-1].read_text())
+    screen.close()
+
+    codex.relayed("Go on.")
+
+    request = codex.model.last
+    reports = "\n".join(text for text in request.texts("user") if "not the user's words" in text)
+    (left,) = (text for text in request.texts("user") if "Do not wait" in text)
+    assert "The pool leaks if size < 2." in reports
+    assert "which failed with exit code 3" in reports
+    assert "sleep 600" in left
+    assert "exit 3" not in left
+    assert "Survey" not in left
+    assert not codex.model.refusals
+
+
+def test_each_cli_takes_a_report_and_gives_it_back_as_no_words_of_the_users(each_cli, relay):
+    found = report("Never retry a timeout.")
+    history = [user("Why?"), *run("ls"), found, user("And?", aside=True), assistant("So.")]
+    stored(relay, history, "reported", each_cli.box.project)
+
+    each_cli.relayed("Go on.", ours=["--session", "reported"])
+
+    (sent,) = (text for text in each_cli.model.last.texts("user") if "Never retry" in text)
+    typed = [message.text for message in relay.store.messages.typed("reported")]
+    assert "not the user's words" in sent
+    assert "And?" not in sent
+    assert typed == ["Why?", "And?", "Go on."]
+    assert not each_cli.model.refusals
 
 
 def test_one_conversation_goes_through_all_four_and_back(real_cli, sandbox):

@@ -111,6 +111,28 @@ def test_an_open_thread_is_left_alone_and_its_running_turn_waits(relay, file, to
     assert to("claude").reason == "is open elsewhere"
 
 
+NOTICE = "<task-notification><task-id>a7</task-id><status>completed</status><result>{}</result>"
+
+
+def test_a_report_after_the_closing_reply_does_not_hold_the_turn_back(relay, file, to, monkeypatch):
+    monkeypatch.setattr(clis.transcripts("claude"), "is_open", lambda id: id == file.id)
+    file.turn("Second request", "Second answer")
+    file.record("user", NOTICE.format("The lock leaks."))
+
+    assert "The lock leaks." in written(relay, first := to("codex"))
+    assert (first.messages, first.waiting) == (5, 0)
+
+
+def test_only_the_work_that_a_report_began_waits(relay, file, to, monkeypatch):
+    monkeypatch.setattr(clis.transcripts("claude"), "is_open", lambda id: id == file.id)
+    file.turn("Second request", "Second answer")
+    file.record("user", NOTICE.format("The lock leaks."))
+    file.record("assistant", [{"type": "tool_use", "id": "c", "name": "Bash", "input": {}}])
+
+    assert written(relay, first := to("codex")).endswith("Second answer")
+    assert first.waiting == 2
+
+
 def test_a_new_thread_gets_a_running_turn_later_and_whole(relay, session, file, to, monkeypatch):
     monkeypatch.setattr(clis.transcripts("claude"), "is_open", lambda id: id == file.id)
     file.record("user", "Running request")

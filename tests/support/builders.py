@@ -4,7 +4,7 @@ import base64
 import struct
 from itertools import count
 
-from agent_relay.model.messages import Compaction, Image, Message, Text, ToolCall, ToolResult
+from agent_relay.model.messages import Compaction, Image, Job, Message, Text, ToolCall, ToolResult
 
 _numbers = count(1)
 
@@ -45,6 +45,20 @@ def read(path, content="text", **options):
 
 def edit(path, old, new, **options):
     return tool("edit_file", {"path": path, "old": old, "new": new}, **options)
+
+
+def report(text, kind="agent", handle="a1", state="ended", *, exit_code=None, failed=False):
+    """What arrives unasked: a job's end, or a message from another agent."""
+    result = ToolResult("", text, failed or bool(exit_code), exit_code, Job(kind, handle, state))
+    return message("tool", "tool", [result])
+
+
+def background(command, handle="b1"):
+    """A call that leaves a command running, and its result."""
+    call, result = run(command)
+    started = ToolResult(call.calls[0].id, "Started.", job=Job("command", handle, "running"))
+    result.parts = [started]
+    return [call, result]
 
 
 def stored(relay, messages, session="session", project="/project"):

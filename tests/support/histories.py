@@ -4,7 +4,7 @@ import re
 
 from hypothesis import strategies as st
 
-from agent_relay.model.messages import Image, Message, Reasoning, Text, ToolCall, ToolResult
+from agent_relay.model.messages import Image, Job, Message, Reasoning, Text, ToolCall, ToolResult
 
 texts = st.one_of(
     st.text(max_size=30),
@@ -18,6 +18,10 @@ names = st.sampled_from(["run_command", "edit_file", "mcp.tool", "", "\0", "9liv
 calls = st.builds(ToolCall, call_ids, names, st.dictionaries(st.sampled_from("abc"), texts))
 _said = st.builds(Text, texts)
 _images = st.just(Image("image/gif", "R0lGODlh"))
+_jobs = st.builds(
+    Job, st.sampled_from(["command", "agent"]), call_ids, st.sampled_from(["running", "ended"])
+)
+_results = st.builds(ToolResult, call_ids, texts, job=st.none() | _jobs)
 _entries = st.one_of(
     st.tuples(
         st.just("user"), st.sampled_from(["user", "cli"]), st.lists(_said | _images, max_size=2)
@@ -27,7 +31,7 @@ _entries = st.one_of(
         st.just("model"),
         st.lists(_said | calls | st.builds(Reasoning, texts), max_size=4),
     ),
-    st.tuples(st.just("tool"), st.just("tool"), st.tuples(st.builds(ToolResult, call_ids, texts))),
+    st.tuples(st.just("tool"), st.just("tool"), st.tuples(_results)),
 )
 histories = st.lists(_entries, max_size=30).map(
     lambda entries: [

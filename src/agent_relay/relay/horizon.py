@@ -39,8 +39,13 @@ def is_in_use(reading: Reading) -> bool:
 
 
 def _unfinished_turn(store: Store, reading: Reading) -> set[int]:
-    turn = store.messages.turn_backwards(reading.thread.session, reading.progress.turn)
-    last = next(turn, None)
-    if last is None or reading.progress.limit or (last.role == "assistant" and not last.calls):
+    """A report after a closing reply may get no answer. If it does, work begins anew there."""
+    if reading.progress.limit:
         return set()
-    return {last.id, *(message.id for message in turn)}
+    since_pause: list[Message] = []
+    for message in store.messages.turn_backwards(reading.thread.session, reading.progress.turn):
+        closes = message.role == "assistant" and not message.calls
+        if closes and (not since_pause or since_pause[-1].report):
+            break
+        since_pause.append(message)
+    return set() if all(m.report for m in since_pause) else {m.id for m in since_pause}

@@ -6,7 +6,7 @@ from agent_relay import clock
 from agent_relay.clis.claude.blocks import part_of
 from agent_relay.clis.claude.prompts import as_command, parts_by_origin
 from agent_relay.clis.claude.records import Block, Body, Record, Sender, blocks_of
-from agent_relay.clis.claude.reports import as_reports
+from agent_relay.clis.claude.reports import reports_in
 from agent_relay.clis.common.preambles import unwrapped
 from agent_relay.model.messages import (
     Message,
@@ -87,7 +87,7 @@ def told_apart(message: Message) -> list[Message]:
     if message.role != "user" or message.echo_of is not None:
         return [message]
     if message.origin == "cli":
-        return as_reports(message)
+        return reports_in(message)
     return [as_command(found) if found.typed else found for found in unwrapped(message)]
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from agent_relay.clis.claude.messages import message_of
 from agent_relay.clis.claude.prompts import parts_by_origin
 from agent_relay.clis.claude.records import Block, Record, blocks_of
-from agent_relay.clis.claude.reports import NOTIFICATIONS, as_reports
+from agent_relay.clis.claude.reports import NOTIFICATIONS, reports_in
 from agent_relay.model.messages import Message, Text
 
 ATTACHED_SINCE = [2, 1, 149]
@@ -98,7 +98,7 @@ class Notifications(Struct, omit_defaults=True):
 
 def _reports(record: Record, texts: list[str]) -> list[Message]:
     notices = message_of(record, "user", "cli", [*map(Text, texts)], name="notified")
-    return as_reports(notices) if texts else []
+    return reports_in(notices) if texts else []
 
 
 def _words(enqueued: Record) -> str:

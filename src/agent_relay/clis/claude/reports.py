@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from agent_relay.clis.claude.jobs import with_status
 from agent_relay.clis.claude.prompts import between, field_of, unescaped
-from agent_relay.model.messages import Job, Message, Origin, Text, ToolResult
+from agent_relay.clis.common.reports import Report, as_reports
+from agent_relay.model.messages import Job, Message, Text, ToolResult
 
 NOTIFICATIONS = ("<task-notification>", "<bash-notification>", "<agent-notification>")
 _OPENINGS = (
@@ -29,30 +29,19 @@ _OPENING_TAG = (
 _SENDERS = ("teammate_id", "from-name", "from", "source")
 _PINGS = ("idle_notification", "shutdown_approved", "teammate_terminated")
 
-Report = tuple[Origin, ToolResult]
-
 
 class _Signal(Struct, rename={"sender": "from"}):
     type: str = ""
     sender: str = ""
 
 
-def as_reports(message: Message) -> list[Message]:
-    """The reports in an injected message, of which the first takes its key; or else the message."""
+def reports_in(message: Message) -> list[Message]:
+    """The reports in an injected message, or else the message."""
     texts = [part.text for part in message.parts if isinstance(part, Text)]
     found = [r for text in texts if text.lstrip().startswith(_OPENINGS) for r in _reports(text)]
     heard = [report for report in found if report[0] == "tool"]
     pings = dict.fromkeys(report for report in found if report[0] == "cli")
-    return [
-        replace(
-            message,
-            key=f"{message.key}:report{number}" if number else message.key,
-            role="tool",
-            origin=origin,
-            parts=[result],
-        )
-        for number, (origin, result) in enumerate([*heard, *pings])
-    ] or [message]
+    return as_reports(message, [*heard, *pings])
 
 
 def _reports(text: str) -> Iterator[Report]:

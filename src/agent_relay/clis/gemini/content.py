@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from agent_relay.clis.common.questions import answer_to, question_in
+from agent_relay.clis.gemini import jobs
 from agent_relay.clis.gemini.records import (
     GUARD,
     SET_UP,
@@ -15,7 +17,16 @@ from agent_relay.clis.gemini.records import (
     pieces,
     texts,
 )
-from agent_relay.model.messages import Image, Origin, Part, Text, ToolResult, is_tagged, tagged
+from agent_relay.model.messages import (
+    Image,
+    Origin,
+    Part,
+    Text,
+    ToolCall,
+    ToolResult,
+    is_tagged,
+    tagged,
+)
 
 SHELL = "run_shell_command"
 
@@ -31,7 +42,7 @@ _SET_UP = (
 )
 _NOTICES = (
     "I ran the following shell command:\n```",
-    "Background execution update:\n<background_output>",
+    jobs.UPDATE,
     "User has manually exited Plan Mode.",
     "System: Potential loop detected.",
     "System: Please continue.",
@@ -85,6 +96,12 @@ def result_of(call: FunctionCall, content: Content, failed: bool) -> Iterator[Sa
         yield _injected(ours)
     if words := _users_words(call, result.text):
         yield Said("user", [Text(words)], aside=True)
+    elif call.name == "list_background_processes":
+        yield from (Said("cli", [end]) for end in jobs.listed_ends(result.text))
+    elif call.name != "ask_user":
+        question = question_in(ToolCall(call.id, call.name, call.args or {}))
+        if answer := answer_to(question, result):
+            yield Said("user", [answer], aside=True)
 
 
 def tool_result(call: FunctionCall, text: str, failed: bool) -> ToolResult:
@@ -92,11 +109,19 @@ def tool_result(call: FunctionCall, text: str, failed: bool) -> ToolResult:
         r"(?s)<untrusted_context[^>]*>\n(.*)\n</untrusted_context>\s*", text
     ):
         text = wrapped[1]
+    if call.name == SHELL:
+        return jobs.unfinished_command(call, _command_result(call, text, failed))
+    if call.name == "exit_plan_mode":
+        return ToolResult(call.id, text, failed or not text.startswith("Plan approved"))
+    return jobs.subagent_report(ToolResult(call.id, text, failed))
+
+
+def _command_result(call: FunctionCall, text: str, failed: bool) -> ToolResult:
     start = re.match(r"(?s)(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", text)
     end = start and re.compile(_SHELL_FOOTER).search(
         text, max(start.end(), len(text) - _FOOTER_SIZE)
     )
-    if call.name != SHELL or not start or not end:
+    if not start or not end:
         return ToolResult(call.id, text, failed)
     output = text[start.end() : end.start()]
     killed = end[1] == "(none)" or end[2] not in (None, "0", "(none)")

@@ -28,8 +28,9 @@ class GeminiHooks:
             # Gemini CLI discards what a hook adds to a tool's error.
             case "AfterTool" if not payload["tool_response"].get("error"):
                 output = _text_of(payload["tool_response"].get("llmContent"))
-                result = tool_result(FunctionCall(name=payload["tool_name"]), output, failed=False)
                 call = hook_json.call_of(payload, tools)
+                made = FunctionCall(name=payload["tool_name"], args=call.arguments)
+                result = tool_result(made, output, failed=False)
                 return event_of("after_tool", call=call, result=result)
             case "BeforeModel" if _up_to_summary(payload["llm_request"]["messages"]):
                 return event_of("before_request")

@@ -7,6 +7,9 @@ its text, each call and each result are messages of their own, with keys that ev
 from collections.abc import Iterable, Iterator
 
 from agent_relay import clock
+from agent_relay.clis.common.preambles import unwrapped
+from agent_relay.clis.common.reports import as_reports
+from agent_relay.clis.gemini import jobs
 from agent_relay.clis.gemini.content import Said, images, prompt_of, result_of
 from agent_relay.clis.gemini.records import GUARD, Call, FunctionCall, Record, pieces, texts
 from agent_relay.clis.tools import ToolNames
@@ -17,6 +20,7 @@ from agent_relay.model.messages import (
     Reasoning,
     Role,
     Text,
+    ToolResult,
     Usage,
     is_tagged,
 )
@@ -45,7 +49,11 @@ def user_messages(record: Record, key: str, waiting: list[FunctionCall]) -> Iter
     for index, call in enumerate(waiting):
         if call.id in answered:
             yield from _each(record, f"{key}:r{index}", result_of(call, record.content, False))
-    yield from _each(record, key, prompt_of(record))
+    for found in _each(record, key, prompt_of(record)):
+        if found.injected and found.text.startswith(jobs.UPDATE):
+            yield from as_reports(found, [("tool", end) for end in jobs.updates(found.text)])
+        else:
+            yield from unwrapped(found)
 
 
 def reply_messages(record: Record, key: str, tools: ToolNames) -> Iterator[Message]:
@@ -94,7 +102,7 @@ def _results(record: Record, key: str, call: Call) -> Iterator[Message]:
 
 def _each(record: Record, key: str, sayings: Iterable[Said]) -> Iterator[Message]:
     for index, said in enumerate(sayings):
-        role: Role = "tool" if said.origin == "tool" else "user"
+        role: Role = "tool" if isinstance(said.parts[0], ToolResult) else "user"
         found = message(record, f"{key}:{index}" if index else key, role, said.origin, said.parts)
         found.aside = said.aside
         yield found

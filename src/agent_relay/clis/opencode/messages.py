@@ -4,17 +4,24 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
+from agent_relay.clis.common.preambles import unwrapped
+from agent_relay.clis.common.questions import answer_to, question_in
+from agent_relay.clis.common.reports import as_reports
 from agent_relay.clis.opencode.records import CLI, Info, Part, Tokens, ToolState, stamp_of
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model import messages as neutral
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import (
     Image,
+    Job,
     Message,
     Origin,
     Reasoning,
     Role,
     Text,
+    ToolCall,
     ToolResult,
     Usage,
     is_tagged,
@@ -27,8 +34,12 @@ _REJECTED = "The user rejected permission to use this specific tool call"
 _FEEDBACK = f"{_REJECTED} with the following feedback: "
 _WRAPPERS = {
     "read": r"(?s)(?:<path>.*?</type>\n)?<(content|entries|file)>\n?(?P<body>.*)\n</\1>",
-    "task": r"(?s).*?<task_result>\n?(?P<body>.*?)\n?</task_result>",
+    "task": r"(?s).*?<(task_result|task_error)>\n?(?P<body>.*?)\n?</\1>",
 }
+_TASK = r'<task id="([^"]*)" state="(\w+)">'
+_CUT_SHORT = r"(?m)^(User aborted the command|\w+ tool terminated command after exceeding timeout)"
+_ABORTED = ("Tool execution aborted", "Task cancelled")
+_FOOTER_SIZE = 500
 _QUOTED_ARGUMENT = r'(?s)"(?=.* )((?:[^"]|(?<=\\)")*)"\n?'
 
 
@@ -71,12 +82,21 @@ class Entry:
             if is_tagged(part.text):
                 origin = "relay"
             by_origin[origin] += _prompt_parts(part, written)
+        by_origin["user"] += self._attachments()
         echo_of = self.echo_of
         for origin, parts in by_origin.items():
             if parts:
                 suffix = "" if origin == "user" else f":{origin}"
-                yield self.message(suffix, "user", origin, parts, echo_of=echo_of)
+                message = self.message(suffix, "user", origin, parts, echo_of=echo_of)
+                yield from _with_reports(message) if origin == "cli" else unwrapped(message)
                 echo_of = [] if written else None
+
+    def _attachments(self) -> list[neutral.Part]:
+        """The names of the files that the prompt does not name itself."""
+        typed = "\n".join(part.text for part in self.parts if not part.synthetic)
+        files = (p for p in self.parts if p.type == "file" and not (p.synthetic or _image(p)))
+        names = [file.filename for file in files if file.filename and file.filename not in typed]
+        return [Text(f"Attached: {', '.join(names)}", quoted=True)] if names else []
 
     def _step(self, tools: ToolNames) -> Iterator[Message]:
         said: list[neutral.Part] = []
@@ -111,6 +131,9 @@ class Entry:
             if is_tagged(text):  # a refusal, or an answer from the archive
                 text, ours = "", text
         result = result_of(part.call_id, text, state.metadata, failed=state.status == "error")
+        if part.tool == "task" and not written:
+            handle = (state.metadata or {}).get("sessionId")
+            result = _of_task(result, state.output, handle if isinstance(handle, str) else "")
         images = [image for file in state.attachments or () for image in _image(file)]
         origin: Origin = "relay" if stamp.echo_of == [] else "tool"
         yield self.message(suffix, "tool", origin, [result, *images], echo_of=stamp.echo_of)
@@ -118,6 +141,10 @@ class Entry:
             yield self.message(f"{suffix}:relay", "system", "relay", [Text(ours)])
         if not written and (words := _users_words(state)):
             yield self.message(f"{suffix}:user", "user", "user", [Text(words)], aside=True)
+        elif not written and isinstance(state.input, dict):
+            question = question_in(ToolCall(part.call_id, part.tool, state.input))
+            if answer := answer_to(question, result):
+                yield self.message(f"{suffix}:user", "user", "user", [answer], aside=True)
 
 
 def result_of(
@@ -126,7 +153,30 @@ def result_of(
     """A command that fails still counts as completed, with its exit code on the side."""
     code = (metadata or {}).get("exit")
     exit_code = code if type(code) is int else None
+    if "exit" in (metadata or {}) and not code and re.search(_CUT_SHORT, text[-_FOOTER_SIZE:]):
+        return ToolResult(call_id, text, failed, job=Job("command", state="stopped"))
     return ToolResult(call_id, text, failed or bool(exit_code), exit_code)
+
+
+def _of_task(result: ToolResult, output: str, handle: str = "") -> ToolResult:
+    """A subagent's start in the background, or its report."""
+    tag = re.match(_TASK, output)
+    handle, state = (tag[1], tag[2]) if tag else (handle, "")
+    if result.failed and not handle:  # it never began
+        return result
+    if result.failed and result.text in _ABORTED:
+        return replace(result, job=Job("agent", handle, "stopped"))
+    job = Job("agent", handle, "running" if state == "running" else "ended")
+    return replace(result, failed=result.failed or state == "error", job=job)
+
+
+def _with_reports(injected: Message) -> list[Message]:
+    """A subagent in the background reports in a prompt of its own."""
+    texts = [part.text for part in injected.parts if isinstance(part, Text)]
+    if len(texts) < len(injected.parts) or not all(re.match(_TASK, text) for text in texts):
+        return [injected]
+    reports = (_of_task(ToolResult("", _unwrapped("task", text)), text) for text in texts)
+    return as_reports(injected, [("tool", report) for report in reports])
 
 
 def _prompt_parts(part: Part, written: bool) -> list[neutral.Part]:

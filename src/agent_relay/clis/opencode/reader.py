@@ -124,7 +124,7 @@ class _Reader:
             if message.typed and self._source.session.parent:
                 message.origin = "model"  # a subagent's prompts are its parent's words
             elif message.typed:
-                prompt = digest(message.text)
+                prompt = digest(message.own_words)
                 if state.replaying and prompt == state.prompt:
                     message.origin = "cli"
                 message.aside = entry.info.time.created < state.busy_until

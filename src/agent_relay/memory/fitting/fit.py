@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agent_relay.errors import RelayError
-from agent_relay.memory.fitting.repair import repair
+from agent_relay.memory.fitting.repair import marked, repair
+from agent_relay.memory.fitting.reports import is_report, open_jobs, open_jobs_text
 from agent_relay.memory.fitting.shrink import shorten, squeeze, squeeze_exchange, tokens_of
 from agent_relay.model.messages import Exchange, Message, Text, Turn, added, tagged
 from agent_relay.model.tokens import MIN_BUDGET, clip, message_tokens, text_tokens
@@ -16,9 +17,13 @@ MAX_ITEMS = 12_000
 """Well under the 16,384 items that the strictest API takes in one request."""
 SHORTEST_QUOTE = 60
 MAX_PIECES = 3
+SHORTEST_REPORT = 150
+"""Enough for its heading, which says whose words it holds and how the job ended."""
+MAX_OPEN_JOBS = 5
 
 _LEFT_OUT = "Earlier parts of this conversation are left out here. The archive has them all."
 _QUOTES = tagged("What the user typed in the turns that are left out, oldest first:")
+_NOTED = "This line is added: noted."
 _UNDERSTOOD = "This line is added: the conversation follows."
 
 
@@ -54,21 +59,25 @@ def fit(
     something is left out, an opening turn holds the user's earlier words after a `preface`, which
     is given its size in tokens and those of the user's messages that arrive. Otherwise it holds
     only the `notice`, if there is one.
-    Old tool output is masked first, then the oldest exchanges go, and the user's words go last.
+    Old tool output and reports are masked first, then the oldest exchanges go, and the user's
+    words go last. A closing turn names the jobs that are left running.
     """
     if budget < MIN_BUDGET:
         raise RelayError(f"A budget of {budget} tokens holds nothing. Allow {MIN_BUDGET} or more.")
-    whole = Fitted(repair(recent))
-    seed = f"{recent[-1].key if recent else ''}:opening"
+    seed = recent[-1].key if recent else ""
+    closing = _closing(f"{seed}:jobs", recent, budget)
+    whole, seed = Fitted(repair(recent)), f"{seed}:opening"
     if earlier is None:
-        announced = Fitted([_opening(seed, notice), *whole.turns]) if notice else whole
+        openings = [_opening(seed, notice)] if notice else []
+        announced = Fitted([*openings, *whole.turns, *closing])
         if announced.tokens <= budget and _items(announced.messages) <= MAX_ITEMS:
             return announced
 
     opening = _opening(seed, _LEFT_OUT)
-    room = budget - tokens_of(opening.messages) - text_tokens(_QUOTES)
-    replies = sum(_cost(exchange) for turn in whole.turns for exchange in turn.exchanges)
-    words = [*map(_quotable, earlier or ()), *(turn.prompt for turn in whole.turns)]
+    room = budget - Fitted([opening, *closing]).tokens - text_tokens(_QUOTES)
+    replies = sum(_cost(step) for turn in whole.turns for step in _steps(turn))
+    asked = [n for n, turn in enumerate(whole.turns) if not is_report(turn.prompt)]
+    words = [*map(_quotable, earlier or ()), *(whole.turns[n].prompt for n in asked)]
     for_replies = min(replies, room // 10)
     if tokens_of(words) > room - budget // 10 - for_replies:  # since some must go, leave more room
         words = _fit_words(words, room - budget // 4 - min(replies, room // 5))
@@ -78,19 +87,33 @@ def fit(
         opening.prompt.parts.append(Text(overview))
     room -= tokens_of(words) + text_tokens(overview)
 
-    turns = whole.turns[-len(words) :] if words else []
-    for turn, prompt in zip(turns[::-1], words[::-1], strict=False):
-        turn.prompt = prompt
+    for n, prompt in zip(asked[::-1], words[::-1], strict=False):
+        whole.turns[n].prompt = prompt
+    turns = whole.turns[asked[-len(words) - 1] + 1 :] if len(words) < len(asked) else whole.turns
     shortened = _mask_output(turns, room)
     turns = _newest_exchanges(turns, room)
-    _quote(opening.prompt, words[: len(words) - len(turns)])
-    fitted = Fitted([opening, *turns])
+    _quote(opening.prompt, words[: len(words) - sum(not is_report(t.prompt) for t in turns)])
+    fitted = Fitted([opening, *turns, *closing])
     return Fitted(fitted.turns, len(shortened & fitted.keys))
 
 
 def _opening(seed: str, text: str) -> Turn:
     closing = added("assistant", f"{seed}:end", _UNDERSTOOD)
     return Turn(added("user", seed, text), [Exchange(closing)])
+
+
+def _closing(seed: str, recent: Sequence[Message], budget: int) -> list[Turn]:
+    """Or the next model would wait for what the last one was told to wait for."""
+    jobs = open_jobs(m for m in recent if m.spoken)[-min(MAX_OPEN_JOBS, budget // MIN_BUDGET) :]
+    noted = Exchange(added("assistant", f"{seed}:end", _NOTED))
+    return [Turn(added("user", seed, open_jobs_text(jobs)), [noted])] if jobs else []
+
+
+def _steps(turn: Turn) -> list[Exchange]:
+    """Its exchanges, after its prompt as one more if that is a report, and so a kind of output."""
+    if not is_report(turn.prompt):
+        return turn.exchanges
+    return [Exchange(replace(turn.prompt, parts=[]), [turn.prompt]), *turn.exchanges]
 
 
 def _fit_words(words: list[Message], room: int) -> list[Message]:
@@ -118,9 +141,10 @@ def _in_one_piece(prompt: Message) -> Message:
 
 def _mask_output(turns: list[Turn], room: int) -> set[str]:
     """Mask tool output in place, oldest first, until the exchanges fit. Returns the keys."""
-    exchanges = [exchange for turn in turns for exchange in turn.exchanges]
+    steps = list(map(_steps, turns))
+    exchanges = [exchange for of_turn in steps for exchange in of_turn]
     costs = list(map(_cost, exchanges))
-    protected = sum(_cost(step) for turn in turns[-PROTECTED_TURNS:] for step in turn.exchanges)
+    protected = sum(_cost(step) for of_turn in steps[-PROTECTED_TURNS:] for step in of_turn)
     if protected > room:
         protected = room // 2
     excess, newer, masked = sum(costs) - room, sum(costs), set()
@@ -130,11 +154,15 @@ def _mask_output(turns: list[Turn], room: int) -> set[str]:
         newer -= cost
         for index, result in enumerate(exchange.results):
             size = text_tokens(result.text)
-            short = shorten(result, max(size - excess, min(size, protected - newer)))
+            floor = 0 if result.result else SHORTEST_REPORT
+            short = shorten(result, max(size - excess, min(size, protected - newer), floor))
             if saved := size - text_tokens(short.text):
                 exchange.results[index] = short
                 excess -= saved
                 masked.add(result.key)
+    for turn, of_turn in zip(turns, steps, strict=True):
+        if is_report(turn.prompt):
+            turn.prompt = of_turn[0].results[0]
     return masked
 
 
@@ -144,6 +172,12 @@ def _newest_exchanges(turns: list[Turn], room: int) -> list[Turn]:
     for turn in reversed(turns):
         exchanges: list[Exchange] = []
         items -= 1
+        if is_report(turn.prompt):
+            share = room - min(sum(map(_cost, turn.exchanges)), room // 2)
+            short = squeeze([turn.prompt], share, SHORTEST_REPORT)
+            if not (short := short or squeeze([_in_one_piece(turn.prompt)], share)):
+                break
+            turn.prompt, room = short[0], room - tokens_of(short)
         for exchange in reversed(turn.exchanges):
             items -= _items([exchange.reply, *exchange.results])
             fitting = squeeze_exchange(exchange, room) if items > 0 else None
@@ -159,7 +193,7 @@ def _newest_exchanges(turns: list[Turn], room: int) -> list[Turn]:
 
 
 def _quotable(message: Message) -> Message:
-    text = message.text if message.text.strip() else tagged("An image, with no text.")
+    text = marked(message).text if message.text.strip() else tagged("An image, with no text.")
     return replace(message, parts=[Text(text)], echo_of=[message.key])
 
 

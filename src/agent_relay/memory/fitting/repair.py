@@ -8,6 +8,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from agent_relay.memory.fitting.images import admitted, image_note, images_in
+from agent_relay.memory.fitting.reports import NO_NOTICE, open_jobs, report_text
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import (
     Exchange,
@@ -25,6 +26,7 @@ from agent_relay.model.messages import (
 INTERRUPTED = tagged("The call was interrupted and gave no result.")
 NO_OUTPUT = "(no output)"
 UNFINISHED = "This line is added: the turn ended here without a closing reply."
+QUOTED = "Quoted, and not the user's own wording:"
 CONTINUED = "This line is added: the conversation goes on."
 
 # A short id such as `call_1` may recur in the thread that we append to. Mistral takes only
@@ -33,39 +35,69 @@ _KEEPABLE_ID = re.compile(r"[A-Za-z0-9_-]{16,40}|[A-Za-z0-9]{9}")
 
 
 def repair(messages: Iterable[Message]) -> list[Turn]:
-    """Every message in the result has `echo_of` set, and those that we add are marked as ours."""
+    """Every message in the result has `echo_of` set, and those that we add are marked as ours.
+
+    A report becomes a marked prompt of origin `tool`, which never shares a turn with another kind.
+    """
     spoken = [message for message in messages if message.spoken]
-    shaper = _Shaper(admitted(images_in(spoken)))
+    shaper = _Shaper(admitted(images_in(spoken)), {job.key for job in open_jobs(spoken)})
     for message in spoken:
         shaper.add(message)
-    for turn in shaper.turns:
-        if not turn.exchanges or turn.exchanges[-1].results:
-            last = turn.messages[-1]
-            turn.exchanges.append(Exchange(added("assistant", f"{last.key}:end", UNFINISHED)))
+    if shaper.turns:
+        shaper.close(UNFINISHED)
     return shaper.turns
 
 
+def marked(prompt: Message) -> Message:
+    """An aside that only quotes may be a tool's word for what the user answered."""
+    quotes = (isinstance(part, Text) and part.quoted for part in prompt.parts)
+    if not (prompt.aside and prompt.text and all(quotes)):
+        return prompt
+    return replace(prompt, parts=[Text(tagged(f"{QUOTED}\n\n{prompt.text}"), quoted=True)])
+
+
 class _Shaper:
-    def __init__(self, admitted_images: set[int]) -> None:
+    def __init__(self, admitted_images: set[int], left_running: set[str]) -> None:
         self.turns: list[Turn] = []
         self._admitted_images = admitted_images
+        self._left_running = left_running
+        self._reporting = False
+        """The last turn opens with a report."""
         self._used_ids: set[str] = set()
         self._open_calls: dict[str, deque[tuple[Exchange, int, str]]] = {}
         self._answered = False
 
     def add(self, message: Message) -> None:
-        if result := message.result:
+        result = message.result
+        if result and result.job and not result.call_id:
+            text = Text(report_text(result, result.job))
+            self._add_prompt(message, [text], reporting=True)
+        elif result:
             self._add_result(message, result)
         elif message.role == "assistant":
             self._add_reply(message, self._content(message), message.calls)
-        elif content := self._content(message):
+        elif content := self._content(marked(message)):
             self._add_prompt(message, content)
 
-    def _add_prompt(self, message: Message, content: list[Part]) -> None:
-        if self.turns and not self.turns[-1].exchanges:
+    def close(self, line: str) -> None:
+        """End the last turn with this line, unless the model has ended it."""
+        turn = self.turns[-1]
+        if not turn.exchanges or turn.exchanges[-1].results:
+            turn.exchanges.append(
+                Exchange(added("assistant", f"{turn.messages[-1].key}:end", line))
+            )
+
+    def _add_prompt(
+        self, message: Message, content: list[Part], *, reporting: bool = False
+    ) -> None:
+        if self.turns and not self.turns[-1].exchanges and reporting == self._reporting:
             _merge(self.turns[-1].prompt, message, content)
-        else:
-            self.turns.append(Turn(_copy(message, content, "user"), []))
+            return
+        if self.turns:
+            unanswered_report = self._reporting and not self.turns[-1].exchanges
+            self.close(CONTINUED if reporting or unanswered_report else UNFINISHED)
+        self.turns.append(Turn(_copy(message, content, "user"), []))
+        self._reporting = reporting
 
     def _add_reply(self, message: Message, content: list[Part], calls: list[ToolCall]) -> None:
         if not content and not calls:
@@ -97,6 +129,7 @@ class _Shaper:
 
     def _add_result(self, message: Message, result: ToolResult) -> None:
         notes = [part.text for part in self._content(message) if isinstance(part, Text)]
+        notes += [NO_NOTICE] if message.key in self._left_running else []
         text = "\n".join(filter(str.strip, [result.text, *notes])) or NO_OUTPUT
         if not (waiting := self._open_calls.get(result.call_id)):
             stray = Text(tagged(f"Output of a tool call that is not shown:\n{text}"))

@@ -1,0 +1,77 @@
+"""Telling the next model of work done apart from the conversation: what came of it, or did not."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from agent_relay.model.messages import Job, Message, ToolCall, ToolResult, tagged
+from agent_relay.model.text import one_line
+from agent_relay.model.tokens import clip
+
+NO_NOTICE = tagged("This was begun in another session. No notice of its end will come to this one.")
+MAX_HANDLE = 40
+PURPOSE_TOKENS = 25
+
+_OPEN_JOBS = (
+    "This history shows no end of the following. It was begun in another session, so no notice"
+    " will come and its handle is of no use here. Do not wait: check what it left, or do it again."
+)
+
+
+class OpenJob(Struct, frozen=True):
+    job: Job
+    purpose: str
+    key: str
+    """That of the last result that tells of it."""
+
+
+def report_text(report: ToolResult, job: Job) -> str:
+    """What matters most comes first, since a long text is cut in the middle."""
+    heading = f"A report, not the user's words, from {_name(job)}{_outcome(report, job)}."
+    return tagged(f"{heading}\n\n{report.text}".rstrip())
+
+
+def is_report(prompt: Message) -> bool:
+    """Of a prompt that `repair` has made."""
+    return prompt.origin == "tool"
+
+
+def open_jobs(messages: Iterable[Message]) -> list[OpenJob]:
+    """Those that these messages leave running, oldest first."""
+    calls: dict[str, ToolCall] = {}
+    running: dict[str, OpenJob] = {}
+    for message in messages:
+        if message.role == "assistant":
+            calls.update((call.id, call) for call in message.calls)
+        elif (result := message.result) and (job := result.job):
+            name = job.handle or result.call_id
+            known = running.pop(name, None)
+            if job.state == "running":
+                purpose = known.purpose if known else _purpose(calls.get(result.call_id))
+                running[name] = OpenJob(job, purpose, message.key)
+    return list(running.values())
+
+
+def open_jobs_text(jobs: list[OpenJob]) -> str:
+    lines = (f"- {_name(each.job)}: {each.purpose}".removesuffix(": ") for each in jobs)
+    return "\n".join([_OPEN_JOBS, *lines])
+
+
+def _name(job: Job) -> str:
+    kind = "agent" if job.kind == "agent" else "background command"
+    return f"{kind} {one_line(job.handle, MAX_HANDLE)}".rstrip()
+
+
+def _outcome(report: ToolResult, job: Job) -> str:
+    if job.state != "ended":
+        return ", which was stopped" if job.state == "stopped" else ", which was still running"
+    code = "" if report.exit_code is None else f" with exit code {report.exit_code}"
+    if report.failed or report.exit_code:
+        return f", which failed{code}"
+    return f", which ended{code}" if job.kind == "command" else ""
+
+
+def _purpose(call: ToolCall | None) -> str:
+    arguments = call.arguments if call else {}
+    given = next(filter(None, map(arguments.get, ("command", "description", "message"))), "")
+    return clip(one_line(str(given), 200), PURPOSE_TOKENS, " … ")
