@@ -70,6 +70,7 @@ def test_what_claude_learns_in_the_background_reaches_codex(claude, codex):
     claude.say(screen, "That will do.")
     wait_until(lambda: "That will do." in claude.transcripts()[-1].read_text())
     screen.close()
+    claude.box.wait_for_no_strays()
 
     codex.relayed("Go on.")
 

@@ -251,6 +251,15 @@ def test_a_queued_notification_counts_once_and_is_spoken_if_the_model_got_it(ste
     assert reports(played(steps.split())) == [(origin, "Found.")]
 
 
+def test_a_job_that_is_stopped_as_claude_code_quits_is_not_left_running():
+    log, killed = played(["reply"]), notification('Background command "x" was stopped', "killed")
+    log.note("queue-operation", operation="enqueue", content=killed)
+
+    last = log.read().messages[-1]
+
+    assert (last.spoken, last.report.job) == (False, Job("command", "b7", "stopped"))
+
+
 @given(st.lists(st.sampled_from(sorted(STEPS)), max_size=14), st.integers(1, 14))
 def test_reading_in_pieces_gives_the_same_messages_under_distinct_keys(steps, cut):
     log = played(steps)

@@ -14,6 +14,7 @@ from agent_relay.clis.claude.messages import message_of
 from agent_relay.clis.claude.prompts import parts_by_origin
 from agent_relay.clis.claude.records import Block, Record, blocks_of
 from agent_relay.clis.claude.reports import NOTIFICATIONS, reports_in
+from agent_relay.model.ids import derived_uuid
 from agent_relay.model.messages import Message, Text
 
 ATTACHED_SINCE = [2, 1, 149]
@@ -71,9 +72,8 @@ class Notifications(Struct, omit_defaults=True):
 
     def note(self, operation: Record, *, only_record: bool) -> None:
         if operation.operation == "enqueue":
-            content = msgspec.json.decode(operation.content)
-            if isinstance(content, str) and content.startswith(NOTIFICATIONS):
-                self.waiting = [*self.waiting, content.strip()][-MAX_WAITING:]
+            if text := _notification(operation):
+                self.waiting = [*self.waiting, text][-MAX_WAITING:]
             else:
                 self.prompts += 1
         elif self.prompts:
@@ -94,6 +94,20 @@ class Notifications(Struct, omit_defaults=True):
             texts, self.waiting, self.taken, self.prompts = self.taken + self.waiting, [], [], 0
             return [replace(report, origin="cli") for report in _reports(record, texts)]
         return []
+
+
+def stops_in(operation: Record) -> list[Message]:
+    """Claude Code stops its jobs as it quits, and queues a notification that nobody is to get."""
+    text = _notification(operation) if operation.operation == "enqueue" else ""
+    if "<status>killed</status>" not in text:
+        return []
+    operation.uuid = derived_uuid(f"{operation.timestamp}:{text}")
+    return [replace(report, origin="cli") for report in _reports(operation, [text])]
+
+
+def _notification(enqueued: Record) -> str:
+    content = msgspec.json.decode(enqueued.content)
+    return content.strip() if isinstance(content, str) and content.startswith(NOTIFICATIONS) else ""
 
 
 def _reports(record: Record, texts: list[str]) -> list[Message]:

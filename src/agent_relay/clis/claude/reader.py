@@ -19,7 +19,7 @@ from agent_relay.clis.claude.messages import (
     usage_of,
 )
 from agent_relay.clis.claude.prompts import bare_summary, between, shell_output
-from agent_relay.clis.claude.queue import Notifications, Queue
+from agent_relay.clis.claude.queue import Notifications, Queue, stops_in
 from agent_relay.clis.claude.records import BOOKKEEPING, LINKED, Block, Body, Record, blocks_of
 from agent_relay.clis.claude.settings import model_window
 from agent_relay.clis.common.jsonl import Saved
@@ -116,6 +116,9 @@ class ClaudeReader:
             state.queue.note(record, state.header.version)
             only_record = state.queue.is_only_record(state.header.version)
             state.notifications.note(record, only_record=only_record)
+            if state.header.native_id and (stops := stops_in(record)):
+                self._branches.hold([stop.key for stop in stops])
+                self._batch.messages += stops
 
     def _add_sidechain(self, record: Record) -> None:
         chains, parent = self._state.sidechains, self._state.header.native_id
