@@ -89,8 +89,15 @@ def ends(text: str, width: int) -> str:
     if len(text) <= width:
         return text
     size = width // 3
-    tail = mask(text if "PRIVATE KEY" in text else text[-size - _LONGEST_SECRET :])[-size:]
+    tail = last_part(text, size)
     return f"{cut(text, width - size - 1)} {tail[tail.find(' ', 0, 30) + 1 :]}"
+
+
+def last_part(text: str, width: int) -> str:
+    """The end of a text, masked if that may cut a secret."""
+    if len(text) <= width:
+        return text
+    return mask(text if "PRIVATE KEY" in text else text[-width - _LONGEST_SECRET :])[-width:]
 
 
 def excerpt(text: str, width: int) -> str:

@@ -10,8 +10,8 @@ COMMIT = "[main 3f2a9c1] Retry\n 1 file changed"
 @pytest.mark.parametrize(
     ("later", "told"),
     [
-        ([], "#1 has just arrived"),
-        (run("./deploy", saying="Deploying."), "you have not closed that turn"),
+        ([], "#1 is the latest prompt. You have yet"),
+        (run("./deploy", saying="Deploying."), "You have yet to finish"),
         ([*run("./deploy"), assistant("It is live.")], "#4 ended your turn"),
     ],
 )
@@ -52,8 +52,8 @@ def test_without_git_the_record_says_what_is_not_committed_or_pushed():
     brief = brief_of(user("Retry."), *work)
 
     assert "3f2a9c1" in brief
-    assert "No push is recorded after the commit at #5." in brief
-    assert "No commit is recorded of your edits to: b.py\n" in brief
+    assert "You have not pushed since the commit at #5." in brief
+    assert "You have not committed since you changed: b.py\n" in brief
 
 
 def test_git_outranks_the_record():
@@ -63,10 +63,38 @@ def test_git_outranks_the_record():
     assert (
         "On branch topic, 2 commits ahead of origin/topic.\nUncommitted: M c.py\n77aa001" in brief
     )
-    assert "No commit is recorded" not in brief
+    assert "not committed" not in brief
 
 
 def test_what_git_did_not_say_is_not_stated():
     brief = brief_of(user("Retry."), repository=Repository(["77aa001 By hand"]))
 
     assert "## Git, now\n77aa001 By hand\n" in brief
+
+
+def test_what_the_agent_has_seen_but_not_yet_spoken_of_comes_with_its_telling_lines():
+    log = "\n".join(
+        ["step ok"] * 5 + ["linker error: no symbol main"] + [f"tidy {n}" for n in range(99)]
+    )
+    seen = [user("Why is it red?"), *run("cat-log 7", log, saying="Reading the log.")]
+
+    assert "#3 `cat-log 7` → …; linker error: no symbol main; tidy 91" in brief_of(*seen)
+    assert "linker" not in brief_of(*seen, assistant("It lacks an entry point."))
+
+
+def test_of_comments_in_json_only_the_text_comes():
+    comments = r'[{"id": 9, "body": "<!-- bot -->**Close** the file.\nIt leaks.", "url": "u"}]'
+
+    assert "→ Close the file. It leaks.\n" in brief_of(user("Look."), *run("gh api c", comments))
+
+
+def test_work_is_not_called_unpushed_after_a_command_that_may_have_pushed_it():
+    pushed = run("git push 2>&1 | tail -1", "")
+    assert "not pushed" not in brief_of(*run("git commit -am Retry", COMMIT), *pushed)
+
+
+def test_without_git_the_branch_is_the_one_last_seen():
+    switched = run("git switch -c topic", "Switched to a new branch 'topic'")
+
+    assert "#2 on branch topic" in brief_of(*switched)
+    assert "on branch" not in brief_of(*switched, *run("git checkout -q main", ""))

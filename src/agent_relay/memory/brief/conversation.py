@@ -1,6 +1,7 @@
 """The conversation in a brief: what was asked, planned and found, in the order it was said."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from math import inf
 
 from msgspec.structs import replace
 
@@ -38,13 +39,14 @@ class Conversation:
         self._plan = None
         if plan := plans.approved:
             remark = Remark(plan.id, "answer", plan.text)
-            self._plan = Excerpt(page, plan_section, remark, f"#{plan.id}")
+            self._plan = Excerpt(page, plan_section, remark, 0, f"#{plan.id}")
         self._rules = ranked(ledger.rules.in_force(retired))
-        newest = {request.text: request for request in words.requests}.values()
-        self._requests = [self._excerpt(_without(retired, request)) for request in newest]
-        others = [self._excerpt(remark) for remark in words.remarks if not kept(remark)]
-        self._all = sorted([*self._requests, *others], key=lambda excerpt: excerpt.remark.id)
-        self._requests.sort(key=lambda excerpt: -excerpt.remark.id)
+        newest = {request.text: request for request in words.requests}
+        requests = [_without(retired, r) for r in words.requests if newest[r.text] is r]
+        self._requests = [self._excerpt(*placed) for placed in _newest_first(requests, 0)]
+        remarks = _newest_first([remark for remark in words.remarks if not kept(remark)], 0.5)
+        others = [self._excerpt(*placed) for placed in remarks]
+        self._all = sorted([*self._requests, *others], key=lambda excerpt: excerpt.order)
 
     def show_task(self) -> None:
         """The prompts since the task was set, the newest first."""
@@ -52,7 +54,7 @@ class Conversation:
         prompts = [
             excerpt
             for excerpt in reversed(self._all)
-            if excerpt.remark.id >= task and excerpt.remark.kind == "request"
+            if excerpt.order >= task and excerpt.remark.kind == "request"
             if len(excerpt.text) <= REMINDER or not self._kept(excerpt.remark)
         ] or [e for e in self._all if e.remark.id == task and e.remark.kind == "quoted"]
         self._show_best([excerpt for excerpt in prompts if not excerpt.show_whole()])
@@ -81,7 +83,7 @@ class Conversation:
                 continue
             text, excerpt = self._page.mask(rule.text), by_id.get(rule.id)
             if excerpt is None:  # the ledger no longer has the message
-                excerpt = self._excerpt(Remark(rule.id, "request", "", is_whole=False))
+                excerpt = self._excerpt(Remark(rule.id, "request", "", is_whole=False), rule.id)
                 by_id[rule.id] = excerpt
             excerpt.show([excerpt.index_of(text)])
 
@@ -95,7 +97,7 @@ class Conversation:
 
     def show_findings(self) -> None:
         candidates = self._candidates()
-        worths = worth.of_remarks([e.remark for e in candidates], self._ledger.words.task)
+        worths = worth.of_remarks(candidates, self._ledger.words.task)
         if self._plan:
             candidates.append(self._plan)
             worths.append(EARLIER_PLAN)
@@ -121,9 +123,17 @@ class Conversation:
         for excerpt in excerpts:
             show_best([excerpt], [1])
 
-    def _excerpt(self, remark: Remark) -> Excerpt:
-        is_current = remark.id >= self._ledger.words.task
-        return Excerpt(self._page, self._current if is_current else self._earlier, remark)
+    def _excerpt(self, remark: Remark, order: float) -> Excerpt:
+        section = self._current if order >= self._ledger.words.task else self._earlier
+        return Excerpt(self._page, section, remark, order)
+
+
+def _newest_first(remarks: list[Remark], offset: float) -> Iterator[tuple[Remark, float]]:
+    """Each with its order. One that a better reader found later has a higher id than its place."""
+    order = inf
+    for remark in reversed(remarks):
+        order = min(remark.id + offset, order - 0.001)
+        yield remark, order
 
 
 def _is_question(text: str) -> bool:

@@ -25,13 +25,15 @@ SPEAKERS: dict[Kind, str] = {
 class Excerpt:
     """One remark's entry on a page. It only grows."""
 
-    def __init__(self, page: Page, section: Section, remark: Remark, label: str = "") -> None:
+    def __init__(
+        self, page: Page, section: Section, remark: Remark, order: float, label: str = ""
+    ) -> None:
         self.remark, self.chosen, self.is_whole = remark, set[int](), False
         self._page, self._section = page, section
         source = f" ({excerpt(remark.source, 60)})" if remark.source else ""
         self._label = page.mask(label or f"#{remark.id} {SPEAKERS[remark.kind]}{source}:")
         self._terms: dict[int, set[str]] = {}
-        self._order = remark.id + (remark.kind != "request") / 2
+        self.order = order
 
     @cached_property
     def text(self) -> str:
@@ -95,4 +97,4 @@ class Excerpt:
         return " ".join(pieces + [GAP] * (is_request and not is_complete))
 
     def _place(self, text: str) -> bool:
-        return self._page.place(self._section, Entry(self._order, f"{self._label} {text}"))
+        return self._page.place(self._section, Entry(self.order, f"{self._label} {text}"))

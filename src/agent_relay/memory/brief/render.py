@@ -69,6 +69,7 @@ class _Brief:
         self.opening = page.section("")
         self.pinned = page.section("## Rules pinned by the user")
         self._conversation = Conversation(page, ledger, pins.retired, kept)
+        self._actions = page.section("## Since you last spoke")
         self._state = page.section("## Where work stands")
         self._record = page.section("## Checks, processes and commits")
         self._git = page.section("## Git, now")
@@ -89,6 +90,8 @@ class _Brief:
             (conversation.show_governing_plan, 0.55),
             # So that work is neither done twice nor left undone.
             (self._show_progress, 0.15),
+            # What the agent has just seen is in none of its sentences yet.
+            (self._show_latest_actions, 0.15),
             # A forgotten rule is broken, however old it is.
             (self._show_rules, 0.15),
             # The first thing that an agent otherwise goes to find out.
@@ -110,6 +113,9 @@ class _Brief:
     def _show_progress(self) -> None:
         self.page.fill(self._state, chain(state.turn(self._ledger), state.steps(self._ledger)))
         self._conversation.show_latest_words()
+
+    def _show_latest_actions(self) -> None:
+        self.page.fill(self._actions, state.latest_actions(self._ledger, self.page.mask))
 
     def _show_rules(self) -> None:
         self._conversation.show_rules()

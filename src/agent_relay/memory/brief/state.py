@@ -1,8 +1,10 @@
 """Where work stands: the turn, the steps, checks, processes and git. Only what the record shows."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from itertools import islice
 
+from agent_relay.memory.brief.gist import gist, telling_lines
 from agent_relay.memory.brief.layout import Entry
 from agent_relay.memory.ledger.changes import is_aside
 from agent_relay.memory.ledger.fold import Ledger
@@ -17,20 +19,31 @@ MAX_CHECKS = 5
 MAX_RUNNING = 4
 MAX_PUBLISHED = 5
 MAX_NAMED = 8
+MAX_LATEST_EDITS = 3
+OUTPUT_WIDTHS = (120, 400, 900)
 
 
 def turn(ledger: Ledger) -> Iterator[Entry]:
     words, said = ledger.words, ledger.words.last_said
     if said and words.has_answered:
         yield Entry(0, f"#{said.id} ended your turn, and the user has said nothing since.")
-    elif words.prompt == ledger.seen:
-        yield Entry(0, f"#{words.prompt} has just arrived, and you have yet to act on it.")
     elif words.prompt:
-        yield Entry(0, f"#{words.prompt} is the latest prompt, and you have not closed that turn.")
-        since = max(words.prompt, said.id if said else 0)
-        if latest := [command for command in ledger.commands if command.id >= since]:
-            listed = ", ".join(f"`{excerpt(command.text, 110)}`" for command in latest)
-            yield Entry(0.5, f"#{latest[-1].id} latest commands: {listed}")
+        yield Entry(0, f"#{words.prompt} is the latest prompt. You have yet to finish with it.")
+
+
+def latest_actions(ledger: Ledger, mask: Callable[[str], str]) -> Iterator[Entry]:
+    """Those since the agent last spoke: first each with a glimpse of its output, then with more."""
+    said = ledger.words.last_said
+    since = max(ledger.words.prompt, said.id if said else 0)
+    for file in _changed(ledger)[:MAX_LATEST_EDITS]:
+        if (change := file.changes[-1]).step >= since:
+            yield Entry(change.step, f"#{change.step} {excerpt(file.name, 100)}: {change.what}")
+    distinct = {output.call: output for output in ledger.outputs.latest}
+    outputs = [(output, telling_lines(mask(output.text))) for output in reversed(distinct.values())]
+    for width in OUTPUT_WIDTHS:
+        for output, lines in outputs:
+            called = f"#{output.id} `{excerpt(output.call, 100)}`{' failed' * output.failed}"
+            yield Entry(output.id, " → ".join(filter(None, [called, gist(lines, width)])))
 
 
 def open_steps(ledger: Ledger) -> list[PlanStep]:
@@ -45,7 +58,10 @@ def open_steps(ledger: Ledger) -> list[PlanStep]:
 def steps(ledger: Ledger) -> Iterator[Entry]:
     if upcoming := open_steps(ledger):
         done = [step for step in ledger.plans.steps if step.status == "completed"]
-        yield Entry(1, f"#{ledger.plans.steps_at} your steps, as you last marked them:")
+        marked, changed = ledger.plans.steps_at, _changed(ledger)
+        is_behind = changed and changed[0].changes[-1].step > marked
+        caveat = " (later edits may have done some)" if is_behind else ""
+        yield Entry(1, f"#{marked} your steps, as you marked them then{caveat}:")
         for step in (*upcoming, *done[::-1]):
             order = 1 + (1 + ledger.plans.steps.index(step)) / 100
             yield Entry(order, f"- {step.status.replace('_', ' ')}: {step.text}")
@@ -84,12 +100,13 @@ def published(ledger: Ledger, repository: Repository | None) -> Iterator[Entry]:
         yield Entry(order, f"#{event.id} {event.kind}: {event.text}".rstrip(": "))
     if repository:
         return
-    commit, push = newest.get("commit"), newest.get("push")
-    end = ledger.seen + 1
-    if commit and not (push and push.id >= commit.id):
-        yield Entry(end, f"No push is recorded after the commit at #{commit.id}.")
-    if names := _names(_changed(ledger), since=commit.id if commit else 0):
-        yield Entry(end + 1, f"No commit is recorded of your edits to: {names}")
+    outputs, end = ledger.outputs, ledger.seen + 1
+    if branch := outputs.branch:
+        yield Entry(branch.id + 0.5, f"#{branch.id} on branch {excerpt(branch.text, 200)}")
+    if (commit := newest.get("commit")) and outputs.pushed < commit.id:
+        yield Entry(end, f"You have not pushed since the commit at #{commit.id}.")
+    if names := _names(_changed(ledger), since=max(outputs.committed, ledger.words.previous_task)):
+        yield Entry(end + 1, f"You have not committed since you changed: {names}")
 
 
 def git(repository: Repository) -> Iterator[Entry]:
@@ -101,10 +118,13 @@ def git(repository: Repository) -> Iterator[Entry]:
 
 def files(ledger: Ledger, *, short: bool) -> Iterator[Entry]:
     """The latest first. Every file's name matters more than any file's folder or message."""
-    for order, file in enumerate(_changed(ledger)):
+    changed = _changed(ledger)
+    namesakes = Counter(file.name for file in changed)
+    for order, file in enumerate(changed):
         last = file.changes[-1]
+        name = "/".join(file.path.split("/")[-2:]) if namesakes[file.name] > 1 else file.name
         gone = f" ({last.what})" if last.action in ("delete", "move") else ""
-        text = f"{file.name}{gone}" if short else f"{file.path}{gone} #{last.step}"
+        text = f"{name}{gone}" if short else f"{file.path}{gone} #{last.step}"
         yield Entry(order, excerpt(text, 300))
 
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from agent_relay.memory.brief.excerpts import Excerpt
 from agent_relay.memory.ledger import cues
-from agent_relay.memory.ledger.words import Kind, Remark
+from agent_relay.memory.ledger.words import Kind
 from agent_relay.memory.passages import Passage
 
 BY_KIND: dict[Kind, float] = {
@@ -64,16 +65,17 @@ _TELLS_STATUS = cues.Cues(
 _CONCRETE = re.compile(r"[`\d]|[a-z][A-Z_./][a-zA-Z]")
 
 
-def of_remarks(remarks: Sequence[Remark], task: int) -> list[float]:
+def of_remarks(excerpts: Sequence[Excerpt], task: int) -> list[float]:
     """Those of a conversation, oldest first. `task` is the id of the current request."""
     worths, later, answered, is_latest_earlier = [], 0, False, True
-    for remark in reversed(remarks):
+    for excerpt in reversed(excerpts):
+        remark = excerpt.remark
         worth = BY_KIND[remark.kind] * HALF_WORTH_AFTER / (HALF_WORTH_AFTER + later)
         if remark.kind == "request":
             answered = False
         elif answered and remark.kind != "document":
             worth *= SUMMED_UP
-        if remark.id < task:
+        if excerpt.order < task:
             is_replied_to = is_latest_earlier and remark.kind == "answer"
             worth *= REPLIED_TO if is_replied_to else IN_EARLIER_TASK
             is_latest_earlier = False

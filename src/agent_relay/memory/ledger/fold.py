@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from agent_relay.memory.ledger.activity import Activity, PendingCall
 from agent_relay.memory.ledger.documents import document_name, document_text
+from agent_relay.memory.ledger.outputs import Outputs
 from agent_relay.memory.ledger.plans import Plans, asks_to_implement
 from agent_relay.memory.ledger.rules import Rules
 from agent_relay.memory.ledger.runs import Runs, carried_out
@@ -21,11 +22,10 @@ from agent_relay.memory.wording import cut, excerpt
 from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Message, Text, ToolCall, ToolResult
 
-FORMAT = 5
+FORMAT = 6
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60
-LATEST_COMMANDS = 5
 
 
 class Note(Struct, frozen=True, array_like=True):
@@ -48,9 +48,8 @@ class Ledger(Struct):
     work: Worklog = field(default_factory=Worklog)
     runs: Runs = field(default_factory=Runs)
     now: Activity = field(default_factory=Activity)
+    outputs: Outputs = field(default_factory=Outputs)
     notes: list[Note] = []
-    commands: list[Quote] = []
-    """The latest few, whatever they did."""
     subagents: dict[str, Quote] = {}
     """By handle, what each was asked that has not reported yet."""
     compaction: int = 0
@@ -96,7 +95,7 @@ class Ledger(Struct):
         if message.typed:
             self.rules.add(message)
         if not message.aside:
-            self.now = Activity(pause="a turn has ended")
+            self.now, self.outputs.latest = Activity(pause="a turn has ended"), []
         self.now.request = message.id
 
     def _add_reply(self, message: Message) -> None:
@@ -108,6 +107,7 @@ class Ledger(Struct):
                     del self.waiting[next(iter(self.waiting))]
             elif isinstance(part, Text) and (text := part.text.strip()):
                 self.words.add(message.id, "answer", text)
+                self.outputs.latest = []
                 self.plans.add_reply(message.id, text)
                 self.now.add_speech(self.work, message.id, text)
                 if self.restated == "":
@@ -125,8 +125,10 @@ class Ledger(Struct):
             self.now.add_run(self.work, run)
         if result.job and result.job.kind == "agent":
             self._add_subagent(message, result, made)
-        elif made and not result.failed:
-            self._add_success(made, effects, message)
+        elif made:
+            self.outputs.add(message.id, made.call, effects, result)
+            if not result.failed:
+                self._add_success(made, effects, message)
 
     def _add_subagent(self, message: Message, result: ToolResult, made: PendingCall | None) -> None:
         assert result.job
@@ -145,11 +147,6 @@ class Ledger(Struct):
     def _add_success(self, made: PendingCall, effects: Effects, result: Message) -> None:
         step, call = made.step, made.call
         prompt = self.words.requests[-1].text if self.words.requests else ""
-        if effects.programs:
-            self.commands = [
-                *self.commands[1 - LATEST_COMMANDS :],
-                Quote(step, effects.command[:900]),
-            ]
         if call.name == "update_plan":
             if self.plans.set_steps(step, action_of(call).plan):
                 self.now.reach("a step of the plan is done")

@@ -58,6 +58,7 @@ class Words(Struct):
     """All other kinds."""
     task: int = 0
     """The id of the latest prompt that says more than "go on"."""
+    previous_task: int = 0
     prompt: int = 0
     """The id of the latest prompt."""
     unsorted: int = 0
@@ -75,7 +76,7 @@ class Words(Struct):
     def add_prompt(self, message_id: int, text: str, *, opens_turn: bool) -> None:
         self.prompt = message_id
         if not self.task or (opens_turn and not is_go_ahead(text)):
-            self.task = message_id
+            self.previous_task, self.task = self.task, message_id
 
     def add_instructions(self, message_id: int, injected: str) -> None:
         """What a CLI adds to a prompt that calls a command or a skill is the text of that."""

@@ -1,0 +1,56 @@
+"""What the agent has seen and not yet put into words, and what git last showed it."""
+
+import re
+
+from msgspec import Struct
+
+from agent_relay.memory.ledger.shell import Effects
+from agent_relay.memory.ledger.words import Quote
+from agent_relay.memory.wording import cut, last_part
+from agent_relay.model.messages import ToolCall, ToolResult
+
+MAX_OUTPUTS = 6
+LONGEST_OUTPUT = 16_000
+SHORT_READ = 1500
+"""A longer output of a command that only reads files is their content, which the disk still has."""
+
+_NEW_BRANCH = r"(?m)^(?:Switched to (?:a new )?branch '(.+)'|On branch (\S+)|## ([^\s.]\S*?)\.\.\.)"
+
+
+class Output(Struct, frozen=True, array_like=True):
+    id: int
+    call: str
+    text: str
+    failed: bool
+
+
+class Outputs(Struct):
+    latest: list[Output] = []
+    """Those since the agent last spoke, or the user did."""
+    branch: Quote | None = None
+    committed: int = 0
+    pushed: int = 0
+    """The last results of commands that may have done so, whatever their outcome."""
+
+    def add(self, message_id: int, call: ToolCall, effects: Effects, result: ToolResult) -> None:
+        command, text = effects.command, result.text
+        if "git " in command or "gh pr " in command:
+            self._add_git(message_id, command, text)
+        only_reads = effects.reads and not effects.programs and len(text) > SHORT_READ
+        if not (effects.edits or only_reads or call.name in ("read_file", "update_plan")):
+            named = (f"{name}={value}" for name, value in call.arguments.items() if value)
+            called = re.sub(r"^cd \S+ && ", "", command) or " ".join([call.name, *named])
+            output = Output(
+                message_id, cut(called, 600), last_part(text, LONGEST_OUTPUT), result.failed
+            )
+            self.latest = [*self.latest[1 - MAX_OUTPUTS :], output]
+
+    def _add_git(self, message_id: int, command: str, output: str) -> None:
+        if re.search(r"\b(?:commit|merge|rebase|cherry-pick|stash|reset)\b", command):
+            self.committed = message_id
+        if re.search(r"\bpush\b|gh pr (?:create|merge)", command):
+            self.pushed = message_id
+        if shown := re.findall(_NEW_BRANCH, output[:SHORT_READ]):
+            self.branch = Quote(message_id, "".join(shown[-1])[:200])
+        elif re.search(r"\b(?:checkout|switch)\b", command):
+            self.branch = None
