@@ -19,4 +19,4 @@ def test_a_filter_that_finds_nothing_is_no_failure():
 )
 def test_a_failure_is_open_until_it_passes(later, is_open):
     ledger = ledger_of(*run("pytest tests/test_a.py | tail", "1 failed, 2 passed"), *later)
-    assert bool(ledger.runs.open_failures()) == is_open
+    assert any(check.error for check in ledger.runs.checks()) == is_open

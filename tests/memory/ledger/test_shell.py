@@ -40,21 +40,6 @@ def test_edits(command, edit):
     assert effects_of(command).edits == [edit]
 
 
-@pytest.mark.parametrize(
-    ("command", "is_check"),
-    [
-        ("CI=1 timeout 60 npm run test:unit 2>&1 | tail", True),
-        ("python -m pytest -q", True),
-        ("./scripts/check", True),
-        ("git commit -m test", False),
-        ("cargo test --help", False),
-        ("python build/report.py", False),
-    ],
-)
-def test_checks(command, is_check):
-    assert bool(effects_of(command).check) == is_check
-
-
 WORDS = ["cat", "sed", "-i", "cd", "git", "mv", "tee", "a.py", "''", *"'\"\\|;<>&()\n2 /"]
 
 

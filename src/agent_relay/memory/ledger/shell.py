@@ -1,36 +1,33 @@
-"""What a shell command does to files, as far as its text tells."""
+"""What a call does to files: all that it asks for, and the part of that which happened."""
 
-import posixpath
 import re
-from itertools import pairwise
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
+from agent_relay.memory.ledger.scripts import substitutions, written_by
 from agent_relay.model.actions import action_of
-from agent_relay.model.messages import ToolCall
+from agent_relay.model.messages import ToolCall, ToolResult
 from agent_relay.model.patches import Edit, parse_patch
+from agent_relay.shell.flow import OK, RAN
+from agent_relay.shell.outcomes import Command, command_of, ending_of
+from agent_relay.shell.programs import (
+    GIT_QUERIES,
+    IDLE,
+    MOVERS,
+    READERS,
+    SEARCHERS,
+    edits_in_place,
+    git_verb,
+    operands,
+)
+from agent_relay.shell.steps import Step
 
-# `shlex` takes twenty times as long, and a fold reads every command of a session.
-_WORD = r"""(?:[^\s'"\\;&|<>()]+|(?<=\$)\([^()]*\)|'[^']*'|"(?:[^"\\]+|\\.)*+"|\\.)++"""
-_TOKEN = rf"{_WORD}|[;&|\n()]+|[<>]+&?"
-_HEREDOC = r"""<<-?[ \t]*+['"]?((?!\d)\w++)['"]?([^\n]*+)\n?(?s:(.*?))(?:^[ \t]*+\1\b|\Z)"""
-_NOT_IN_PATHS = frozenset("*?{}$`'\"<>|=,;!#%^&\n\t")
-_LONGEST = 100_000
-
-_READERS = {"cat", "head", "tail", "nl", "less", "bat", "wc", "type", "get-content", "sed"}
-_SEARCHERS = {"rg", "grep", "egrep", "ag", "awk", "jq", "select-string"}
-_LISTERS = {"ls", "find", "fd", "tree", "pwd", "which", "stat", "get-childitem"}
-_IDLE = {"cd", "echo", "printf", "export", "set", "source", "sleep", "true", "done", "fi", "for"}
-_WRAPPERS = {"sudo", "time", "timeout", "env", "npx", "bunx", "do", "then", "command", "{"}
-_TAKING_VALUES = {"-A", "-B", "-C", "-g", "-t", "-m", "--glob", "--type", "--include", "--jq"}
-_CHECKS = {
-    *("test", "tests", "pytest", "unittest", "jest", "vitest", "rspec", "phpunit", "tox", "nox"),
-    *("nextest", "ctest", "bats", "pester", "lint", "ruff", "mypy", "pyright", "eslint", "clippy"),
-    *("vet", "tsc", "typecheck", "check", "build", "compile", "make", "mvn", "gradle", "gradlew"),
-}
-_GIT_QUERIES = {"status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse", "add"}
-_NEVER_CHECKS = {"git", "gh", "mkdir", "cp", "mv", "touch", "chmod", "test", "curl", "open"}
+_FILE = re.compile(r"""(?!-)[^*?{}$`'"<>|=,;!#%^&\n\t]{1,299}""")
+_SCRIPTED = {*SEARCHERS, "sed", "perl"}
+_ECHOES = {"echo", "printf"}
+_INTERPRETERS = {"python", "python3", "py", "node"}
 
 
 class Effects(Struct):
@@ -38,21 +35,25 @@ class Effects(Struct):
 
     reads: list[str] = []
     edits: list[Edit] = []
+    """One with neither old nor new text changed lines that we do not know."""
     restored: list[str] = []
     """Files that git puts back."""
     copies: list[tuple[str, str]] = []
-    """Each file that it copies, and where to. The copy is also among the edits, with no lines."""
+    """Each file that it copies, and where to. The copy is also among the edits."""
     stashes: list[Literal["push", "pop"]] = []
     """What it does with git's stash, in order. To apply one counts as `pop`."""
     named: list[str] = []
     """Other files among the arguments."""
-    programs: list[list[str]] = []
-    """The commands that do more than look at or edit files, as words."""
-    check: list[str] = []
-    """The last of them that tests, builds or lints."""
-    command: str = ""
-    is_filtered: bool = False
-    """It ends in a search of its own output, whose exit code it takes."""
+    shell: Command | None = None
+
+    @property
+    def command(self) -> str:
+        return self.shell.script.text if self.shell else ""
+
+    @property
+    def programs(self) -> list[list[str]]:
+        """The commands that do more than look at or edit files, as words."""
+        return [self.shell.script.steps[n].words for n in self.shell.news] if self.shell else []
 
     @property
     def paths(self) -> list[str]:
@@ -69,6 +70,30 @@ def effects_of_call(call: ToolCall) -> Effects:
     return Effects(reads=[path for path in action.paths if action.kind == "read" or is_file(path)])
 
 
+def effects_of(command: str, workdir: str = "") -> Effects:
+    shell = command_of(command, workdir)
+    return _effects(shell, range(1, len(shell.script.steps)))
+
+
+def carried_out(effects: Effects, result: ToolResult) -> Effects:
+    """The part of a call's effects that really happened."""
+    if not (shell := effects.shell):
+        return Effects() if result.failed else effects
+    changes = effects.edits or effects.restored or effects.stashes
+    if not (changes or result.failed):
+        return effects
+    done = []
+    for number, state in enumerate(ending_of(shell, result).states):
+        if state == RAN | OK:
+            done.append(number)
+        elif shell.script.steps[number].program in MOVERS:
+            break  # we no longer know which folder a path is in
+    happened = _effects(shell, done)
+    if "No local changes to save" in result.text:
+        happened.stashes = []
+    return happened
+
+
 def shows_whole_file(call: ToolCall, effects: Effects) -> bool:
     if len(effects.reads) != 1:
         return False
@@ -77,121 +102,116 @@ def shows_whole_file(call: ToolCall, effects: Effects) -> bool:
     return effects.command.startswith("cat ") and len(effects.command.split()) == 2
 
 
-def effects_of(command: str, workdir: str = "") -> Effects:
-    effects = Effects(command=command)
-    if "*** Begin Patch" in command and "apply_patch" in command:
-        return Effects(edits=parse_patch(command))
-    bodies, body = [], ""
-    if "<<" in command:
-        bodies = [found[3] for found in re.finditer(_HEREDOC, command[:_LONGEST], re.M)]
-        command = re.sub(_HEREDOC, r"<<\1\2", command[:_LONGEST], flags=re.M)
-    for words, piped, target, has_body in _commands(command[:_LONGEST]):
-        first = words[0]
-        body = bodies.pop(0) if has_body and bodies else body if piped else ""
-        effects.is_filtered = piped and first in _SEARCHERS
-        if first == "cd" and len(words) > 1:
-            workdir = _joined(workdir, words[1])
-        if first == "tee" and body:  # or else it only keeps a log
-            target = words[-1]
-        if target and first in ("cat", "tee", "echo", "printf") and is_file(target.lstrip(">")):
-            text = body or " ".join(words[1:] if first in ("echo", "printf") else ())
-            appends = target.startswith(">") or "-a" in words
-            path = _joined(workdir, target.lstrip(">"))
-            effects.edits.append(Edit("replace" if appends else "write", path, new=text))
-        elif not piped:
-            _add(effects, words, workdir)
-    return effects
-
-
-def _is_check(words: list[str]) -> bool:
-    if words[0] in _NEVER_CHECKS or "--help" in words:
-        return False
-    operands = [word for word in words[1:4] if " " not in word and "/" not in word]
-    lead = " ".join([words[0].rpartition("/")[2], *operands]).lower()
-    return not _CHECKS.isdisjoint(re.findall(r"[^ :._-]+", lead))
-
-
 def is_file(word: str) -> bool:
     _, dot, suffix = word.rpartition(".")
     is_named = (dot and suffix.isalnum() and suffix[0].isalpha()) or word.endswith("file")
-    return bool(is_named) and word[0] != "-" and len(word) < 300 and _NOT_IN_PATHS.isdisjoint(word)
+    return bool(is_named and _FILE.fullmatch(word))
 
 
-def _commands(command: str) -> list[tuple[list[str], bool, str, bool]]:
-    """Each one's words, whether a pipe feeds it, where its output goes, whether a heredoc does."""
-    found = []
-    words: list[str] = []
-    piped, target, has_body, operator = False, "", False, ""
-    for token in [*re.findall(_TOKEN, command.replace("\\\n", " ")), ";"]:
-        if token[0] in ";&|\n()":
-            if words:
-                found.append((words, piped, target, has_body))
-            words, piped, target, has_body, operator = [], token == "|", "", False, ""
-        elif token[0] in "<>":
-            operator = words.pop() + token if words and words[-1] == "2" else token
-            has_body = has_body or token == "<<"
-        elif operator:
-            target = operator[1:] + _unquoted(token) if operator in (">", ">>") else target
-            operator = ""
-        elif words or not (token in _WRAPPERS or "=" in token or token[0].isdigit()):
-            words.append(_unquoted(token) if token[0] in "'\"" else token)
-    return found
+def _effects(shell: Command, numbers: Iterable[int]) -> Effects:
+    effects, steps = Effects(shell=shell), shell.script.steps
+    for number in numbers:
+        step = steps[number]
+        if step.target or step.program == "tee":
+            _add_output(effects, step, steps[number - 1] if step.piped else None)
+        if step.program == "git":
+            _add_git(effects, step)
+        elif step.words[1:] or step.stdin:
+            _add(effects, step)
+    return effects
 
 
-def _add(effects: Effects, words: list[str], workdir: str) -> None:
-    program = words[0].rpartition("/")[2].lower()
-    if program in _IDLE or program in _LISTERS or program.startswith("#"):
-        return
-    operands = [
-        word for before, word in pairwise(words) if word[:1] != "-" and before not in _TAKING_VALUES
-    ]
-    scripted = program in _SEARCHERS or program in ("sed", "perl")
-    files = [_joined(workdir, word) for word in operands[scripted:] if is_file(word)]
-    if program in ("sed", "perl") and any(w.startswith(("-i", "-pi", "--in-place")) for w in words):
-        swaps = [swap for word in operands for swap in _substitutions(word)] or [("", "")]
-        paths = [path for path in files if not _substitutions(path)]
-        effects.edits += [Edit("replace", path, *swap) for path in paths for swap in swaps]
-    elif program in _READERS or program in _SEARCHERS:
-        effects.reads += files
-    elif program == "rm" or words[:2] == ["git", "rm"]:
-        effects.edits += [Edit("delete", path) for path in files]
-    elif (program == "mv" or words[:2] == ["git", "mv"]) and len(files) == 2:
-        effects.edits.append(Edit("move", files[0], new=files[1]))
-    elif program == "cp" and len(files) == 2:
-        effects.copies.append((files[0], files[1]))
-        effects.edits.append(Edit("write", files[1]))
-    elif words[:2] == ["git", "stash"] and {"list", "show", "drop"}.isdisjoint(words):
-        effects.stashes.append("push" if {"pop", "apply"}.isdisjoint(words) else "pop")
-    elif words[:2] in (["git", "restore"], ["git", "checkout"]) and "--staged" not in words:
-        effects.restored += files
-    elif program == "git" and operands and operands[0] in _GIT_QUERIES:
-        effects.named += filter(_is_plain, files)
+def _files(step: Step, words: list[str]) -> list[str]:
+    files = [word for word in words if ("." in word or "file" in word) and is_file(word)]
+    return [path for path in map(step.path, files) if "$" not in path] if step.folder else files
+
+
+def _add_output(effects: Effects, step: Step, source: Step | None) -> None:
+    """Text that is put into a file. What another program prints into one is most often a log."""
+    names, appends = [step.target], step.appends
+    if step.program == "tee":
+        names, appends = step.words[1:], "-a" in step.words
+    writer = source if source and step.program in ("cat", "tee") else step
+    if writer.program in _ECHOES:
+        text = " ".join(word for word in writer.words[1:] if word not in ("-e", "-n"))
+    elif writer.program in ("cat", "tee", "sed") or step.program == "cat":
+        text = writer.stdin
     else:
-        effects.programs.append(words)
-        effects.check = words if _is_check(words) else effects.check
-        effects.named += filter(_is_plain, files)
+        return
+    for path in _files(step, names):
+        effects.edits.append(Edit("replace" if appends else "write", path, new=text))
+
+
+def _add(effects: Effects, step: Step) -> None:
+    program = step.program
+    if program in ("sed", "perl") and edits_in_place(step):
+        words = operands(step.words)
+        swaps = [swap for word in words for swap in substitutions(word)] or [("", "")]
+        paths = _files(step, [word for word in words[1:] if not substitutions(word)])
+        effects.edits += [Edit("replace", path, *swap) for path in paths for swap in swaps]
+    elif program in READERS or program in SEARCHERS:
+        if not step.piped:
+            effects.reads += _files(step, operands(step.words)[program in _SCRIPTED :])
+    elif program in ("rm", "mv", "cp"):
+        _add_filing(effects, step, program, operands(step.words))
+    elif program in ("apply_patch", "applypatch"):
+        edits = parse_patch(step.stdin or step.words[1])
+        effects.edits += [_placed(edit, step) for edit in edits]
+    elif program not in IDLE:
+        effects.named += filter(_is_plain, _files(step, step.words[1:]))
+        if program in _INTERPRETERS:
+            code = step.words[2] if step.words[1:2] in (["-c"], ["-e"]) and step.words[2:] else ""
+            written = _files(step, written_by(code or step.stdin))
+            effects.edits += [Edit("replace", path) for path in written]
+
+
+def _placed(edit: Edit, step: Step) -> Edit:
+    new = step.path(edit.new) if edit.kind == "move" else edit.new
+    return Edit(edit.kind, step.path(edit.path), edit.old, new)
+
+
+def _add_filing(effects: Effects, step: Step, verb: str, names: list[str]) -> None:
+    if not {"-n", "--dry-run", "--cached", "--no-clobber", "-i", "-t"}.isdisjoint(step.words):
+        return
+    if verb == "rm":
+        effects.edits += [Edit("delete", path) for path in _files(step, names)]
+        return
+    *sources, goal = names or [""]
+    is_folder = goal.endswith("/") or goal in (".", "..", "/tmp") or len(sources) > 1
+    for source in sources:
+        target = f"{goal.rstrip('/')}/{source.rpartition('/')[2]}" if is_folder else goal
+        if len(paths := _files(step, [source, target])) < 2:
+            continue
+        if verb == "mv":
+            effects.edits.append(Edit("move", paths[0], new=paths[1]))
+        else:
+            effects.copies.append((paths[0], paths[1]))
+            effects.edits.append(Edit("write", paths[1]))
+
+
+def _add_git(effects: Effects, step: Step) -> None:
+    if not (verb := git_verb(step)):
+        return
+    words = step.words[step.words.index(verb) :]
+    if step.words[1] == "-C":
+        step = Step(step.words, "git", folder=step.path(step.words[2]))
+    if verb in GIT_QUERIES:
+        effects.named += filter(_is_plain, _files(step, words))
+    elif verb in ("rm", "mv"):
+        _add_filing(effects, step, verb, operands(words))
+    elif verb in ("restore", "checkout"):
+        is_staging = {"--staged", "-S"}.intersection(words) and "--worktree" not in words
+        if not is_staging and {"-b", "-B", "--ours", "--theirs"}.isdisjoint(words):
+            effects.restored += _files(step, words[words.index("--") :] if "--" in words else words)
+    elif verb == "stash":
+        action = "".join(words[1:2])
+        if action in ("pop", "apply"):
+            effects.stashes.append("pop")
+        elif action in ("", "push", "save") or action[0] == "-":
+            effects.stashes.append("push")
 
 
 def _is_plain(path: str) -> bool:
     """Not a sentence, an address, a range of commits or a query such as `.body`."""
     name = path.rpartition("/")[2]
     return " " not in path and ":" not in path[2:] and ".." not in name and name[0] != "."
-
-
-def _substitutions(script: str) -> list[tuple[str, str]]:
-    found = re.findall(
-        r"(?:^|[;\d/ ])s([/|#@,])((?:\\.|[^\\])*?)\1((?:\\.|[^\\])*?)\1", script[:500]
-    )
-    return [(_literal(old), _literal(new)) for _, old, new in found]
-
-
-def _literal(pattern: str) -> str:
-    return pattern.removeprefix("^").removesuffix("$").replace("\\", "")
-
-
-def _unquoted(token: str) -> str:
-    return token[1:-1] if token[0] in "'\"" and token[-1] == token[0] else token
-
-
-def _joined(workdir: str, path: str) -> str:
-    return path if path[1:2] == ":" or path[:1] == "~" else posixpath.join(workdir, path)

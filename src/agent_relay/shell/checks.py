@@ -1,0 +1,219 @@
+"""How each test, build or lint command in a command line ended."""
+
+import re
+from itertools import takewhile
+from typing import Literal
+
+from msgspec import Struct
+
+from agent_relay.shell.flow import EITHER, FAILED, OK, RAN, Evidence, trace
+from agent_relay.shell.programs import READERS, SEARCHERS, TASK_RUNNERS, Kind, is_news
+from agent_relay.shell.steps import Script, Step
+from agent_relay.shell.verdicts import Verdict, casts_doubt, ci_jobs, summary, tally, verdicts
+
+Outcome = Literal["passed", "failed", "running", "unknown"]
+
+_KEEPING_THE_END = {"tail", "tee", "cat", "xcpretty", "xcbeautify"}
+_ALSO_PRINTS = {"lint": "build", "types": "build", "build": "types"}
+"""Clippy ends as a build does, and a build may be the type checker."""
+
+
+class Check(Struct, gc=False):
+    steps: list[Step]
+    """More than one where we know that one of them failed, but not which."""
+    kind: Kind
+    outcome: Outcome
+    summary: str = ""
+    error: str = ""
+    """Only where the output's own error lines would not tell."""
+
+
+def judge(
+    script: Script, kinds: dict[int, Kind], evidence: Evidence, shown: dict[int, int]
+) -> tuple[list[Check], list[int]]:
+    """The checks that are known to have run, and the state of every step."""
+    states = trace(script, evidence, shown)
+    if not kinds:
+        return [], states
+    found = []
+    if {*kinds.values()} != {"ci"} and not _quotes_others(script, states):
+        found = verdicts(evidence.output, script.text)
+    kinds = {number: kind for number, kind in kinds.items() if states[number]}
+    own = _share_out(script, kinds, found, states)
+    if more := _seen_to_run(script, kinds, own, states):
+        states = trace(script, evidence, shown | more)
+    checks = []
+    for number, kind in kinds.items():
+        if kind == "ci" and states[number] & RAN:
+            is_only = list(kinds.values()).count("ci") == 1
+            checks.append(_ci(script, number, states[number], evidence.output if is_only else ""))
+        elif states[number] & RAN:
+            outcome = _outcome(script, number, states[number], own[number], evidence)
+            checks.append(Check([script.steps[number]], kind, outcome, _told(own[number], outcome)))
+    return _with_blame(script, kinds, checks, states, found, evidence), states
+
+
+def _quotes_others(script: Script, states: list[int]) -> bool:
+    """Whether it also prints a file or a log, whose verdicts would pass for its checks' own."""
+    logs = {step.target for step in script.steps}
+    logs.update(step.words[-1] for step in script.steps if step.program == "tee")
+    for step, state in zip(script.steps, states, strict=True):
+        is_printing = state and not (step.piped or step.target or "-i" in step.words)
+        if is_printing and (step.program in READERS or step.program in SEARCHERS):
+            if step.program != "wc" and step.words[-1] not in logs:
+                return True
+        elif is_printing and step.program == "gh" and any("--log" in w for w in step.words):
+            return True
+    return False
+
+
+def _share_out(
+    script: Script, kinds: dict[int, Kind], found: list[Verdict], states: list[int]
+) -> dict[int, list[Verdict]]:
+    """The verdicts that only this or that check can have printed."""
+    if len(kinds) == 1:
+        [(number, kind)] = kinds.items()
+        fits = (kind, _ALSO_PRINTS.get(kind), "")
+        is_open = kind == "all" or (kind != "test" and script.steps[number].program in TASK_RUNNERS)
+        return {number: [v for v in found if v.says != "passed" or v.kind in fits or is_open]}
+    own: dict[int, list[Verdict]] = {number: [] for number in kinds}
+    for verdict in found:
+        able = [number for number, kind in kinds.items() if kind in (verdict.kind, "all")]
+        if verdict.says in ("failed", "error"):
+            able = [number for number in able if states[number] & FAILED]
+        # Tests and linters compile too.
+        if len(able) == 1 and verdict.kind not in ("", "build"):
+            own[able[0]].append(verdict)
+    return own
+
+
+def _seen_to_run(
+    script: Script, kinds: dict[int, Kind], own: dict[int, list[Verdict]], states: list[int]
+) -> dict[int, int]:
+    """A verdict shows that its check was reached, unless an earlier task may have printed it."""
+    seen: dict[int, int] = {}
+    if all(states[number] & RAN for number in kinds):
+        return seen
+    may_print: set[str] = set()
+    for number, step in enumerate(script.steps):
+        kind, theirs = kinds.get(number), [v for v in own.get(number, ()) if v.kind]
+        if theirs and not states[number] & RAN and may_print.isdisjoint(v.kind for v in theirs):
+            seen[number] = RAN | EITHER
+        if kind in ("test", "build"):
+            may_print.add("types")
+        if step.program in TASK_RUNNERS or "/" in "".join(step.words[:1]) or step.program == "git":
+            if kind in ("lint", "types", "format"):
+                may_print |= {"lint", "types", "format"}
+            elif kind or is_news(step):
+                may_print |= {"lint", "types", "format", "test"}
+    return seen
+
+
+def _outcome(
+    script: Script, number: int, state: int, own: list[Verdict], evidence: Evidence
+) -> Outcome:
+    if state == RAN | FAILED:
+        return "failed"
+    says = [verdict.says for verdict in own]
+    passes = [verdict for verdict in own if verdict.says == "passed"]
+    since = says[own.index(passes[-1]) + 1 :] if passes else says
+    if state == RAN | OK:
+        if "failed" in since:  # a wrapper may have swallowed the exit code
+            return "unknown"
+        return "unknown" if "empty" in says and not passes else "passed"
+    sees_the_end = _sees_the_end(script, number, evidence.output)
+    if "failed" in says:
+        return "failed"
+    if "error" in since and not passes and sees_the_end and _is_alone(script, number):
+        return "failed"
+    step = script.steps[number]
+    is_hidden = step.detached or (step.silenced and not step.target)
+    if not passes or not sees_the_end or evidence.cut_short or is_hidden:
+        return "unknown"
+    is_open = "begun" in since or "error" in since or casts_doubt(evidence.output, passes[-1])
+    # Where the whole line failed and nothing else explains it, this may be what did.
+    return (
+        "unknown" if is_open or (evidence.exit_code and not _filters(script, number)) else "passed"
+    )
+
+
+def _is_alone(script: Script, number: int) -> bool:
+    return not any(is_news(s) and not s.piped for n, s in enumerate(script.steps) if n != number)
+
+
+def _filters(script: Script, number: int) -> list[Step]:
+    return list(takewhile(lambda step: step.piped, script.steps[number + 1 :]))
+
+
+def _sees_the_end(script: Script, number: int, output: str) -> bool:
+    """Whether a failure at the end of a check's output would have got through its filters."""
+    for step in _filters(script, number):
+        arguments = " ".join(step.words[1:])
+        if step.program == "head":
+            count = re.search(r"\d{1,9}", arguments)
+            if "-c" in arguments or output.count("\n") + 2 >= int(count[0] if count else 10):
+                return False
+        elif step.program in SEARCHERS:
+            if ("fail" in arguments.lower()) == bool(re.search(r"(?:^| )-[a-zA-Z]*v", arguments)):
+                return False
+        elif step.program not in _KEEPING_THE_END:
+            return False
+    return True
+
+
+def _told(own: list[Verdict], outcome: Outcome) -> str:
+    """Counts and conclusions. The lines that name what failed are the error."""
+    if outcome == "failed":
+        counts = r"\b\d+ (?:fail|error|problem|issue|offense|file)|[Ff]ail(?:ed:)? \d"
+        return summary(
+            [v for v in own if v.says == "failed" and v.kind and re.search(counts, v.line)]
+        )
+    telling = [verdict for verdict in own if verdict.says in ("passed", "failed")]
+    if outcome == "passed":
+        telling = [verdict for verdict in telling if verdict.says == "passed"]
+    return summary(telling or [verdict for verdict in own if verdict.says == "empty"])
+
+
+def _with_blame(
+    script: Script,
+    kinds: dict[int, Kind],
+    checks: list[Check],
+    states: list[int],
+    found: list[Verdict],
+    evidence: Evidence,
+) -> list[Check]:
+    """A failure that no single check owns is stated of all the steps that it may be from."""
+    if len(kinds) < 2 or evidence.cut_short or any(c.outcome == "failed" for c in checks):
+        return checks
+    failures = [verdict for verdict in found if verdict.says == "failed"]
+    suspects = [n for n, kind in kinds.items() if states[n] & FAILED and kind != "ci"]
+    if not failures:
+        ending = script.ends[1] if evidence.exit_code else 0
+        last = [n for n, state in enumerate(states) if state & FAILED and ending >> 2 * n & FAILED]
+        suspects = last if {*last} <= {*suspects} else []
+    if len(suspects) < 2:
+        return checks
+    steps, their_kinds = [script.steps[n] for n in suspects], {kinds[n] for n in suspects}
+    kind = their_kinds.pop() if len(their_kinds) == 1 else "all"
+    others = [check for check in checks if not any(check.steps[0] is step for step in steps)]
+    return [*others, Check(steps, kind, "failed", _told(failures, "failed"))]
+
+
+def _ci(script: Script, number: int, state: int, output: str) -> Check:
+    """`gh` also fails when it cannot ask, and succeeds whenever it can print JSON."""
+    step = script.steps[number]
+    jobs = ci_jobs(output) if step.words[1] == "pr" else {}
+    ended = re.findall(r"completed with '(\w+)'", output) if step.words[1] == "run" else []
+    failing = [name for name, found in jobs.items() if found == "fail"]
+    is_whole = not (_filters(script, number) or {"--jq", "-q"} & {*step.words})
+    check = Check([step], "ci", "unknown", tally(jobs) if is_whole else "")
+    is_gate = "--exit-status" in step.words or (
+        step.words[1] == "pr" and "--json" not in step.words
+    )
+    if failing or ended[-1:] == ["failure"]:
+        check.outcome, check.error = "failed", f"failing: {', '.join(failing)}" if failing else ""
+    elif (state == RAN | OK and is_gate) or ended[-1:] == ["success"]:
+        check.outcome = "passed"
+    elif is_whole and state & OK and "pass" in jobs.values() and "--watch" not in step.words:
+        check.outcome = "passed" if {*jobs.values()} <= {"pass", "skipping"} else "unknown"
+    return check

@@ -1,0 +1,102 @@
+"""The outcome of a call, for all that states one: the ledger, handoffs, the panel and exports."""
+
+from functools import lru_cache
+
+from msgspec import Struct
+
+from agent_relay.model.messages import ToolCall, ToolResult
+from agent_relay.shell.checks import Check, Outcome, judge
+from agent_relay.shell.flow import FAILED, OK, RAN, Evidence, evidence_of
+from agent_relay.shell.programs import SEARCHERS, Kind, is_news, kind_of, only_formats
+from agent_relay.shell.publishing import Act, act_of, published, shown_states
+from agent_relay.shell.steps import Script
+from agent_relay.shell.syntax import parse
+from agent_relay.shell.verdicts import readable
+
+
+class Command(Struct, gc=False):
+    """A command line, with the steps of note by their numbers."""
+
+    script: Script
+    news: list[int]
+    kinds: dict[int, Kind]
+    acts: dict[int, Act]
+    formats: bool = False
+
+
+class Ending(Struct, gc=False):
+    outcome: Outcome
+    states: list[int]
+    """Of each step, as `flow` gives them."""
+    checks: list[Check] = []
+    published: list[tuple[Act, str]] = []
+
+
+def outcome_of(call: ToolCall | None, result: ToolResult) -> Outcome:
+    """`call` is the one that began the work: for a poll or a report, that which began its job."""
+    job = result.job
+    if job and job.state != "ended":
+        return "running" if job.state == "running" else "unknown"
+    if result.failed or result.exit_code:
+        return "failed"
+    if call and (text := command_in(call)):
+        return ending_of(command_of(text), result).outcome
+    return "unknown" if job and job.kind == "command" else "passed"
+
+
+def command_in(call: ToolCall) -> str:
+    text = call.arguments.get("command") if call.name == "run_command" else ""
+    return text if isinstance(text, str) else ""
+
+
+@lru_cache(maxsize=256)
+def command_of(text: str, folder: str = "") -> Command:
+    command = Command(parse(text, folder), [], {}, {})
+    for number, step in enumerate(command.script.steps):
+        if not is_news(step):
+            continue
+        command.news.append(number)
+        if act := act_of(step):
+            command.acts[number] = act
+        elif kind := kind_of(step):
+            if only_formats(step, kind):
+                command.formats = True
+            else:
+                command.kinds[number] = kind
+    return command
+
+
+def ending_of(command: Command, result: ToolResult) -> Ending:
+    script, job = command.script, result.job
+    is_running = job is not None and job.state == "running"
+    if result.failed and result.exit_code is None and not job:  # refused, or interrupted
+        return Ending("unknown", [0] * len(script.steps))
+    code = 1 if result.failed and result.exit_code is None else result.exit_code
+    output = readable(
+        result.text, 100_000 if command.acts or "ci" in command.kinds.values() else 3000
+    )
+    evidence = evidence_of(output, code, unfinished=job is not None and job.state != "ended")
+    shown = shown_states(command.acts, output) if command.acts else {}
+    checks, states = judge(script, command.kinds, evidence, shown)
+    made = list(published(script, command.acts, states, output)) if command.acts else []
+    outcome = "running" if is_running else _overall(command, evidence, checks, states)
+    return Ending(outcome, states, checks, made)
+
+
+def _overall(
+    command: Command, evidence: Evidence, checks: list[Check], states: list[int]
+) -> Outcome:
+    outcomes = {check.outcome for check in checks}
+    if "failed" in outcomes or any(states[number] == RAN | FAILED for number in command.acts):
+        return "failed"
+    if evidence.exit_code:
+        last = command.script.steps[-1]
+        found_nothing = (
+            last.program in SEARCHERS and states[-1] & FAILED and evidence.exit_code == 1
+        )
+        return "unknown" if found_nothing or "ci" in command.kinds.values() else "failed"
+    if "unknown" in outcomes or evidence.cut_short or not (checks or evidence.exit_code == 0):
+        return "unknown"
+    judged = [check.steps[0] for check in checks]
+    rest = (n for n in command.news if command.script.steps[n] not in judged)
+    return "passed" if all(states[n] in (0, RAN | OK) for n in rest) else "unknown"

@@ -1,0 +1,300 @@
+"""Reading a command line into steps, with tree-sitter's grammar of bash."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from agent_relay.shell.powershell import as_bash, is_powershell
+from agent_relay.shell.programs import MOVERS
+from agent_relay.shell.steps import START, Endings, Script, Step, step_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+LONGEST = 100_000
+MAX_STEPS = 300
+_SPECIAL = re.compile(r"""[;&|<>()$`\\#\n{}!'"]""")
+_QUOTED = re.compile(r"""(?<![^ ])(?:'([^']*+)'|"([^"$`\\]*+)")(?![^ ])""")
+_HEREDOC = r"""(?ms)(?<!<)<<-?[ \t]*+['"]?(\w++)['"]?([^\n]*+)\n(.*?)(?:^\t*+\1$|\Z)"""
+_SHELLS = {"bash", "sh", "zsh", "dash", "pwsh", "powershell"}
+_JOINED = {"list", "pipeline", "redirected_statement", "heredoc_redirect"}
+_OPERATORS = {"&&", "||", "|", "|&"}
+_REDIRECTS = {"file_redirect", "herestring_redirect", "heredoc_body"}
+_LOOPS = {"for_statement", "c_style_for_statement", "while_statement"}
+_PASSED_OVER = {"comment", "heredoc_start", "heredoc_end", "function_definition"}
+
+_Item = tuple[str, "Node", list["Node"]]
+"""A command, with the operator before it and its redirections."""
+
+
+def parse(command: str, folder: str = "") -> Script:
+    reader = _Reader(folder)
+    try:
+        ends = reader.script(command, START)
+    except (RecursionError, OverflowError):
+        reader = _Reader(folder)
+        ends = reader.add(step_of(command[:200].split()[:1]), START)
+    return Script(command, reader.steps, (ends[0] | reader.exits[0], ends[1] | reader.exits[1]))
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def _tree(source: str) -> "Node":
+    """A byte for each character keeps offsets equal, and the scanner is unsafe beyond ASCII."""
+    plain = source if source.isascii() else re.sub(r"[^\x00-\x7f]", "_", source)
+    return _parser().parse(plain.encode()).root_node
+
+
+def _plain_words(text: str) -> list[str]:
+    """Those of a command with no syntax but quoted words, as half are. It needs no tree."""
+    if not _SPECIAL.search(text):
+        return text.split()
+    pieces = _QUOTED.split(text)
+    if len(pieces) == 1 or _SPECIAL.search("".join(pieces[::3])):
+        return []
+    words = pieces[0].split()
+    for at in range(1, len(pieces), 3):
+        words += [pieces[at] or pieces[at + 1] or "", *pieces[at + 2].split()]
+    return words
+
+
+class _Reader:
+    """Each method takes the endings that lead to a piece of syntax, and gives that piece's own."""
+
+    def __init__(self, folder: str) -> None:
+        self.steps = [Step([], folder=folder)]
+        self.exits = (0, 0)
+        """The endings after which the shell exits early."""
+        self._source = ""
+        self._folder = folder
+        self._errexit = self._pipefail = False
+
+    def script(self, source: str, after: Endings) -> Endings:
+        is_whole, source = len(source) <= LONGEST, source[:LONGEST]
+        source = as_bash(source) if is_powershell(source) else source
+        if is_whole and (words := _plain_words(source.removesuffix(" 2>&1"))):
+            return self._run(step_of(words), after)
+        root = _tree(source)
+        if root.has_error and "<<" in source:  # the grammar allows little after a `<<END`
+            source = re.sub(
+                _HEREDOC, lambda m: f"{m[2] and ' '}<<<{shlex.quote(m[3])}{m[2]}", source
+            )
+            root = _tree(source)
+        outer, self._source = self._source, source
+        is_sound = is_whole and not root.has_error
+        ends = self._sequence(root.children, after) if is_sound else self._maybe(root, after)
+        self._source = outer
+        return ends
+
+    def add(self, step: Step, after: Endings) -> Endings:
+        if len(self.steps) > MAX_STEPS:
+            raise OverflowError
+        step.after, step.folder = after, self._folder
+        success = 1 << 2 * len(self.steps)
+        self.steps.append(step)
+        return success, success << 1
+
+    def _sequence(self, nodes: list["Node"], after: Endings) -> Endings:
+        first = len(self.steps)
+        for node in nodes:
+            if node.is_named and node.type not in _PASSED_OVER:
+                first = len(self.steps)
+                after = self._statement(node, after)
+            elif node.type == "&":
+                for step in self.steps[first:]:
+                    step.detached = True
+                after = (after[0] | after[1], 0)
+        return after
+
+    def _statement(self, node: "Node", after: Endings) -> Endings:
+        """Pipelines joined by `&&` and `||`. The grammar nests them wrongly round a redirection."""
+        if node.type not in _JOINED and not self._errexit:
+            return self._command(node, after)
+        items = _items(node)
+        skipped_ok = skipped_failed = 0
+        errexit = self._errexit
+        for number, (operator, command, redirects) in enumerate(items, 1):
+            ok, failed = after
+            if operator == "&&":
+                after, skipped_failed = (ok | skipped_ok, 0), skipped_failed | failed
+                skipped_ok = 0
+            elif operator == "||":
+                after, skipped_ok = (0, failed | skipped_failed), skipped_ok | ok
+                skipped_failed = 0
+            elif operator and self._pipefail:
+                after, skipped_failed = (ok, 0), skipped_failed | failed
+            if errexit:
+                self._errexit = number == len(items)
+            first = len(self.steps)
+            after = self._command(command, after)
+            is_piped = operator in ("|", "|&")
+            for step in self.steps[first:] if redirects or is_piped else ():
+                step.piped = step.piped or is_piped
+                for redirect in redirects:
+                    self._redirect(step, redirect)
+        ok, failed = after[0] | skipped_ok, after[1] | skipped_failed
+        if self._errexit and node.type != "negated_command":
+            # A failure before the last `&&` or `||` does not end the shell.
+            is_list = any(item[0] in ("&&", "||") for item in items)
+            fatal = after[1] if is_list else failed
+            self.exits, failed = (self.exits[0], self.exits[1] | fatal), failed & ~fatal
+        return ok, failed
+
+    def _command(self, node: "Node", after: Endings) -> Endings:
+        kind = node.type
+        if kind == "command":
+            return self._simple(node, after)
+        if kind == "compound_statement":
+            return self._sequence(node.children, after)
+        if kind in ("subshell", "command_substitution"):
+            return self._subshell(node, after)
+        if kind == "negated_command":
+            ok, failed = self._condition(node.children, after)
+            return failed, ok
+        if kind == "if_statement":
+            return self._branches(node.children, after)
+        if kind in _LOOPS or kind == "case_statement":
+            return self._maybe(node, after)
+        if kind in ("variable_assignment", "declaration_command"):
+            value = node.child_by_field_name("value")
+            if value and value.type == "command_substitution":
+                return self._subshell(value, after)
+            return self.add(Step([":"], ":"), after)
+        return self.add(Step([]), after)
+
+    def _simple(self, node: "Node", after: Endings) -> Endings:
+        text = self._text(node)
+        if words := _plain_words(text):
+            return self._run(step_of(words), after)
+        children = node.named_children
+        step = step_of([self._word(child) for child in children if child.type not in _REDIRECTS])
+        for child in children if "<" in text or ">" in text else ():
+            if child.type in _REDIRECTS:
+                self._redirect(step, child)
+        return self._run(step, after)
+
+    def _run(self, step: Step, after: Endings) -> Endings:
+        program, words = step.program, step.words
+        if program in _SHELLS and len(words) > 2 and re.fullmatch(r"-[lei]*c|-Command", words[-2]):
+            return self._subshell(words[-1], after)
+        if program in ("exit", "return"):
+            code = "".join(words[1:])
+            if code not in ("", "$?"):
+                named = "true" if code == "0" else "false" if code.isdigit() else ""
+                after = self.add(step_of(named.split()), after)
+            self.exits = (self.exits[0] | after[0], self.exits[1] | after[1])
+            return 0, 0
+        ends = self.add(step, after)
+        if program in MOVERS:
+            name = words[-1] if len(words) > 1 and words[-1] != "-" else "/$OLDPWD"
+            self._folder = step.path(name)
+        elif program == "set":
+            for sign, letters, name in re.findall(r" ([-+])(\w+)(?: (\w+))?", " ".join(words)):
+                if "e" in letters or name == "errexit":
+                    self._errexit = sign == "-"
+                if name == "pipefail":
+                    self._pipefail = sign == "-"
+        return ends
+
+    def _subshell(self, body: "Node | str", after: Endings) -> Endings:
+        outer = self.exits, self._folder, self._errexit, self._pipefail
+        self.exits = (0, 0)
+        if isinstance(body, str):
+            self._errexit = self._pipefail = False
+            ok, failed = self.script(body, after)
+        else:
+            ok, failed = self._sequence(body.children, after)
+        ends = ok | self.exits[0], failed | self.exits[1]
+        self.exits, self._folder, self._errexit, self._pipefail = outer
+        return ends
+
+    def _condition(self, nodes: list["Node"], after: Endings) -> Endings:
+        errexit, self._errexit = self._errexit, False
+        ends = self._sequence(nodes, after)
+        self._errexit = errexit
+        return ends
+
+    def _branches(self, nodes: list["Node"], after: Endings) -> Endings:
+        ok = failed = 0
+        clauses = [node for node in nodes if node.type in ("elif_clause", "else_clause")]
+        own = nodes[: nodes.index(clauses[0])] if clauses else nodes
+        for clause in (own, *(clause.children for clause in clauses)):
+            then = next((n for n, node in enumerate(clause) if node.type == "then"), 0)
+            holds, fails = self._condition(clause[:then], after) if then else (after[1], 0)
+            ends = self._sequence(clause[then:], (holds, 0))
+            ok, failed, after = ok | ends[0], failed | ends[1], (0, fails)
+        return ok | after[1], failed
+
+    def _maybe(self, node: "Node", after: Endings) -> Endings:
+        """What runs any number of times, or cannot be read. No exit code speaks for its steps."""
+        ends = 0
+        for body in _bodies(node):
+            enters, skips = self.add(Step([]), after)
+            ok, failed = self._sequence(body, (enters, 0))
+            ends, after = ends | ok | failed, (skips, 0)
+        return self.add(Step([]), (ends | after[0], after[1]))
+
+    def _redirect(self, step: Step, node: "Node") -> None:
+        text = self._text(node)
+        if node.type == "heredoc_body":
+            step.stdin = text
+        elif node.type == "herestring_redirect":
+            step.stdin = self._word(node.children[-1])
+        elif text == "2>&1":
+            step.silenced = step.silenced or bool(step.target)
+        elif names := node.children_by_field_name("destination"):
+            operator = text[: names[0].start_byte - node.start_byte].strip()
+            step.words = [*step.words, *map(self._word, names[1:])]
+            step.silenced = step.silenced or operator[:2] in ("2>", "&>")
+            if operator.lstrip("1&") in (">", ">>", ">|"):
+                step.target, step.appends = self._word(names[0]), ">>" in operator
+
+    def _word(self, node: "Node") -> str:
+        text = self._source[node.start_byte : node.end_byte]
+        if text[:1] == "'" and node.type == "raw_string":
+            return text[1:-1]
+        if text[:1] == '"' and node.type == "string":
+            return re.sub(r'\\(["\\$`])', r"\1", text[1:-1]) if "\\" in text else text[1:-1]
+        if "'" in text or '"' in text:
+            is_joined = node.type in ("concatenation", "command_name")
+            return "".join(map(self._word, node.children)) if is_joined else text
+        # Before a letter, a backslash is more likely part of a Windows path.
+        return re.sub(r"\\([^\w.])", r"\1", text) if "\\" in text else text
+
+    def _text(self, node: "Node") -> str:
+        return self._source[node.start_byte : node.end_byte]
+
+
+def _items(statement: "Node") -> list[_Item]:
+    items: list[_Item] = []
+    operator, owner = "", 0
+    waiting = [statement]
+    while waiting:
+        node = waiting.pop()
+        kind = node.type
+        if kind in _JOINED:
+            owner = len(items) - 1 if kind == "heredoc_redirect" else owner
+            waiting += reversed(node.children)
+        elif kind in _OPERATORS:
+            operator = kind
+        elif kind in _REDIRECTS:
+            if items:
+                items[owner if kind == "heredoc_body" else -1][2].append(node)
+        elif node.is_named and kind not in _PASSED_OVER:
+            items.append((operator, node, []))
+    return items
+
+
+def _bodies(node: "Node") -> Iterator[list["Node"]]:
+    if node.type == "case_statement":
+        yield from (item.children for item in node.children if item.type == "case_item")
+    else:
+        yield (node.child_by_field_name("body") or node).children
