@@ -115,7 +115,8 @@ class _Brief:
         self._conversation.show_latest_words()
 
     def _show_latest_actions(self) -> None:
-        self.page.fill(self._actions, state.latest_actions(self._ledger, self.page.mask))
+        self.page.fill(self._actions, state.latest_edits(self._ledger) if self._log_lines else ())
+        self.page.fill(self._actions, state.latest_outputs(self._ledger, self.page.mask))
 
     def _show_rules(self) -> None:
         self._conversation.show_rules()

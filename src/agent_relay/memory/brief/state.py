@@ -1,5 +1,6 @@
 """Where work stands: the turn, the steps, checks, processes and git. Only what the record shows."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -20,6 +21,7 @@ MAX_RUNNING = 4
 MAX_PUBLISHED = 5
 MAX_NAMED = 8
 MAX_LATEST_EDITS = 3
+_CHANGE_OF_FOLDER = r"^cd \S+ && "
 OUTPUT_WIDTHS = (120, 400, 900)
 
 
@@ -31,18 +33,23 @@ def turn(ledger: Ledger) -> Iterator[Entry]:
         yield Entry(0, f"#{words.prompt} is the latest prompt. You have yet to finish with it.")
 
 
-def latest_actions(ledger: Ledger, mask: Callable[[str], str]) -> Iterator[Entry]:
-    """Those since the agent last spoke: first each with a glimpse of its output, then with more."""
+def latest_edits(ledger: Ledger) -> Iterator[Entry]:
+    """Those since the agent last spoke."""
     said = ledger.words.last_said
     since = max(ledger.words.prompt, said.id if said else 0)
     for file in _changed(ledger)[:MAX_LATEST_EDITS]:
         if (change := file.changes[-1]).step >= since:
             yield Entry(change.step, f"#{change.step} {excerpt(file.name, 100)}: {change.what}")
+
+
+def latest_outputs(ledger: Ledger, mask: Callable[[str], str]) -> Iterator[Entry]:
+    """First a glimpse of each, then more of it."""
     distinct = {output.call: output for output in ledger.outputs.latest}
     outputs = [(output, telling_lines(mask(output.text))) for output in reversed(distinct.values())]
     for width in OUTPUT_WIDTHS:
         for output, lines in outputs:
-            called = f"#{output.id} `{excerpt(output.call, 100)}`{' failed' * output.failed}"
+            call = excerpt(re.sub(_CHANGE_OF_FOLDER, "", output.call), 100)
+            called = f"#{output.id} `{call}`{' failed' * output.failed}"
             yield Entry(output.id, " → ".join(filter(None, [called, gist(lines, width)])))
 
 

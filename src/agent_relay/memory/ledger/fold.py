@@ -76,6 +76,7 @@ class Ledger(Struct):
             elif message.origin == "cli" and message.role == "user":
                 self.words.add_instructions(message.id, message.text)
             self.seen = max(self.seen, message.id)
+        self.outputs.shorten()
         return self
 
     def _add_prompt(self, message: Message) -> None:

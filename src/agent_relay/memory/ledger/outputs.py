@@ -17,7 +17,7 @@ SHORT_READ = 1500
 _NEW_BRANCH = r"(?m)^(?:Switched to (?:a new )?branch '(.+)'|On branch (\S+)|## ([^\s.]\S*?)\.\.\.)"
 
 
-class Output(Struct, frozen=True, array_like=True):
+class Output(Struct, array_like=True):
     id: int
     call: str
     text: str
@@ -38,12 +38,13 @@ class Outputs(Struct):
             self._add_git(message_id, command, text)
         only_reads = effects.reads and not effects.programs and len(text) > SHORT_READ
         if not (effects.edits or only_reads or call.name in ("read_file", "update_plan")):
-            named = (f"{name}={value}" for name, value in call.arguments.items() if value)
-            called = re.sub(r"^cd \S+ && ", "", command) or " ".join([call.name, *named])
-            output = Output(
-                message_id, cut(called, 600), last_part(text, LONGEST_OUTPUT), result.failed
-            )
+            output = Output(message_id, command or _described(call), text, result.failed)
             self.latest = [*self.latest[1 - MAX_OUTPUTS :], output]
+
+    def shorten(self) -> None:
+        """Once a fold has come to its end, since most outputs never get there."""
+        for output in self.latest:
+            output.call, output.text = cut(output.call, 600), last_part(output.text, LONGEST_OUTPUT)
 
     def _add_git(self, message_id: int, command: str, output: str) -> None:
         if re.search(r"\b(?:commit|merge|rebase|cherry-pick|stash|reset)\b", command):
@@ -54,3 +55,7 @@ class Outputs(Struct):
             self.branch = Quote(message_id, "".join(shown[-1])[:200])
         elif re.search(r"\b(?:checkout|switch)\b", command):
             self.branch = None
+
+
+def _described(call: ToolCall) -> str:
+    return " ".join([call.name, *(f"{name}={v}" for name, v in call.arguments.items() if v)])
