@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shlex
 import subprocess
 from contextlib import contextmanager
@@ -392,3 +393,45 @@ def test_a_real_transcript_resumes(codex, agent_relay, path):
     assert len(codex.model.last.texts("assistant")) > len(written)
     assert not codex.model.refusals
     assert not codex.model.summaries
+
+
+@pytest.mark.parametrize("classic", [False, True])
+def test_long_commands_are_followed_to_their_end_whether_polled_or_not(codex, relay, classic):
+    def start(command):
+        return codex._call("exec_command", {"cmd": command, "yield_time_ms": 250})
+
+    def respond(request):
+        sessions = re.findall(r"session(?: ID |_id\W+)(\d+)", request.text)
+        match len(request.calls):
+            case 0:
+                return start("until [ -e first ]; do sleep 0.1; done; echo polled; exit 3")
+            case 1:
+                codex.box.write(codex.box.project / "first", "")
+                poll = {"session_id": int(sessions[-1]), "yield_time_ms": 30_000}
+                return codex._call("write_stdin", poll)
+            case 2:
+                return start("until [ -e second ]; do sleep 0.1; done; echo unseen; exit 4")
+            case 3:
+                codex.box.write(codex.box.project / "second", "")
+                wait_until(lambda: '"exit_code":4' in codex.transcripts()[0].read_text())
+                return start("sleep 600")
+            case _:
+                return "Done."
+
+    if classic:
+        codex.use_classic_tools()
+    codex.model.responder = respond
+    codex.run("Run them.")
+
+    session = capture(relay, TRANSCRIPTS.find(codex.thread_ids()[0])).reading.thread.session
+    jobs = {}
+    for message in relay.store.messages.history(session):
+        if (result := message.result) and result.job:
+            told = (result.job.state, result.exit_code, message.origin)
+            jobs.setdefault(result.job.handle, []).append(told)
+    polled, unpolled, abandoned = jobs.values()
+    begun = ("running", None, "tool")
+    assert polled[0] == begun
+    assert ("ended", 3, "tool") in polled
+    assert unpolled == [begun, ("ended", 4, "cli")]
+    assert abandoned in ([begun], [begun, ("stopped", None, "cli")])

@@ -78,11 +78,46 @@ def script(source, *printed, events=(), header=DONE, call_id="call_1"):
     ]
 
 
-def ran(command, output, exit_code=0):
+def ran(command, output, exit_code=0, **more):
     status = "failed" if exit_code else "completed"
-    fields = {"aggregated_output": output, "exit_code": exit_code, "status": status}
+    fields = {"aggregated_output": output, "exit_code": exit_code, "status": status} | more
     shown = {"type": "CommandExecution", "id": f"exec-{next(_numbers)}", **fields}
     return event("item_completed", item=shown | {"command": ["/bin/zsh", "-lc", command]})
+
+
+def running(session, output=""):
+    return f"Chunk ID: 1\nProcess running with session ID {session}\nOutput:\n{output}"
+
+
+def exited(code, output=""):
+    return f"Chunk ID: 1\nProcess exited with code {code}\nOutput:\n{output}"
+
+
+def suspended(cell):
+    return f"Script running with cell ID {cell}\nWall time 10.0 seconds\nOutput:\n"
+
+
+def wait(cell, *printed, header=DONE, call_id="call_wait"):
+    output = [{"type": "input_text", "text": text} for text in (header, *printed)]
+    return call("wait", {"cell_id": str(cell)}, output, call_id)
+
+
+def from_agent(path, kind, payload, recipient="/root"):
+    text = f"Message Type: {kind}\nTask name: {recipient}\nSender: {path}\nPayload:\n{payload}"
+    content = [{"type": "input_text", "text": text}]
+    return item("agent_message", author=path, recipient=recipient, content=content)
+
+
+def notification(agent, status):
+    body = json.dumps({"agent_path": agent, "status": status})
+    return prompt(f"<subagent_notification>\n{body}\n</subagent_notification>")
+
+
+def review(results, context="The user asked for a review."):
+    body = (
+        f"<context>{context}</context>\n<action>review</action>\n<results>\n{results}\n</results>"
+    )
+    return prompt(f"<user_action>\n{body}\n</user_action>\n")
 
 
 def patched():

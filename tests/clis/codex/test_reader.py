@@ -22,22 +22,27 @@ from tests.clis.codex.rollout import (
     call,
     encoded,
     event,
+    exited,
     goal,
     item,
     line,
     live,
     messages,
     meta,
+    notification,
     own_command,
     patched,
     place,
     prompt,
     ran,
     reply,
+    running,
     script,
+    suspended,
     texts,
     turn,
     usage,
+    wait,
 )
 
 RAISED = [Edit("replace", "net.py", "TIMEOUT = 5", "TIMEOUT = 30")]
@@ -295,10 +300,19 @@ STRETCHES = [
     [reply("So far."), line("compacted", message="So far.")],
     [event("thread_rolled_back", num_turns=1)],
     [event("task_complete", error=LIMIT)],
+    call("exec_command", {"cmd": "make"}, running(7)),
+    call("write_stdin", {"session_id": 7}, exited(2)),
+    [ran("make", "", 2, id="call_1", process_id="7")],
+    script(TestCodeMode.TWO, header=suspended(3)),
+    wait(3, "A", "B"),
+    script("text((await tools.write_stdin({session_id: 7, chars: 'y'})).output)", "A"),
+    call("spawn_agent", {}, '{"agent_id": "a"}'),
+    [notification("a", {"completed": "Done."})],
+    [prompt("# Selected text:\nA\n# In app browser:\nB\n## My request:\n")],
 ]
 
 
-@given(st.lists(st.sampled_from(STRETCHES), max_size=8), st.sets(st.integers(0, 4000), max_size=25))
+@given(st.lists(st.sampled_from(STRETCHES), max_size=8), st.sets(st.integers(0, 5000), max_size=25))
 def test_reading_in_pieces_even_of_lines_equals_reading_at_once(stretches, cuts):
     data = encoded([meta(), *(record for stretch in stretches for record in stretch)])
     pieces = []

@@ -40,11 +40,13 @@ def neutral_call(call_id: str, name: str, given: Any, tools: ToolNames) -> ToolC
     call = tools.neutral(call_id, name, {k: v for k, v in arguments.items() if k not in _TUNING})
     if call.name != "run_command":
         return call
-    command = command_line(call.arguments.get("command"))
+    given = call.arguments.get("command")
+    command = given if isinstance(given, str) else command_line(given)
     if "*** Begin Patch" in command and (match := re.fullmatch(_SHELL_PATCH, command)):
         folder = os.path.join(str(call.arguments.get("workdir") or ""), match[1] or "")
         return ToolCall(call_id, "apply_patch", {"patch": _anchored(match[2], folder)})
-    return ToolCall(call_id, call.name, call.arguments | {"command": command})
+    call.arguments["command"] = command
+    return call
 
 
 def parse_arguments(text: Any) -> Any:
@@ -78,14 +80,27 @@ def unwrap(call_id: str, text: str) -> ToolResult:
         return result
     if header := _HEADER.match(text):
         body = text[header.end() :]
-        if body.startswith("Exit code: ") and not header["code"]:  # a patch sent as a command
+        exited, running, session, failed = header.groups()
+        if body.startswith("Exit code: ") and not exited:  # a patch sent as a command
             return unwrap(call_id, body)
-        code = int(header["code"]) if header["code"] else None
-        body = "\n".join(filter(None, [body, header["running"]]))
-        job = Job("command", header["session"], "running") if header["session"] else None
-        return ToolResult(call_id, body, bool(code or header["failed"]), code, job)
+        code = int(exited) if exited else None
+        if running:
+            body = f"{body}\n{running}" if body else running
+        job = Job("command", session, "running") if session else None
+        return ToolResult(call_id, body, bool(code or failed), code, job)
     reason = text.partition("\n")[2] if text.startswith("Wall time: ") else text
     return ToolResult(call_id, text, reason.startswith(_FAILURES) or text == "aborted")
+
+
+def mcp_result(result: ToolResult) -> ToolResult:
+    """An MCP tool's result without its header, and without the JSON around its text."""
+    failed, text = result.failed, unwrap(result.call_id, result.text).text
+    blocks = parse_arguments(text)
+    if isinstance(blocks, dict) and "content" in blocks:
+        failed, blocks = failed or bool(blocks.get("isError")), blocks["content"]
+    if isinstance(blocks, list) and all(isinstance(b, dict) and "type" in b for b in blocks):
+        text = "\n".join(str(block.get("text", "")) for block in blocks)
+    return ToolResult(result.call_id, text, failed or text.startswith("tool call error"))
 
 
 def patch_of(changes: dict[str, Change]) -> str:

@@ -6,10 +6,11 @@ A script that computes its calls is told by the events alone; without them it st
 
 import re
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from agent_relay.clis.codex.calls import neutral_call, patch_of, unwrap
+from agent_relay.clis.codex.drafts import Step
 from agent_relay.clis.codex.javascript import plain_calls
 from agent_relay.clis.codex.printed import Labels, labels_in, states_of
 from agent_relay.clis.codex.processes import Processes
@@ -21,8 +22,7 @@ from agent_relay.model.messages import ToolCall, ToolResult
 SHARED_OUTPUT = "(The output is shown with that of a later call.)"
 NOT_RUN = "(Not run, since an earlier call failed.)"
 MAX_CELLS = 8
-
-Step = list[ToolCall] | ToolResult
+_RUNNING = "Script running with cell ID "
 
 
 class Script(Struct, omit_defaults=True):
@@ -38,7 +38,7 @@ class Script(Struct, omit_defaults=True):
     """The tools whose calls its events have shown."""
     commands: list[str] = []
     """The ids of the calls that start or poll a command."""
-    labels: Labels = field(default_factory=Labels)
+    labels: Labels | None = None
 
 
 class CodeMode:
@@ -51,7 +51,7 @@ class CodeMode:
     ) -> None:
         self._scripts, self._cells, self._processes, self._tools = scripts, cells, processes, tools
 
-    def start(self, call_id: str, source: str) -> list[Step]:
+    def start(self, call_id: str, source: str) -> list[ToolCall]:
         script, calls = Script(labels=labels_in(source)), []
         for number, (name, given) in enumerate(plain_calls(source)):
             own = f"{call_id}_{number}" if number else call_id
@@ -67,7 +67,7 @@ class CodeMode:
             if "write_stdin" in source:
                 self._processes.doubt(source)
         self._scripts[call_id] = script
-        return [calls] if calls else []
+        return calls
 
     def observe(self, call_id: str, activity: Activity) -> list[Step]:
         """Take in the event of a command or a patch that has ended."""
@@ -94,13 +94,16 @@ class CodeMode:
 
     def finish(self, call_id: str, chunks: list[str]) -> list[Step]:
         script = self._scripts.pop(call_id)
+        if script.ids and not script.waiting:
+            return []
         whole, printed = script_output(call_id, chunks)
         cell = _cell_of(chunks)
         if script.ids:
-            results = _shared_out(script, whole, printed) if script.waiting else []
+            results = _shared_out(script, whole, printed)
             if cell:
                 return [*self._suspend(script, cell, results)]
-            states = states_of(script.commands, chunks[1:], script.labels)
+            is_told = len(script.ids) == 1 and (results[0].job or results[0].exit_code is not None)
+            states = {} if is_told else states_of(script.commands, chunks, script.labels)
             return [step for result in results for step in self._follow(script, result, states)]
         if cell:
             self._scripts[call_id] = Script()  # its events are still to come
@@ -161,8 +164,8 @@ class CodeMode:
     def _conclude(self, script: Script, whole: ToolResult, chunks: list[str]) -> list[ToolResult]:
         """What the last output of a script says of each command that it had left."""
         printed, waiting = chunks[1:], list(script.waiting)
-        states = states_of(script.commands, printed, script.labels)
-        states = states or states_of(waiting, printed, script.labels)
+        states = states_of(script.commands, chunks, script.labels)
+        states = states or states_of(waiting, chunks, script.labels)
         if len(waiting) == 1:
             texts = {waiting[0]: whole.text}
         elif len(printed) == len(script.commands):
@@ -193,6 +196,8 @@ def with_exit_code(whole: ToolResult, printed: list[ToolResult]) -> ToolResult:
 def _shared_out(script: Script, whole: ToolResult, printed: list[ToolResult]) -> list[ToolResult]:
     """Results for the calls that had no event."""
     waiting = list(script.waiting)
+    if len(script.ids) == len(printed) == 1 and not whole.failed:  # nearly always
+        return printed
     for ids in () if whole.failed else (script.ids, waiting):
         if len(ids) == len(printed):
             return [
@@ -227,5 +232,6 @@ def _is_silent(result: ToolResult) -> bool:
 
 def _cell_of(chunks: list[str]) -> str:
     """The id by which a `wait` goes on with the script, if that is still running."""
-    running = chunks and re.match(r"Script running with cell ID (.*)", chunks[0])
-    return running[1] if running else ""
+    if not chunks or not chunks[0].startswith(_RUNNING):
+        return ""
+    return chunks[0].partition("\n")[0].removeprefix(_RUNNING)

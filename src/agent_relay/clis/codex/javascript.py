@@ -148,6 +148,8 @@ class _Parser:
 
 
 def _unescaped(body: str) -> str:
+    if "\\" not in body:
+        return body
     try:  # most strings are also JSON, which decodes many times faster
         return msgspec.json.decode(f'"{body}"', type=str)
     except msgspec.DecodeError:

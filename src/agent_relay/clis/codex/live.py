@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 import psutil
 
 from agent_relay import clock
 from agent_relay.clis.codex import rollouts
 from agent_relay.clis.codex.lineage import meta_of
-from agent_relay.clis.codex.reader import RolloutReader
-from agent_relay.clis.common.jsonl import read_start
-from agent_relay.clis.tools import ToolNames
+from agent_relay.clis.codex.records import Record, contents
+from agent_relay.clis.common.jsonl import blocks
 
 
 class RunThreads:
@@ -43,7 +43,7 @@ def thread_of_brief_run(workdir: Path, started_at: int, prompt: str) -> str:
         meta, thread_id = meta_of(path), rollouts.ids_of(path)[0]
         here = os.path.realpath(meta.cwd or "") == os.path.realpath(workdir)
         closed = meta.source == "exec" and not rollouts.is_locked(thread_id)
-        if here and closed and (not prompt or prompt.strip() in _prompts(path)):
+        if here and closed and (not prompt or _was_asked(path, prompt)):
             return thread_id
     return ""
 
@@ -71,7 +71,15 @@ def _begun_since(started_at: int) -> Iterator[Path]:
                 yield path
 
 
-def _prompts(path: Path) -> Iterator[str]:
-    for batch in read_start(path, RolloutReader(b"", ToolNames("codex"))):
-        texts = (message.text for message in batch.messages if message.role == "user")
-        yield from (text.partition("\n\n<stdin>\n")[0].strip() for text in texts)
+def _was_asked(path: Path, prompt: str) -> bool:
+    """By the text that was sent, which the reader would take apart."""
+    decoder = msgspec.json.Decoder(Record, strict=False)
+    for block in blocks(path):
+        for line in block.splitlines():
+            with suppress(ValueError, RecursionError):
+                item = decoder.decode(line).payload
+                pieces = contents(item.content) if item and item.role == "user" else []
+                texts = [(piece.text or "").partition("\n\n<stdin>\n")[0] for piece in pieces]
+                if prompt.strip() in map(str.strip, texts):
+                    return True
+    return False

@@ -4,16 +4,20 @@ It may print a command's whole outcome as JSON, a field under a label of its own
 """
 
 import re
+from itertools import islice
 
 from msgspec import Struct
 
 from agent_relay.model.messages import Job, ToolResult
 
-_FIELD = r"(?:\$\{|[\"'] ?\+ ?)[\w$.\[\]]{1,40}\.(exit_code|session_id)\b"
-_LABEL = r"(?:\\n|[`\"'}])([^`\"'}\\\n]{1,30})\Z"
-_OUTCOME = r'\{\s*"chunk_id":[^{}]{0,120}?"(exit_code|session_id)": ?(-?\d{1,10})'
+_FIELD = r"""(?:\$\{|["'] ?\+ ?)[\w$.\[\]]{1,30}\.(exit_code|session_id)(?=[})+]| \+| \?\? ["'])"""
+_LABEL = r"""(?:\\n|[`"'}])([^`"'}\\\n]{1,30})\Z"""
+_PICK = r"""(exit_code|session_id)"? ?: ?[\w.\[\]]{1,40}\.\1"""
+_OUTCOME = r'"chunk_id":[^{}]{0,120}?"(exit_code|session_id)": ?(-?\d{1,10})'
 _PICKED = r'[{,]\s*"(exit_code|session_id)": ?(-?\d{1,10})'
+_DONE = "Script completed"
 _EDGE = 200
+_MAX_LABELS = 8
 
 
 class Labels(Struct, omit_defaults=True):
@@ -25,36 +29,43 @@ class Labels(Struct, omit_defaults=True):
     """It puts them into JSON of its own."""
 
 
-def labels_in(source: str) -> Labels:
-    labels = Labels()
-    if "exit_code" in source or ".session_id" in source:
-        labels.picks = bool(re.search(r"\b(exit_code|session_id)\"? ?: ?[\w.\[\]]+\.\1", source))
-        for field in list(re.finditer(_FIELD, source))[:8]:
-            if label := re.search(_LABEL, source[max(0, field.start() - 32) : field.start()]):
-                labels.fields[label[1]] = field[1]
+def labels_in(source: str) -> Labels | None:
+    if ".exit_code" not in source and ".session_id" not in source:
+        return None
+    labels = Labels(picks=bool(re.search(_PICK, source)))
+    for field in islice(re.finditer(_FIELD, source), _MAX_LABELS):
+        label = re.search(_LABEL, source[max(0, field.start() - 32) : field.start()])
+        if label and any(map(str.isalpha, label[1])):
+            labels.fields[label[1]] = field[1]
     return labels
 
 
-def states_of(ids: list[str], chunks: list[str], labels: Labels) -> dict[str, ToolResult]:
-    """A result without text for each call, if what was printed leaves no doubt whose it is."""
-    found = [pair for chunk in chunks for pair in _fields_in(chunk, labels)]
+def states_of(ids: list[str], chunks: list[str], labels: Labels | None) -> dict[str, ToolResult]:
+    """A result without text for each call, if what was printed leaves no doubt whose it is.
+
+    The first chunk is the script's header.
+    """
+    shown = [_fields_in(chunk, labels) for chunk in chunks[1:]]
+    if not any(shown):
+        would_tell = labels and "session_id" in labels.fields.values() and chunks
+        is_over = would_tell and chunks[0].startswith(_DONE)
+        return {i: ToolResult(i, "", job=Job("command")) for i in ids} if is_over else {}
+    found = [field for fields in shown for field in fields]
     if len(found) == len(ids):
-        return {i: _state(i, *pair) for i, pair in zip(ids, found, strict=True)}
-    if not found and "session_id" in labels.fields.values():  # it would have printed one
-        return {i: ToolResult(i, "", job=Job("command")) for i in ids}
+        return {i: _state(i, *field) for i, field in zip(ids, found, strict=True)}
+    if len(shown) == len(ids) and max(map(len, shown)) == 1:
+        return {i: _state(i, *own[0]) for i, own in zip(ids, shown, strict=True) if own}
     return {}
 
 
-def _fields_in(chunk: str, labels: Labels) -> list[tuple[str, str]]:
-    if chunk.startswith("Warning: truncated output"):  # all that was printed, in one chunk
-        found = re.findall(_OUTCOME, chunk)
-    elif labels.picks and chunk.startswith(("{", "[")):
+def _fields_in(chunk: str, labels: Labels | None) -> list[tuple[str, str]]:
+    if labels and labels.picks and chunk.startswith(("{", "[")):
         found = re.findall(_PICKED, chunk)
-    elif chunk.startswith("["):
+    elif chunk.startswith(("[", "Warning: truncated output")):  # which may hold several
         found = re.findall(_OUTCOME, chunk)
     else:
-        found = [outcome.groups() for outcome in [re.match(_OUTCOME, chunk)] if outcome]
-    if found or not labels.fields:
+        found = re.findall(_OUTCOME, chunk[:_EDGE]) if '"chunk_id"' in chunk[:_EDGE] else []
+    if found or not labels:
         return found
     # Only a first or last line counts: a command's own output may hold the same words.
     first, last = chunk[:_EDGE].partition("\n")[0], chunk[-_EDGE:].rstrip().rpartition("\n")[2]

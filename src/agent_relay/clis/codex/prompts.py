@@ -5,8 +5,12 @@ from contextlib import suppress
 from itertools import zip_longest
 from typing import Any
 
+from msgspec.structs import replace
+
 from agent_relay.clis.codex.calls import parse_arguments
+from agent_relay.clis.codex.drafts import Draft
 from agent_relay.clis.codex.records import Content, Payload, contents
+from agent_relay.clis.codex.wording import is_by_program, worded
 from agent_relay.clis.common.jsonl import decode
 from agent_relay.model.messages import Image, Origin, Part, Text, is_tagged
 
@@ -31,25 +35,39 @@ _WRAPPER = (
 )
 
 
-def parts_by_origin(item: Payload, *, ours: bool) -> dict[Origin, list[Part]]:
+def drafts_in(item: Payload, *, ours: bool) -> list[Draft]:
     """What is worth keeping of a `user` or `developer` message. Set-up text is not."""
     kinds = item.provenance and item.provenance.content_item_kinds
     found: dict[Origin, list[Part]] = {}
+    shown: list[Part] = []
     for content, kind in zip_longest(contents(item.content), kinds or []):
         if content is None:
             break
-        text = content.text or ""
+        text, kind = content.text or "", kind or "unknown"
         if is_tagged(text):
             found.setdefault("relay", []).append(Text(text))
         elif item.role != "user":
-            continue
+            shown += [Text(text)] if kind.startswith("hooks.") else []
         elif image := image_of(content):
             found.setdefault("user", []).append(image)
-        elif origin := "user" if ours else _origin(text, kind or "unknown"):
-            words = text if ours else _unwrapped(text)
-            if words.strip():
-                found.setdefault(origin, []).append(Text(words))
-    return found
+        elif origin := "user" if ours else _origin(text, kind):
+            if text.strip():
+                found.setdefault(origin, []).append(Text(text))
+        elif _is_worth_keeping(text, kind):
+            shown.append(Text(text))
+    drafts = [Draft("user", origin, parts, item.id) for origin, parts in found.items()]
+    if not ours:
+        drafts = [told for draft in drafts for told in _told_apart(draft)]
+    return [*drafts, Draft("user", "cli", shown, item.id, extra=True)] if shown else drafts
+
+
+def unasked(text: str, item_id: str | None) -> Draft:
+    """An output without a call: a goal, news from elsewhere, or an automation's prompt."""
+    draft = Draft("user", "cli", [Text(text)], item_id)
+    if not is_by_program(text):
+        return draft
+    origin: Origin = "model" if text.startswith(_ON_BEHALF) else "user"
+    return Draft("user", origin, [Text(text, quoted=True)], item_id, was=draft)
 
 
 def own_command(text: str) -> tuple[str, str] | None:
@@ -89,10 +107,50 @@ def _words(answer: Any) -> str:
             return ""
 
 
-def _unwrapped(text: str) -> str:
-    """A prompt without the context or the envelope that an editor or the app put around it."""
+def _told_apart(draft: Draft) -> list[Draft]:
+    """A prompt with its quoted parts marked, after the context that an app put around it."""
+    if draft.origin not in ("user", "model"):
+        return [draft]
+    parts: list[Part] = []
+    ambient: list[Part] = []
+    requests: list[Part] = []
+    for part in draft.parts:
+        if isinstance(part, Text):
+            found = worded(_answers(part.text))
+            parts += found.parts
+            ambient += found.ambient
+            request = _request_alone(part.text)
+            requests += [Text(request)] if request.strip() else []
+        else:
+            parts.append(part)
+            requests.append(part)
+    context = Draft("user", "cli", ambient, draft.native_id, extra=True)
+    told = [one for one in (context, replace(draft, parts=parts)) if one.parts]
+    if requests:
+        told = told or [draft]
+        told[-1].was, told[-1].extra = replace(draft, parts=requests), False
+    elif told:
+        told[-1].extra = True
+    return told
+
+
+def _request_alone(text: str) -> str:
+    """All that 0.1.1 kept of a prompt, which its key rests on."""
     if "\n## My request" in text and (wrapper := re.match(_WRAPPER, text)):
         return text[wrapper.end() :]
+    return _answers(text)
+
+
+def _is_worth_keeping(text: str, kind: str) -> bool:
+    """Of what Codex injects: a skill's text, a client's context, and any kind that is new to us."""
+    if text.lstrip().startswith(("<skill>", "<external_")):
+        return True
+    is_known = kind == "unknown" or kind.startswith(("user.", "environments."))
+    return bool(text.strip()) and not is_known and not re.fullmatch(_SETUP, text)
+
+
+def _answers(text: str) -> str:
+    """Answers that came as a prompt, without their envelope."""
     if text.startswith(f"<{_ANSWERS}"):
         with suppress(ValueError, LookupError, RecursionError):
             rows = text.removeprefix(f"<{_ANSWERS}").rpartition(f"</{_ANSWERS}")[0]

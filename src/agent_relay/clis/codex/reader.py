@@ -10,17 +10,17 @@ import msgspec
 from msgspec import field
 
 from agent_relay import clock
-from agent_relay.clis.codex.items import Draft, Items, OpenCalls
+from agent_relay.clis.codex.drafts import Draft, is_unique
+from agent_relay.clis.codex.items import Items, OpenCalls
 from agent_relay.clis.codex.meter import Meter
 from agent_relay.clis.codex.records import Payload, Record, Tokens, header_of, text_of
 from agent_relay.clis.common.jsonl import HistoryNeededError, Saved
+from agent_relay.clis.common.preambles import unwrapped
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import Compaction, Message, Text
 from agent_relay.model.threads import Batch, Header
 
-# Some providers number their ids, and some tools blank them out of a transcript.
-_is_unique = re.compile(r"[A-Za-z0-9-]{20}").search
 _SUMMARY_PREAMBLE = r"\AAnother language model started to solve this problem.*\n"
 
 
@@ -52,6 +52,7 @@ class RolloutReader:
         self.decoder = msgspec.json.Decoder(Record, strict=False)
         self._state = State.of(saved)
         self._items = Items(self._state.open_calls, tools, self._now)
+        self._items.of_subagent = bool(self._state.header.subagent_of)
         self._from_start = not saved
         self._turns: list[list[str]] = [[]]
         self._rewound: list[str] = []
@@ -64,7 +65,9 @@ class RolloutReader:
         self._record = record
         if record.ordinal is not None:
             state.ordinal, self._items.processes.has_events = record.ordinal, True
-        if record.type == "session_meta" or (record.id and not record.type):
+        if record.type == "response_item" and not state.inheriting:
+            self._add_item(payload)
+        elif record.type == "session_meta" or (record.id and not record.type):
             self._add_meta(payload)
         elif record.record_type or (state.inheriting and self._is_inherited(payload)):
             return
@@ -76,6 +79,8 @@ class RolloutReader:
             self._add_context(payload)
         elif record.type == "compacted":
             self._add_compaction(str(payload.message or ""))
+        elif record.type == "inter_agent_communication":
+            self._emit(self._items.between_agents(payload, extra=True))
         else:
             self._add_item(payload if record.type == "response_item" else record)
 
@@ -99,6 +104,7 @@ class RolloutReader:
             state.header, state.provider = header_of(meta), meta.model_provider or ""
             state.inherited_below = meta.subagent_history_start_ordinal or 0
             state.inheriting = bool(state.inherited_below)
+            self._items.of_subagent = bool(state.header.subagent_of)
         elif meta.id != state.header.native_id and state.header.subagent_of and not state.chain:
             state.inheriting = True
 
@@ -126,12 +132,12 @@ class RolloutReader:
                 self._add_count(event)
             case "item_completed" if event.item:
                 self._emit(self._items.observe(event.item.id, event.item))
-            case "patch_apply_end" | "exec_command_end":
+            case "patch_apply_end" | "exec_command_end" | "entered_review_mode":
                 self._emit(self._items.observe(event.call_id, event))
             case "task_started" | "turn_started":
                 state.prompts_in_turn, state.meter.limit = 0, None
                 state.open_calls.clear()
-                if event.turn_id and _is_unique(event.turn_id):
+                if event.turn_id and is_unique(event.turn_id):
                     state.chain = event.turn_id
             case "task_complete" | "turn_complete" | "turn_aborted":
                 self._emit(self._items.pause())
@@ -171,17 +177,19 @@ class RolloutReader:
         if item.role == "user":
             drafts = self._note_prompt(drafts, text_of(item.content))
         if state.header.subagent_of:  # whose prompts are another model's words
-            for draft in drafts:
-                if draft.origin == "user" or item.type == "agent_message":
+            for draft in [*drafts, *(draft.was for draft in drafts if draft.was)]:
+                if draft.origin == "user":
                     draft.origin = "model"
-        self._emit(drafts)
+        if drafts:
+            self._emit(drafts)
 
     def _note_prompt(self, drafts: list[Draft], text: str) -> list[Draft]:
         """The drafts of a `user` item that are new."""
         state = self._state
         if not state.header.workdir and (folder := re.search(r"<cwd>(.+)</cwd>", text)):
             state.header.workdir = folder[1]  # the oldest format names it only to the model
-        if any(draft.origin != "cli" for draft in drafts) and drafts[-1].role == "user":
+        readings = [draft.was or draft for draft in drafts]
+        if {reading.role for reading in readings if reading.origin != "cli"} == {"user"}:
             self._turns.append([])  # as a rollback counts them, so not for a `!` command
             state.meter.early = None
         is_goal = state.goal and state.prompts_in_turn and digest(text.strip()) == state.goal
@@ -214,7 +222,7 @@ class RolloutReader:
     def _emit(self, drafts: list[Draft]) -> None:
         state, stamp = self._state, self._record.agent_relay
         for draft in drafts:
-            role = draft.role
+            role, typed = draft.role, draft.origin == "user"
             message = Message(
                 key="",
                 role=role,
@@ -223,28 +231,26 @@ class RolloutReader:
                 cli="codex",
                 created_at=self._now(),
             )
-            if draft.extra:
-                message.key = digest(f"{state.root}:extra:{state.chain}:{draft.native_id}")
-            else:
-                message.key = state.chain = self._key(message, draft.native_id)
-                is_reply = role == "assistant" and isinstance(draft.parts[-1], Text)
-                state.reply_tail = message.text.rstrip()[-80:] if is_reply else ""
+            message.key = draft.key(state.root, state.chain)
+            if not draft.extra:
+                state.chain = message.key
+                part = draft.parts[-1]
+                reply = part.text if role == "assistant" and isinstance(part, Text) else ""
+                state.reply_tail = reply.rstrip()[-80:]
                 self._last = message
-            if draft.origin == "user":
+            if typed:
                 message.aside = draft.is_answer or self._count_prompt() > 1
             if stamp:
                 message.echo_of = stamp.echo_of
             elif role == "assistant":
                 message.model, message.usage = state.model, state.meter.reply()
                 self._reply = message
+            if typed:
+                *context, message = unwrapped(message)
+                self._batch.messages += context
+                self._turns[-1] += [preamble.key for preamble in context]
             self._batch.messages.append(message)
             self._turns[-1] += message.echo_of or [message.key]
-
-    def _key(self, message: Message, native_id: str | None) -> str:
-        """A time cannot be part of it, since a fork's copies get new ones."""
-        if not native_id or not _is_unique(native_id):
-            native_id = f"{self._state.chain}:{message.text}"
-        return digest(f"{self._state.root}:{message.role}:{message.origin}:{native_id}")
 
     def _count_prompt(self) -> int:
         if self._state.prompts_in_turn is not None:

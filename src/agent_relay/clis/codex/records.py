@@ -66,6 +66,8 @@ class Activity(_Shape):
     changes: dict[str, Change] | None = None
     stdout: str | None = None
     stderr: str | None = None
+    user_facing_hint: str | None = None
+    """What a review is of."""
 
 
 class HistoryBase(_Shape):
@@ -101,6 +103,8 @@ class Payload(Activity):
     provenance: Provenance | None = field(
         default=None, name="internal_chat_message_metadata_passthrough"
     )
+    author: Any = None
+    recipient: Any = None
     call_id: str | None = None
     name: str | None = None
     namespace: str | None = None
