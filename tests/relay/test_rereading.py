@@ -281,6 +281,17 @@ def test_the_window_does_not_start_at_a_late_messages_id(relay):
     assert [m.text for m in spoken(relay, session) if m.id >= start] == ["Kept", "Also kept"]
 
 
+def test_a_fold_meets_a_late_message_once_and_under_its_neighbours_id(relay, file):
+    session, messages = read_badly(relay, file.transcript, missed(TEXTS[2])), relay.store.messages
+    catch_up(relay, session)
+
+    folded = list(messages.arrived_after(session, 0))
+
+    assert [(m.id, m.text) for m in folded] == list(zip([1, 2, 2, 3, 4, 5], TEXTS, strict=True))
+    assert list(messages.arrived_after(session, 5)) == []
+    assert [(m.id, m.text) for m in messages.late_after(2)] == [(6, TEXTS[2])]
+
+
 def test_a_late_message_does_not_count_as_going_on(relay, file):
     session = read_badly(relay, file.transcript, missed("Use green"))
     moves.remember(relay, session, place := moves.Whereabouts("/there", "abc"))

@@ -1,13 +1,12 @@
 """Reading a transcript again, from its stored raw bytes, with a better reader than it had."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 from zstandard import ZstdError
 
 from agent_relay import clis
 from agent_relay.errors import RelayError
-from agent_relay.memory.ledger.rules import Pins
 from agent_relay.model.messages import Message
 from agent_relay.model.threads import Batch
 from agent_relay.relay import Relay
@@ -83,7 +82,6 @@ class _Rereading:
         revisions, session = [*self._inherited, self._own], reading.thread.session
         late = {key: anchor for revision in revisions for key, anchor in revision.apply().items()}
         self._rewind(late)
-        self._keep_retired(late)
         self._revise_children()
         if marker := self._compaction:
             marker.id = store.messages.ids(session, [marker.key]).get(marker.key, 0)
@@ -107,18 +105,6 @@ class _Rereading:
                     revision.compare(batch.messages)
                 revision.drop_tail()
                 self._inherited.append(revision)
-
-    def _keep_retired(self, late: Container[str]) -> None:
-        """A rule is retired up to an id, so a late message would pass for typing it again."""
-        store, session = self._store, self._own.session
-        if not late or not (pins := store.sessions.pins(session, Pins)):
-            return
-        typed, retired = list(store.messages.typed(session)), []
-        for rule in pins.retired:
-            since = [m for m in typed if m.id > rule.id and rule.text in " ".join(m.text.split())]
-            stands = since and all(message.key in late for message in since)
-            retired.append(replace(rule, id=max(m.id for m in since)) if stands else rule)
-        store.sessions.set_pins(session, replace(pins, retired=retired))
 
     def _revise_children(self) -> None:
         store = self._store

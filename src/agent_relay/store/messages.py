@@ -138,11 +138,22 @@ class Messages:
         return self.select(f"session = ? AND {LIVE} {IN_ORDER}", session)
 
     def arrived_after(self, session: str, message_id: int) -> Iterator[Message]:
-        """What a fold that has seen up to `message_id` has yet to see."""
+        """What a fold that has seen up to `message_id` has yet to see.
+
+        A fold takes a higher id for later, so a late message comes under the id of the one before
+        it. Storing one drops the checkpoints, so only a fold from the start meets any.
+        """
         if not message_id:
-            return self.history(session)
-        arrivals = "SELECT id FROM messages WHERE session = ? AND id > ?"
+            return self._with_ids_in_order(session)
+        arrivals = f"SELECT id FROM messages WHERE session = ? AND id > ? AND {positions.NOT_LATE}"
         return self.select(f"id IN ({arrivals}) AND {LIVE} {IN_ORDER}", session, message_id)
+
+    def late_after(self, message_id: int) -> list[Message]:
+        """Those that a fold cites by this id."""
+        query = "SELECT session, position FROM messages WHERE id = ?"
+        session, position = self._db.execute(query, (message_id,)).fetchone() or ("", "")
+        clauses = f"session = ? AND position BETWEEN ? AND ? AND {LIVE} {IN_ORDER}"
+        return list(self.select(clauses, session, f"{position}_", f"{position}_~"))
 
     def typed(self, session: str) -> Iterator[Message]:
         return self.select(f"session = ? AND kind = 'typed' AND {LIVE} {IN_ORDER}", session)
@@ -181,6 +192,14 @@ class Messages:
         """For the store's own modules: the messages that a `WHERE` clause picks."""
         rows = self._db.execute(f"SELECT id, body FROM messages WHERE {clauses}", parameters)
         return (decode_message(*row) for row in rows)
+
+    def _with_ids_in_order(self, session: str) -> Iterator[Message]:
+        query = "SELECT min(id) FROM messages WHERE session = ?"
+        (cited,) = self._db.execute(query, (session,)).fetchone()
+        query = f"SELECT id, position, body FROM messages WHERE session = ? AND {LIVE} {IN_ORDER}"
+        for message_id, position, body in self._db.execute(query, (session,)):
+            cited = cited if positions.is_late(position) else message_id
+            yield decode_message(cited, body)
 
     def _last_position(self, session: str, turn: str) -> str:
         query = "SELECT max(position) FROM messages WHERE session = ? AND position BETWEEN ? AND ?"

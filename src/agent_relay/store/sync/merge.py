@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from agent_relay.store import Store
 from agent_relay.store.bodies import reader_of, says
 from agent_relay.store.database import json_list
-from agent_relay.store.positions import turn_of
+from agent_relay.store.positions import is_late, turn_of
 from agent_relay.store.revision import refreshing, rewrite, stored_rows
 from agent_relay.store.sync.segments import Entry
 
@@ -39,7 +39,7 @@ def merge(store: Store, session: str, entries: Sequence[Entry]) -> list[Entry]:
     for entry in differing:
         if entry.key in known:
             _reunite(store, session, entry.position, known[entry.key][0])
-    if differing or any(entry.position < end for entry in new):
+    if differing or any(entry.position < end or is_late(entry.position) for entry in new):
         messages.recount(session)
         _order_clis(store, session)
     return new
