@@ -5,11 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.capture import capture
 from agent_relay.relay.search import search
+from agent_relay.relay.upgrading import upgrade_project
 from tests.clis.claude.samples import Log
 from tests.clis.codex import rollout
 from tests.clis.gemini import chats
@@ -32,6 +34,25 @@ def test_it_gives_what_it_gave_then(kept):
     assert json.loads(facts(kept)) == then
     assert len(then["hits"]) == 4
     assert "Report 29" in str(then["window"])
+
+
+def test_its_raw_bytes_give_what_a_fresh_import_does(kept, tmp_path):
+    def conversation(relay, session):
+        return [replace(m, id=0) for m in relay.store.messages.history(session) if m.spoken]
+
+    with Relay.open(tmp_path / "fresh") as fresh:
+        sessions = [capture(fresh, t).reading.thread.session for t in transcripts_in(Path())]
+        wanted = [conversation(fresh, session) for session in sessions]
+    for path in Path().glob("*.jsonl"):
+        path.unlink()
+    # Without this, a reader that has not changed would pass by doing nothing.
+    kept.store.db.execute(
+        "UPDATE messages SET body = CAST(replace(body, 'vendor', 'misread') AS BLOB)"
+    )
+
+    upgrade_project(kept, None)
+
+    assert [conversation(kept, session) for session in sessions] == wanted
 
 
 def test_capture_goes_on_from_its_cursors(kept):

@@ -218,7 +218,7 @@ def test_the_brief_tells_done_cancelled_and_open_work_apart():
 
     brief = brief_of(*tool("update_plan", {"steps": steps}))
 
-    assert "cancelled: Port" in brief
+    assert "Port" not in brief
     assert "pending: Ship" in brief
     assert "completed: Parse" in brief
 

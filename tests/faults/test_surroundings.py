@@ -72,7 +72,7 @@ def test_no_field_of_a_call_forges_a_section_or_a_rule_in_the_brief(home, projec
 
     lines = forked("brief").output.splitlines()
 
-    assert "#1 Fix it." in lines
+    assert "#1 User: Fix it." in lines
     assert not [line for line in lines if line.startswith(("## Rules", "- Always", "#1 Never"))]
     assert "no rules" in forked("pin").output
 
