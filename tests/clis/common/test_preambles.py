@@ -44,12 +44,27 @@ def test_a_wrappers_block_at_either_end_is_injected(tag, layout):
         f"Our app sends\n{block('system_instruction')}\nand I want that gone.",
         "<system_instruction>x</system_instruction> shows up in titles",
         "<system_instruction>\nis never closed",
+        "# System context\nWe run on ARM. Port the build.",
+        "# Ticket 12\nSlow start.\n## User request\nMake it fast.",
     ],
 )
 def test_markup_that_a_person_wrote_stays_theirs(text):
     typed = user(text)
 
     assert unwrapped(typed) == [typed]
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        "# Harbour System Instructions\n\n## Limits\nNever leave the folder.\n\n## User Message",
+        "[SYSTEM CONTEXT]\nNever leave the folder.\n[USER REQUEST]",
+    ],
+)
+def test_a_preamble_under_titles_is_injected(preamble):
+    context, prompt = unwrapped(user(f"{preamble}\n\nAdd a flag."))
+
+    assert (context.origin, context.text, prompt.text) == ("cli", preamble, "Add a flag.")
 
 
 def test_a_prompt_of_nothing_else_is_injected_under_its_own_key():

@@ -104,7 +104,7 @@ def test_the_history_ends_by_naming_what_was_left_running(budget):
     closing = fit(history, budget).turns[-1].prompt
 
     assert closing.origin == "relay"
-    assert closing.text.endswith("do it again.\n- background command b2: make image")
+    assert closing.text.endswith("still needed.\n- background command b2: make image")
     assert [NO_NOTICE in step.results[0].text for step in repair(history)[0].exchanges[:2]] == [
         False,
         True,

@@ -2,6 +2,7 @@
 
 People use tags too, so only a name that says a program is speaking counts: `system_instruction`
 or `ide-context`, but not `instructions`, `project_context` or a pasted `system_prompt`.
+Other wrappers write Markdown: a title such as "System Context", and later one over the request.
 """
 
 import re
@@ -20,6 +21,8 @@ _NAME = (
 )
 _OPENING = rf"\s*<({_NAME})(?: [^<>\n]{{0,200}})?>"
 _CLOSING = rf"</({_NAME})>\Z"
+_TITLE = r"(?i)\s*(?:#{1,3} |\[)[^\n]{0,40}\bsystem (?:context|instructions?)\]?\n"
+_REQUEST_TITLE = r"(?im)^(?:#{1,3} |\[)user(?:'s)? (?:request|message|prompt|query)[\]:]{0,2}$"
 _LONGEST_TAG = 120
 _ATTACHED = r"(?i)\s*(?:<[^<>\n]*>\s*)?the user (?:has )?(?:attached|uploaded)\b"
 
@@ -67,7 +70,11 @@ def unwrapped(message: Message) -> list[Message]:
 
 def _end_of_leading(text: str) -> int:
     """0 if there is none. One that shares its only line with more words is being talked about."""
-    if not (text.lstrip().startswith("<") and (opening := re.match(_OPENING, text))):
+    start = text.lstrip()[:1]
+    if start in ("#", "[") and re.match(_TITLE, text):
+        request = re.search(_REQUEST_TITLE, text)
+        return request.end() if request else 0
+    if not (start == "<" and (opening := re.match(_OPENING, text))):
         return 0
     body, closing, rest = text[opening.end() :].partition(f"</{opening[1]}>")
     stands_apart = "\n" in body or not rest.partition("\n")[0].strip()

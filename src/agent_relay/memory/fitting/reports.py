@@ -14,7 +14,8 @@ PURPOSE_TOKENS = 25
 
 _OPEN_JOBS = (
     "This history shows no end of the following. It was begun in another session, so no notice"
-    " will come and its handle is of no use here. Do not wait: check what it left, or do it again."
+    " will come and its handle is of no use here. Do not wait: check what it left, and do it"
+    " again only if it is still needed."
 )
 
 
