@@ -2,9 +2,10 @@
 
 import pytest
 
+from agent_relay.clis.claude.hooks import HOOKS
 from agent_relay.model.messages import Text, ToolCall
 from agent_relay.relay.capture import capture
-from tests.clis.claude.samples import Log
+from tests.clis.claude.samples import TOOLS, Log
 
 
 @pytest.fixture
@@ -24,6 +25,13 @@ def test_a_wrappers_preamble_is_no_title_and_shifts_no_key(log, relay):
         ("", "user"),
         (":1", "cli"),
     ]
+
+
+def test_a_hook_gets_the_prompt_without_its_preamble():
+    payload = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": "/"}
+    prompt = "<app_context>\nOpen: a.py\n</app_context>\nAdd a flag."
+
+    assert HOOKS.parse(payload | {"prompt": prompt}, TOOLS).prompt == "Add a flag."
 
 
 def test_a_paste_is_quoted_between_the_users_own_words(log):

@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
+from agent_relay.clis.common.preambles import split_preambles
 from agent_relay.clis.protocols.hooks import (
     HOOK_TOOL,
     SERVER,
@@ -31,7 +32,7 @@ def event_of(payload: Json, kind: EventKind, **fields: Any) -> HookEvent:
         native_id=payload["session_id"],
         workdir=payload["cwd"],
         location=os.path.realpath(location) if location else "",
-        prompt=payload.get("prompt") or "",
+        prompt=split_preambles(payload.get("prompt") or "")[0],
         manual=payload.get("trigger") == "manual",
         in_subagent=bool(payload.get("agent_id")),
         payload=payload,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_relay import clock
+from agent_relay.clis.common.preambles import split_preambles
 from agent_relay.clis.opencode import paths
 from agent_relay.clis.opencode.flags import CONFIG_VARIABLE, RUN_VARIABLE, scan_flags
 from agent_relay.clis.opencode.limits import limit_in_wait
@@ -53,7 +54,7 @@ class OpenCodeHooks:
             name=payload["event"],
             native_id=payload["sessionID"],
             workdir=payload["directory"],
-            prompt=payload.get("prompt", ""),
+            prompt=split_preambles(payload.get("prompt", ""))[0],
             call=call,
             result=result,
             limit=limit,
