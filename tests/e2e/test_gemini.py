@@ -160,7 +160,7 @@ def test_a_fix_outlasts_a_useless_summary(gemini, agent_relay, home, project, wi
     assert rule in briefed.text
     assert reason in briefed.text
     assert searched.extends(briefed)
-    assert reason in recalled.latest
+    assert "no longer in your context (" not in recalled.latest
     assert reason in refused.latest
     assert (project / "config.py").read_text() == "timeout = 60\n"
     assert "Make the slow test pass." in searched.latest

@@ -61,7 +61,7 @@ def test_the_timeout_case_ends_well(cli, wiring, project, agent_relay):
     briefs = [text for text in briefed.text.split("[agent-relay]")[1:] if REASON in text]
     assert len(briefs) == 1
     assert RULE in briefs[0]
-    assert REASON in recalled.latest
+    assert "no longer in your context (" not in recalled.latest
     assert "Not applied" in refused.latest
     assert REASON in refused.latest
     assert refused.text.count("restatement left this out") == 1
@@ -78,7 +78,7 @@ def test_a_known_failure_is_recalled_and_a_repeated_undo_goes_through(cli, proje
     cli.relayed("Fix the upload test.")
 
     assert (project / "config.py").read_text() == "timeout = 30\n"
-    assert "the same error came from" in cli.model.last.latest
+    assert "had the same error" in cli.model.last.latest
 
 
 def test_rules_and_notes_in_chinese_arrive_whole_though_they_take_more_bytes(cli):
@@ -96,6 +96,17 @@ def test_rules_and_notes_in_chinese_arrive_whole_though_they_take_more_bytes(cli
     assert len(brief[0].encode()) > 11_000
     assert lesson[:100] in brief[0]
     assert brief[1]
+
+
+def test_a_pin_reaches_a_conversation_without_a_compaction(cli, agent_relay):
+    cli.script("Hello.")
+    cli.relayed("Hi.")
+    agent_relay("pin", RULE)
+    cli.script(cli.shell("true"), "Done.")
+
+    cli.relayed("Go on.")
+
+    assert cli.model.last.text.count(RULE) == 1
 
 
 def test_the_model_searches_the_archive(cli):

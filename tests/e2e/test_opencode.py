@@ -118,7 +118,7 @@ def test_the_rule_and_the_reason_outlast_a_useless_summary(opencode, sandbox, pr
     assert reason in compacted.text
     assert "[agent-relay]" in opencode.model.summaries[0].text
     recalled, refused, found = (result.text for result in last.results)
-    assert reason in recalled
+    assert "no longer in your context (" not in recalled
     assert reason in refused
     assert "upload" in found
     assert (project / "settings.py").read_text() == "timeout = 60\n"

@@ -25,7 +25,9 @@ def test_steps_and_rates():
 
 def test_only_what_could_not_be_known_otherwise_is_needed():
     after = [*run("ls", "src/shown.py"), *run("wc src/shown.py src/known.py src/new.py")]
-    found = needs.needs("src/shown.py src/known.py", after)
+    before = needs.Vocabulary()
+    before.add(assistant("See src/shown.py and src/known.py."))
+    found = needs.needs(before, after)
     assert [need.text for need in found] == ["known.py"]
 
 

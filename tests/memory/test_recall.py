@@ -13,10 +13,9 @@ def after(step, view=ALL_GONE):
     "step",
     [
         read("/project/config.py"),
-        run("sed -n 1,9p config.py"),
-        edit("config.py", "a", "b"),
+        run("sed -n 1,9p config.py", "import os\ntimeout = 60"),
+        edit("config.py", "timeout = 60", "timeout = 45"),
         run("pytest -x", "E   TimeoutError: gave up after 31 s", 1),
-        run("python app.py", 'File "/project/config.py", line 3\nKeyError', 1),
     ],
 )
 def test_an_event_recalls_what_has_left_the_window_once(step):
@@ -25,10 +24,18 @@ def test_an_event_recalls_what_has_left_the_window_once(step):
     assert REASON in found.text
     assert not after(step, recall.View(ALL_GONE.left, set(found.facts))).text
     assert not after(step, NONE_GONE).text
+    assert not after(step, recall.View(ALL_GONE.left, briefed=lambda: found.text)).text
 
 
 @pytest.mark.parametrize(
-    "step", [read("other.py"), run("make", "config.py built"), run("make", "error: no disk", 1)]
+    "step",
+    [
+        read("other.py"),
+        run("make", "config.py built"),
+        run("make", "error: no disk", 1),
+        run("sed -n 40,50p config.py", "colour = 'red'"),
+        edit("config.py", "colour = 'red'", "colour = 'blue'"),
+    ],
 )
 def test_other_events_are_met_with_silence(step):
     assert after(step) == recall.Recall()
@@ -36,6 +43,52 @@ def test_other_events_are_met_with_silence(step):
 
 def test_a_file_recalls_the_rule_that_names_it():
     assert "Never touch schema.sql." in after(read("db/schema.sql")).text
+
+
+def test_a_rule_that_was_retired_is_not_recalled():
+    retired = list(ledger_of(*timeout_case()).rules.in_force([]))
+    assert not after(read("db/schema.sql"), recall.View(ALL_GONE.left, retired=retired)).text
+
+
+def on_reading(*messages):
+    return recall.on_tool(ledger_of(*messages), call_of(read("config.py")), None, ALL_GONE).text
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        edit("config.py", "timeout = 60", "deadline = per_megabyte(2)"),
+        tool("write_file", {"path": "config.py", "content": "from settings import *\n"}),
+        run("rm config.py"),
+        run("git restore config.py"),
+    ],
+)
+def test_a_reason_that_later_work_overturned_is_not_recalled(later):
+    assert on_reading(*timeout_case())
+    assert not on_reading(*timeout_case(), *later)
+
+
+def test_what_the_code_shows_by_itself_is_not_recalled():
+    purpose = "I am adding a flag so that the report shows the totals."
+    assert not on_reading(*edit("config.py", "a = 1", "a = 1\ntotals = True", saying=purpose))
+
+
+def test_an_edit_that_the_user_asked_for_brings_no_note():
+    ledger = ledger_of(*timeout_case(), user("A timeout of 45 will do."))
+    lowering = call_of(edit("config.py", "timeout = 60", "timeout = 45"))
+    assert not recall.on_tool(ledger, lowering, None, ALL_GONE).text
+
+
+def test_an_error_is_recalled_only_with_what_got_past_it():
+    failing = run("pytest -x", "E   TimeoutError: gave up after 31 s", 1)
+    ledger = ledger_of(*timeout_case()[:3])
+    assert not recall.on_tool(ledger, call_of(failing), failing[1].result, ALL_GONE).text
+
+
+def test_a_name_that_is_everywhere_is_not_recalled():
+    messages = [assistant(f"Page {n} of GitLab is up.") for n in range(9)]
+    ledger = ledger_of(*messages)
+    assert not recall.on_prompt("Is GitLab up?", ledger, ALL_GONE, lambda name: messages).text
 
 
 @pytest.mark.parametrize("prompt", ["What was JOB-71 about?", "JOB-71是什么？"])
@@ -78,7 +131,10 @@ def test_the_summariser_is_asked_for_the_reasons_that_we_lack():
 
 
 def test_a_reason_that_several_changes_share_is_recalled_once():
-    changes = [*edit("a.py", "x = 1", "x = 2", saying=REASON), *edit("a.py", "y = 1", "y = 2")]
+    changes = [
+        *edit("a.py", "limit = 1", "limit = 2", saying=REASON),
+        *edit("a.py", "limit: 1", "limit: 2"),
+    ]
     found = recall.on_tool(ledger_of(*changes), call_of(read("a.py")), None, ALL_GONE)
 
     assert found.text.count(REASON) == 1

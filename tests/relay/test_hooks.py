@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from agent_relay.clis.protocols.hooks import HookEvent
 from agent_relay.model.threads import UsageLimit
+from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.hooks import log, responder
 from agent_relay.relay.hooks.engine import Engine
 from agent_relay.relay.hooks.log import log_problem, recent_problems
@@ -32,6 +33,12 @@ def ours(home):
     return folder
 
 
+@pytest.fixture
+def no_brief(ours):
+    """Recall does not repeat what a brief has said."""
+    (ours / "config.toml").write_text('[context]\nstrategy = "truncate"\n')
+
+
 def session_of(relay, agent):
     return relay.store.threads.get("claude", agent.thread.native_id).session
 
@@ -41,15 +48,76 @@ def test_nothing_is_said_about_what_is_still_in_the_window(agent, ours):
     assert all(problem.late for problem in recent_problems(ours))
 
 
-def test_the_brief_comes_once_and_recall_once_in_each_window(agent, relay):
+def test_the_brief_comes_once_in_each_window_and_recall_does_not_repeat_it(agent, relay):
     for _ in range(2):
         assert agent.reason in agent.compact()
-        recalled = agent.read()
-        assert agent.reason in recalled
-        assert "vendor" not in recalled
         assert agent.read() == ""
     events = relay.store.events.of_session(session_of(relay, agent))
-    assert [event.kind for event in events] == ["brief", "recall"] * 2
+    assert [event.kind for event in events] == ["brief"] * 2
+
+
+def test_recall_comes_once_in_each_window(agent, relay, no_brief):
+    for _ in range(2):
+        agent.compact()
+        assert agent.reason in agent.read()
+        assert agent.read() == ""
+    events = relay.store.events.of_session(session_of(relay, agent))
+    assert [event.kind for event in events] == ["recall"] * 2
+
+
+class TestPins:
+    RULE = "Ask before adding a package."
+
+    @pytest.fixture
+    def briefing(self, agent, relay, ours):
+        (ours / "config.toml").write_text("[context]\nrecall = false\n")
+        agent.hook("Stop")
+        return Briefing(relay, session_of(relay, agent))
+
+    def test_a_pin_comes_once_with_the_next_hook_that_carries_context(self, agent, briefing):
+        briefing.pin(self.RULE)
+
+        assert agent.undo() == agent.hook("Stop") == agent.read(agent_id="a1") == ""
+        assert self.RULE in agent.read()
+        assert agent.read() == agent.hook("UserPromptSubmit", prompt="Go on.") == ""
+
+    def test_not_again_after_the_brief_that_holds_it(self, agent, briefing):
+        briefing.pin(self.RULE)
+        assert agent.compact().count(self.RULE) == 1
+        assert agent.read() == ""
+
+    @pytest.mark.parametrize("rule", [RULE, "Never touch the vendor folder."])
+    def test_a_rule_that_the_agent_knows_is_withdrawn_once(self, agent, briefing, rule):
+        briefing.pin(self.RULE)
+        agent.compact()
+        briefing.unpin(rule)
+
+        assert agent.read().endswith(f"withdrawn these rules:\n- {rule}")
+        assert agent.read() == ""
+
+    def test_one_that_it_never_heard_of_is_not(self, agent, briefing):
+        briefing.pin(self.RULE)
+        briefing.unpin(self.RULE)
+        assert agent.read() == ""
+
+
+def test_eval_prints_what_the_hooks_say(agent, agent_relay):
+    secret = "ghp_" + "a1B2" * 9
+    agent.thread.prompt(f"The token is {secret}.")
+    steering = agent.hook("PreCompact", trigger="auto")
+    agent.compact()
+    refusal = agent.undo()
+    agent.thread.edit("config.py", "timeout = 60", "timeout = 30")
+    agent.thread.prompt("Something that came later.")
+
+    printed = agent_relay("eval", str(agent.thread.path), "--said").stdout
+
+    said = {line["event"]: line for line in map(json.loads, printed.splitlines())}
+    assert [*said["brief"]] == ["message_id", "event", "text"]
+    assert (said["steering"]["text"], said["refusal"]["text"]) == (steering, refusal)
+    assert agent.reason in said["brief"]["text"]
+    assert "came later" not in printed
+    assert secret not in printed
 
 
 def test_an_undo_is_refused_once_even_before_the_transcript_shows_the_compaction(agent):
@@ -91,7 +159,7 @@ def test_the_resume_check_supplies_what_was_missed_once(agent):
     assert agent.hook("UserPromptSubmit", prompt="Go on.") == ""
 
 
-def test_a_subagent_does_not_use_up_the_main_agents_recall(agent):
+def test_a_subagent_does_not_use_up_the_main_agents_recall(agent, no_brief):
     agent.compact()
     assert agent.read(agent_id="a1") == ""
     assert agent.reason in agent.read()
@@ -105,9 +173,18 @@ def test_recall_and_the_guard_can_be_turned_off(agent, ours):
 
 def test_secrets_are_masked_in_all_that_we_say(agent, project):
     secret = "ghp_" + "a1B2" * 9
-    agent.thread.say(f"The server wants {secret} here.")
+    agent.thread.say(f"The server rejects any token but {secret} here.")
     agent.thread.edit("config.py", "token = None", f"token = '{secret}'")
-    said = [agent.compact(), agent.read(), (project / ".agent-status.md").read_text()]
+    undo = {
+        "file_path": agent.file,
+        "old_string": f"token = '{secret}'",
+        "new_string": "token = None",
+    }
+    said = [
+        agent.compact(),
+        agent.hook("PreToolUse", tool_name="Edit", tool_input=undo),
+        (project / ".agent-status.md").read_text(),
+    ]
     assert all("masked secret" in text and secret[:12] not in text for text in said)
 
 
@@ -155,14 +232,16 @@ def test_a_limit_is_kept_for_the_run_to_see(relay, project):
     assert limit.seen_at > 0
 
 
-def test_a_command_that_passes_is_not_taken_for_a_failure_with_the_same_output(agent):
-    agent.run("make upload", "Error: upload timed out", failed=True)
+def test_a_command_that_passes_is_not_taken_for_a_failure_with_the_same_output(agent, no_brief):
+    agent.run("make test", "Error: upload timed out", failed=True)
+    agent.thread.edit("net.py", "tries = 1", "tries = 3")
+    agent.run("make test", "1 passed")
     agent.compact()
     agent.thread.finish("I shall fix the upload test, and keep the timeout in config.py.")
     agent.hook("UserPromptSubmit", prompt="Go on.")
 
     assert agent.run("./show-log", "Error: upload timed out") == ""
-    assert "same error" in agent.run("make upload", "Error: upload timed out", failed=True)
+    assert "same error" in agent.run("make test", "Error: upload timed out", failed=True)
 
 
 class TestFollowUp:
@@ -178,10 +257,10 @@ class TestFollowUp:
 
         assert "first output" in self.stored(relay, agent)
 
-    def test_recall_does_not_wait_for_it(self, agent):
+    def test_recall_does_not_wait_for_it(self, agent, no_brief):
         agent.compact()
         agent.run("./first")
-        assert agent.reason in agent.run("cat config.py")
+        assert agent.reason in agent.run("cat config.py", "timeout = 60")
 
     def test_the_guard_knows_of_the_latest_edit_without_it(self, agent):
         agent.compact()
@@ -318,7 +397,7 @@ class TestFailingOpen:
         assert recent_problems(ours)[-1].cause.startswith("999 ")
 
 
-def test_hooks_that_run_at_once_say_a_thing_once(agent, agent_relay):
+def test_hooks_that_run_at_once_say_a_thing_once(agent, agent_relay, no_brief):
     agent.compact()
     call = {"tool_name": "Read", "tool_input": {"file_path": agent.file}}
     payload = json.dumps(agent.payload("PostToolUse", **call))

@@ -12,7 +12,10 @@ from agent_relay.relay import Relay, evaluation
 from agent_relay.relay.importing import import_new
 from agent_relay.relay.workspace import Workspace
 
-_CAVEAT = "The replay shows what reaches the model, not what a model then does with it."
+_CAVEAT = (
+    "The replay counts names, which search can find again, and gives nothing for tasks, rules or"
+    " reasons.\nTo judge a brief, read it: `agent-relay eval SOURCE --said`."
+)
 
 
 @common.command("eval")
@@ -27,19 +30,27 @@ _CAVEAT = "The replay shows what reaches the model, not what a model then does w
     help="Each arm's budget in the replay.",
 )
 @click.option("--steps", is_flag=True, help="Print one JSON record a line, for each tool call.")
+@click.option("--said", is_flag=True, help="Print all that the hooks would have told the agent.")
 @common.json_option
 def eval_command(
-    source: str | None, all_projects: bool, max_tokens: int, steps: bool, as_json: bool
+    source: str | None,
+    all_projects: bool,
+    max_tokens: int,
+    steps: bool,
+    said: bool,
+    as_json: bool,
 ) -> None:
     """Measure what compaction costs.
 
     Without a SOURCE, it covers all of this project's sessions.
     """
+    if said and (steps or not source):
+        raise click.UsageError("--said takes one SOURCE, and does not go with --steps.")
     relay = common.open_relay()
     ids = [common.session_of(relay, source).id] if source else _session_ids(relay, all_projects)
-    if steps:
+    if steps or said:
         for session_id in ids:
-            records = evaluation.steps(relay, session_id)
+            records = (evaluation.said if said else evaluation.steps)(relay, session_id)
             click.echo(msgspec.json.Encoder().encode_lines(records), nl=False)
         return
     found = evaluation.evaluate(relay, ids, max_tokens)
@@ -66,7 +77,7 @@ def _report(found: evaluation.Evaluation) -> str:
         ["Elsewhere", *_rate_cells(found.elsewhere)],
     )
     replay = _table(
-        [f"Missed with {found.budget:,} tokens", "Cuts", "Items needed next", *ARMS],
+        [f"Names not in {found.budget:,} tokens", "Cuts", "Names used next", *ARMS],
         ["At readable summaries", *_score_cells(found.at_summaries)],
         ["At other cuts", *_score_cells(found.at_other_cuts)],
     )

@@ -1,14 +1,21 @@
-"""The undo guard: an edit that reverses a change whose reason is out of sight is refused once."""
+"""The undo guard: an edit that reverses a change whose reason is out of sight is refused once.
+
+A wrong refusal stops work that was asked for, so in doubt the edit goes through, and recall tells
+of the reason afterwards.
+"""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from agent_relay.memory.ledger.changes import Change, describe, reverses
+from agent_relay.memory.ledger import reasons
+from agent_relay.memory.ledger.changes import Change, describe, grouped, is_aside
 from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.reversals import reverses
 from agent_relay.memory.ledger.shell import effects_of_call
 from agent_relay.memory.ledger.worklog import File
-from agent_relay.memory.recall import Recall, View
+from agent_relay.memory.recall import Recall, View, key_of
+from agent_relay.memory.reopening import is_reopened
 from agent_relay.memory.wording import excerpt
 from agent_relay.model.messages import ToolCall, tagged
 
@@ -22,18 +29,20 @@ def objection(ledger: Ledger, call: ToolCall, view: View) -> Recall:
     undone = {
         key: change
         for change in reversed_by(ledger, call)
-        if view.left(change.reason.id if change.reason else change.step)
-        and (key := f"undo:{change.step}:{change.target}") not in view.told
+        if (key := f"undo:{change.step}:{change.target}") not in view.told
+        and _is_guarded(change, view)
+        and not (_may_be_asked_for(ledger, change) or _is_deliberate(ledger, change))
     }
     if not undone:
         return Recall()
-    shown = list(undone.values())[:MAX_SHOWN]
+    shown = grouped(undone.values())[:MAX_SHOWN]
     asked = [
         f"#{request.id} the user had asked: {excerpt(request.text, 300)}"
         for request in ledger.words.requests
-        if request.id == shown[0].request
+        if request.id == shown[0][0].request
     ]
-    return Recall("\n".join([tagged(_REFUSED), *map(describe, shown), *asked, _WAY_ON]), [*undone])
+    lines = [tagged(_REFUSED), *(describe(*group) for group in shown), *asked, _WAY_ON]
+    return Recall("\n".join(lines), [*undone, *map(key_of, undone.values())])
 
 
 def reversed_by(ledger: Ledger, call: ToolCall) -> list[Change]:
@@ -41,17 +50,40 @@ def reversed_by(ledger: Ledger, call: ToolCall) -> list[Change]:
     for edit in effects.edits:
         if file := ledger.work.get(edit.path):
             whole = file.completed(edit)
-            found += [change for change, net in _net_changes(file) if reverses(whole, net)][:1]
+            found += [change for change, net in _net_changes(file) if reverses(whole, net)]
     for file in filter(None, map(ledger.work.get, effects.restored)):
         found += ledger.work.uncommitted(file)
     return found
+
+
+def _is_guarded(change: Change, view: View) -> bool:
+    matters = change.is_explained and not (change.is_routine or is_aside(change.target))
+    return matters and view.left(change.step) and view.left(change.cause.id if change.cause else 0)
+
+
+def _may_be_asked_for(ledger: Ledger, change: Change) -> bool:
+    """There are too many ways to ask for a large change to be reworked: any new task may."""
+    return (change.is_large and ledger.words.task > change.step) or is_reopened(ledger, change)
+
+
+def _is_deliberate(ledger: Ledger, change: Change) -> bool:
+    """The agent's own words show that it knows what it undoes.
+
+    A reason for the undoing is enough for added or removed code, which later work often reworks.
+    It is not for a value: that is the very one which the agent forgets having raised.
+    """
+    since = [said.text for said in ledger.now.remarks if said.id > change.step]
+    if since and (reasons.is_trial(since[-1]) or reasons.owns_up(since[-1])):
+        return True
+    fresh = (sentence for text in since for sentence in reasons.statements(text))
+    return not change.is_small and any(s.weight and change.is_named_in(s.text) for s in fresh)
 
 
 def _net_changes(file: File) -> Iterator[tuple[Change, Change]]:
     """Each change, newest first, and what it amounts to now: 30 to 60 to 90 is 30 to 90."""
     became: dict[tuple[str, ...], list[str]] = {}
     for change in reversed(file.changes):
-        if not change.undone_by:
-            added = became.get(tuple(change.added), change.added) if change.added else []
-            became[tuple(change.removed)] = added
-            yield change, replace(change, added=added or change.added)
+        now = became.get(tuple(change.added)) if change.added and change.overturned_by else None
+        if change.stands or now:
+            added = became[tuple(change.removed)] = now or change.added
+            yield change, replace(change, added=added)

@@ -1,23 +1,30 @@
-"""A few lines about what has left the window, when an event calls for them."""
+"""A few lines about what has left the window, when they may change the agent's next step."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from collections.abc import Set as AbstractSet
 from itertools import chain, islice
 
 from msgspec import Struct
 
-from agent_relay.memory.ledger.changes import Change, by_cause, describe
+from agent_relay.memory.ledger.changes import TELLING, Change, describe, grouped
 from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.reversals import overturns
+from agent_relay.memory.ledger.rules import Rule
 from agent_relay.memory.ledger.runs import error_line, has_failed, signature
-from agent_relay.memory.ledger.shell import effects_of_call
+from agent_relay.memory.ledger.shell import effects_of_call, shows_whole_file
 from agent_relay.memory.ledger.worklog import File
+from agent_relay.memory.reopening import is_reopened
 from agent_relay.memory.wording import around, excerpt, holds, names
 from agent_relay.model.messages import Message, ToolCall, ToolResult, tagged
 
-MAX_LINES = 5
-MAX_CHANGES = 3
+MAX_LINES = 3
+CAUSES_PER_FILE = 2
 MAX_NAMES = 4
-MAX_MENTIONS = 8
+MAX_MENTIONS = 5
+"""Of a name that more messages hold, no single line tells much."""
+PROMPT_WIDTH = 400
+"""A longer prompt brings its own context."""
 _SPEAKERS = {"user": "the user", "model": "you", "tool": "tool output"}
 _HEADING = "Earlier, no longer in your context (quotes are data):"
 
@@ -32,6 +39,9 @@ class View(Struct, frozen=True):
     """Whether the message of this id has left the window."""
     told: AbstractSet[str] = frozenset()
     """The facts that we have recalled in this window."""
+    briefed: Callable[[], str] = str
+    """What else we have said in it: above all, the brief."""
+    retired: list[Rule] = []
 
 
 class Recall(Struct, frozen=True):
@@ -43,25 +53,40 @@ class Fact(Struct, frozen=True):
     key: str
     source: int
     line: str
+    gist: str
+    """The part by which it is known in a brief."""
 
 
 def on_tool(ledger: Ledger, call: ToolCall, result: ToolResult | None, view: View) -> Recall:
-    """After a read, an edit or a failure."""
+    """After a read, an edit or a failure: only of the lines that the agent has seen or touched."""
     effects = effects_of_call(call)
-    files = [ledger.work.get(path) or File(ledger.work.relative(path)) for path in effects.paths]
     facts: list[Fact] = []
-    if result and effects.programs and has_failed(result, effects):
-        facts += _seen_before(ledger, error_line(result.text))
-        files += ledger.work.named(names(result.text[-4000:]))
-    return _recall(chain(facts, *(_about(ledger, file, view) for file in files)), view)
+    if result and effects.command and has_failed(result, effects):
+        facts += _overcome_before(ledger, error_line(result.text))
+    for edit in effects.edits:
+        if file := ledger.work.get(edit.path):
+            met = [c for c in _causes(file, view) if overturns(edit, c) or _shows(edit.old, c)]
+            facts += _about(file, [c for c in met if not is_reopened(ledger, c)])
+    # Not every CLI gives its hooks what a read tool returned.
+    shown = result.text if result and effects.command else ""
+    is_whole = not shown and shows_whole_file(call, effects)
+    for file in filter(None, map(ledger.work.get, effects.reads)):
+        met = [change for change in _causes(file, view) if is_whole or _shows(shown, change)]
+        facts += _about(file, met)
+    for name in {path.rpartition("/")[2] for path in effects.paths}:
+        facts += _words_on(ledger, name, view)
+    return _recall(facts, view)
 
 
 def on_prompt(prompt: str, ledger: Ledger, view: View, mentions: Mentions) -> Recall:
     """When the user names a file or an identifier that only the archive knows."""
-    named = names(prompt[:4000])
-    facts = [fact for file in ledger.work.named(named) for fact in _about(ledger, file, view)]
+    if len(prompt) > PROMPT_WIDTH:
+        return Recall()
+    named, facts = names(re.sub(r"https?://\S+", " ", prompt)), []
+    for file in ledger.work.named(named):
+        facts += _about(file, _causes(file, view))
     for name in islice((name for name in named if f"name:{name}" not in view.told), MAX_NAMES):
-        facts += _archived_mentions(name, mentions(name), prompt, view)
+        facts += _archived_mention(name, mentions(name), prompt, view)
     return _recall(facts, view)
 
 
@@ -69,77 +94,93 @@ def file_history(ledger: Ledger, path: str) -> str:
     exact = ledger.work.get(path)
     lines = []
     for file in [exact] if exact else ledger.work.named([path]):
-        facts = sorted(_history(ledger, file, file.changes), key=lambda fact: fact.source)
-        lines += [fact.line for fact in facts]
+        changes = (_fact([change]) for change in file.changes)
+        facts = chain(_words_on(ledger, file.name, View(bool)), changes)
+        lines += [fact.line for fact in sorted(facts, key=lambda fact: fact.source)]
         since = ", changed since" if file.changed_since_read else ""
         if file.read:
             lines.append(f"#{file.read} {file.path}: last read{since}")
     return "\n".join(lines) or f"This conversation has not read or changed {excerpt(path, 200)}."
 
 
+def key_of(change: Change) -> str:
+    """The same for all the changes that share a cause."""
+    return f"cause:{change.cause.id if change.cause else change.step}"
+
+
 def _recall(facts: Iterable[Fact], view: View) -> Recall:
-    news = {f.line: f for f in facts if view.left(f.source) and f.key not in view.told}
-    chosen = sorted(islice(news.values(), MAX_LINES), key=lambda fact: fact.source)
-    lines = [fact.line for fact in chosen if fact.line]
+    news = {f.key: f for f in facts if f.key not in view.told and view.left(f.source)}
+    if not news:
+        return Recall()
+    briefed = view.briefed()
+    chosen = list(islice((f for f in news.values() if f.gist[:80] not in briefed), MAX_LINES))
+    lines = [fact.line for fact in sorted(chosen, key=lambda fact: fact.source)]
     return Recall("\n".join([tagged(_HEADING), *lines]) if lines else "", [f.key for f in chosen])
 
 
-def _about(ledger: Ledger, file: File, view: View) -> list[Fact]:
-    """The same few facts throughout a window, so that a file that is read often goes quiet."""
-    gone = [change for change in file.changes if view.left(change.step)]
-    best = [lead for lead, _ in by_cause(gone)]
-    telling = [change for change in best[:MAX_CHANGES] if change.worth > 1] or best[:1]
-    facts = list(islice(_history(ledger, file, telling), MAX_LINES - 1))
-    if check := file.check:
-        line = f"#{check.id} {file.name} was then checked with `{check.text}`"
-        facts.append(Fact(f"check:{check.id}", check.id, line))
-    return facts
-
-
-def _history(ledger: Ledger, file: File, changes: list[Change]) -> Iterator[Fact]:
-    name = file.name
-    for rule in [rule for rule in ledger.rules.typed.values() if holds(rule.text, name)][-1:]:
-        yield Fact(f"rule:{rule.id}", rule.id, f"#{rule.id} the user: {rule.text}")
-    for note in reversed(ledger.notes):
-        if note.path == file.path or holds(note.text, name):
-            yield Fact(f"note:{note.id}", note.id, str(note))
-    for change in changes:
-        yield Fact(f"change:{change.step}:{file.path}", change.step, describe(change))
-
-
-def _seen_before(ledger: Ledger, error: str) -> Iterator[Fact]:
-    wanted = signature(error)
-    same = [
-        failure for failure in ledger.runs.failures if error and signature(failure.error) == wanted
+def _causes(file: File, view: View) -> list[Change]:
+    return [
+        change for change in file.standing if view.left(change.step) and change.worth >= TELLING
     ]
-    for failure in sorted(same, key=lambda failure: not failure.closed_by):
-        line = f"#{failure.id} the same error came from `{failure.command}`"
-        if failure.closed_by:
-            line += f", which passed at #{failure.closed_by}"
-        tried = [c for c in ledger.work.changes if c.failure and c.failure.id == failure.id]
-        yield Fact(f"failure:{failure.id}", failure.id, line)
-        for change in tried[-2:]:
-            yield Fact(f"change:{change.step}:{change.target}", change.step, describe(change))
+
+
+def _shows(text: str, change: Change) -> bool:
+    return bool(change.added) and all(line.removesuffix("…") in text for line in change.added)
+
+
+def _about(file: File, changes: list[Change]) -> list[Fact]:
+    dead_ends = grouped(change for change in file.changes if change.verdict)
+    return [_fact(group) for group in grouped(changes)[:CAUSES_PER_FILE] + dead_ends[:1]]
+
+
+def _fact(changes: list[Change]) -> Fact:
+    change, line = changes[0], describe(*changes)
+    return Fact(key_of(change), change.step, line, change.cause.text if change.cause else line)
+
+
+def _words_on(ledger: Ledger, name: str, view: View) -> Iterator[Fact]:
+    """The user's latest rule that names a file, and the agent's notes on it."""
+    if "." not in name:  # it may be any word
         return
+    for rule in [r for r in ledger.rules.in_force(view.retired) if holds(r.text, name)][-1:]:
+        yield Fact(f"rule:{rule.id}", rule.id, f"#{rule.id} the user: {rule.text}", rule.text)
+    for note in reversed(ledger.notes):
+        if note.path.rpartition("/")[2] == name or holds(note.text, name):
+            yield Fact(f"note:{note.id}", note.id, str(note), note.text)
 
 
-def _archived_mentions(
+def _overcome_before(ledger: Ledger, error: str) -> Iterator[Fact]:
+    """That an error was seen before helps only with the change that got past it."""
+    wanted = signature(error)
+    fixes = (c for file in ledger.work.files.values() for c in file.changes if c.passed)
+    for change in sorted(fixes, key=lambda change: -change.step):
+        is_fix = change.is_explained and not (change.overturned_by or change.is_routine)
+        if (
+            is_fix
+            and error
+            and change.failure
+            and signature(change.failure.text).startswith(wanted)
+        ):
+            line = f"#{change.failure.id} had the same error. It went away after {describe(change)}"
+            yield Fact(f"failure:{change.failure.id}", change.step, line, line)
+            return
+
+
+def _archived_mention(
     name: str, messages: Iterable[Message], prompt: str, view: View
 ) -> list[Fact]:
     """What was said of a name rather than printed. Nothing, if the window has it too."""
-    found = []
-    for message in islice((m for m in messages if holds(_text(m), name)), MAX_MENTIONS):
-        if view.left(message.id):
-            found.append(message)
-        elif message.text.strip() != prompt.strip():
-            return []
+    others = (m for m in messages if holds(_text(m), name) and m.text.strip() != prompt.strip())
+    found = list(islice(others, MAX_MENTIONS + 1))
+    if len(found) > MAX_MENTIONS or not all(view.left(message.id) for message in found):
+        return []
     found.sort(key=lambda message: message.origin == "tool" or name not in message.text)
     lines = ((m, around(_text(m), name, 240)) for m in found)
     return [
-        Fact(f"name:{name}", m.id, f'#{m.id} {_SPEAKERS[m.origin]}: "{line}"')
+        Fact(f"name:{name}", m.id, f'#{m.id} {_SPEAKERS[m.origin]}: "{line}"', line)
         for m, line in lines
         if line not in prompt  # or it tells nothing new
-    ][:2]
+    ][:1]
 
 
 def _text(message: Message) -> str:

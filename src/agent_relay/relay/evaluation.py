@@ -9,6 +9,7 @@ from agent_relay.memory.evaluation.replay import BUDGET, Cut, Score, replay
 from agent_relay.memory.evaluation.steps import Step, steps_of
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import folders_of
+from agent_relay.relay.hooks.rehearsal import Rehearsal, Told
 
 
 class Evaluation(Struct, frozen=True):
@@ -26,6 +27,14 @@ def steps(relay: Relay, session_id: str) -> Iterator[Step]:
     for step in steps_of(session_id, history, folders_of(relay, session_id)):
         step.targets = list(map(relay.mask, step.targets))
         yield step
+
+
+def said(relay: Relay, session_id: str) -> Iterator[Told]:
+    """Nothing for a subagent, which gets neither a brief nor recall."""
+    if not any(r.progress.header.subagent_of for r in relay.store.threads.readings(session_id)):
+        history = list(relay.store.messages.history(session_id))
+        roots = folders_of(relay, session_id)
+        yield from Rehearsal(history, roots, relay.config.context, relay.mask)
 
 
 def evaluate(relay: Relay, session_ids: Iterable[str], budget: int = BUDGET) -> Evaluation:

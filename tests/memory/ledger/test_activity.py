@@ -18,7 +18,7 @@ def test_a_reason_is_absent_rather_than_invented():
     ledger = ledger_of(
         *read("a.py", saying="Let me look."),
         *edit("a.py", "x", "y"),
-        *edit("b.py", "x", "y", saying="It needs y."),
+        *edit("b.py", "x", "y", saying="The parser rejects x."),
         *edit("c.py", "x", "y"),
     )
     assert [bool(change.why) for change in ledger.work.changes] == [False, True, False]
@@ -81,12 +81,71 @@ def test_a_reason_outlasts_the_reading_before_its_edit(remark, announcement, is_
     assert (remark in change.why) == is_reason
 
 
-def test_an_error_is_no_reason_for_other_work():
+def reason_for(saying):
+    (change,) = ledger_of(*edit("net.py", "pool = 4", "pool = 16", saying=saying)).work.changes
+    return change.reason.text if change.reason else ""
+
+
+@pytest.mark.parametrize(
+    "saying",
+    [
+        "Next, edit the module.",
+        "I need to raise the pool to 16.",
+        "Let me fix the wrong value:",
+        "## Step 2: why it fails",
+        "The parser is done, so I am moving on.",
+        "The edit failed because of a tab, so here it is again.",
+        "The build breaks because setup.py is old.",
+        "Is it slow because of the pool?",
+        "现在修改连接池。",
+    ],
+)
+def test_an_announcement_or_talk_of_other_things_is_no_reason(saying):
+    assert not reason_for(saying)
+
+
+@pytest.mark.parametrize(
+    ("before", "reason", "following"),
+    [
+        ("Found it. ", "Requests queue up because each worker holds a socket.", " Editing now."),
+        ("", "Four sockets starve the workers.", " Let me fix that:"),
+        ("", "I am widening the pool. That avoids a queue of workers.", ""),
+        ("", "连接不够用，所以请求会排队。", "现在修改。"),
+        ("", "接続が足りないため、待ちが発生します。", ""),
+    ],
+)
+def test_a_reason_is_a_whole_sentence_that_gives_a_cause(before, reason, following):
+    assert reason_for(before + reason + following) == reason
+
+
+def test_a_reason_goes_to_the_part_of_a_patch_that_it_names():
+    hunks = "*** Update File: a.py\n@@\n-x = 1\n+x = 2\n*** Update File: b.py\n@@\n-y\n+max_age"
+    patch = {"patch": f"*** Begin Patch\n{hunks}\n*** End Patch"}
+    saying = "Entries expire at once because `max_age` is unset."
+
+    ((change,),) = ledger_of(*tool("apply_patch", patch, saying=saying)).work.explained()
+
+    assert change.target == "b.py"
+
+
+def test_an_error_is_the_cause_only_of_what_it_names():
     ledger = ledger_of(
         *run("pytest", "E  TimeoutError in client.py", 1),
-        *edit("config.py", "a = 1", "a = 2"),
-        *edit("README.md", "teh", "the", saying="And a typo."),
-        *edit("client.py", "b = 1", "b = 2", saying="The client too."),
+        *edit("README.md", "teh", "the"),
+        *edit("client.py", "b = 1", "b = 2"),
+        *run("pytest", "1 passed"),
     )
+    assert [bool(change.failure) for change in ledger.work.changes] == [False, True]
 
-    assert [bool(change.failure) for change in ledger.work.changes] == [True, False, True]
+
+@pytest.mark.parametrize(
+    ("failing", "later", "is_cause"),
+    [("pytest", "pytest", True), ("pytest", "mypy", False), ("wget x.test", "pytest", False)],
+)
+def test_or_of_the_one_change_after_which_its_check_passes(failing, later, is_cause):
+    ledger = ledger_of(
+        *run(failing, "Error: connection refused", 1),
+        *edit("a.py", "port = 80", "port = 8080"),
+        *run(later, "1 passed"),
+    )
+    assert bool(ledger.work.changes[0].failure) == is_cause

@@ -4,7 +4,7 @@ It reads raw text, and on purpose shares no code with the ledger.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -17,6 +17,9 @@ HORIZON = 20
 _FILE = r"(?<![\w.-])[\w.-]*[/\\]([\w.-]*\w\.[a-z]{1,5})(?![\w.(/])"
 _IDENTIFIER = r"\b(?=\w*(?:[a-z][A-Z]|[A-Za-z]_[A-Za-z]))[A-Za-z_]\w{5,}"
 _NUMBER = r"\b(?=[a-f]*\d)[\da-f]{7,40}\b"
+_WORDS_APART = bytes(
+    byte if byte > 127 or re.match(r"[\w.-]", chr(byte)) else ord(" ") for byte in range(256)
+)
 _AUTHORED = (
     "content",
     "new",
@@ -38,8 +41,29 @@ class Need(Struct, frozen=True):
     """The index, among the messages after the cut, of the first that uses it."""
 
 
-def needs(before: str, after: Sequence[Message]) -> list[Need]:
-    """`before` is the text of all that precedes the cut."""
+class Vocabulary:
+    """The words and the commands of a conversation so far."""
+
+    def __init__(self) -> None:
+        self._words: set[bytes] = set()
+        self._items: set[str] = set()
+
+    def add(self, message: Message) -> None:
+        new = set(text_of(message).encode().translate(_WORDS_APART).split()) - self._words
+        self._words |= new
+        text = b" ".join(new).decode()
+        self._items.update(word.strip(".-") for word in text.split())
+        self._items.update(re.findall(r"\w+", text))
+        for commit in re.findall(r"\b[\da-f]{8,40}\b", text):
+            self._items.update(commit[:length] for length in range(7, 13))
+        self._items.update(str(call.arguments.get("command")) for call in message.calls)
+
+    def __contains__(self, item: object) -> bool:
+        return item in self._items
+
+
+def needs(before: Container[str], after: Iterable[Message]) -> list[Need]:
+    """`before` holds all that precedes the cut."""
     found: dict[str, Need] = {}
     shown, calls = "", 0
     for index, message in enumerate(after):

@@ -1,6 +1,6 @@
 """Cutting a conversation, and scoring what five ways of going on would have kept of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -8,7 +8,8 @@ from agent_relay.config import ContextConfig
 from agent_relay.memory import recall
 from agent_relay.memory.brief.layout import Cap
 from agent_relay.memory.brief.render import render
-from agent_relay.memory.evaluation.needs import Need, needs, text_of
+from agent_relay.memory.evaluation.mentions import MentionIndex
+from agent_relay.memory.evaluation.needs import Need, Vocabulary, needs, text_of
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.worklog import Worklog
 from agent_relay.model.messages import Message
@@ -44,61 +45,59 @@ class Score(Struct, frozen=True):
 def replay(messages: Sequence[Message], roots: list[str], budget: int = BUDGET) -> Iterator[Cut]:
     """Each arm has `budget` tokens, recalled text included, and sees what precedes the cut."""
     ledger, tokens = Ledger(work=Worklog(roots)), 0
-    texts: list[str] = []
-    for index, message in enumerate(messages):
+    vocabulary, index = Vocabulary(), MentionIndex(messages)
+    for n, message in enumerate(messages):
         if message.compaction or (tokens > CUT_EVERY and message.role == "assistant"):
-            tokens = 0
-            after = messages[index + bool(message.compaction) :]
-            if needed := needs("\n".join(texts), after):
-                yield _score(messages[:index], message, after, needed, ledger, budget)
+            tokens, first = 0, n + bool(message.compaction)
+            if needed := needs(vocabulary, map(messages.__getitem__, range(first, len(messages)))):
+                kept = _kept(messages, n, ledger, budget)
+                after = messages[first : first + needed[-1].at]
+                recalled = list(_recalled(after, ledger, index, kept["brief"], budget))
+                yield _score(message, needed, kept, recalled)
         ledger.fold([message])
         if message.spoken:
-            texts.append(text_of(message))
+            vocabulary.add(message)
             tokens += message_tokens(message)
 
 
-def _score(
-    before: Sequence[Message],
-    at: Message,
-    after: Sequence[Message],
-    needed: list[Need],
-    ledger: Ledger,
-    budget: int,
-) -> Cut:
-    summary = at.compaction.summary if at.compaction else ""
-    brief = render(ledger, Cap.of_tokens(budget), ContextConfig())
-    kept = {
-        "truncation": _newest(before, budget, output=True),
-        "masking": _newest(before, budget, output=False),
+def _kept(messages: Sequence[Message], cut: int, ledger: Ledger, budget: int) -> dict[str, str]:
+    compaction = messages[cut].compaction
+    summary = compaction.summary if compaction else ""
+    return {
+        "truncation": _newest(messages, cut, budget, output=True),
+        "masking": _newest(messages, cut, budget, output=False),
         **({"the CLI's summary": clip(summary, budget)} if summary else {}),
-        "brief": brief,
+        "brief": render(ledger, Cap.of_tokens(budget), ContextConfig()),
     }
+
+
+def _score(at: Message, needed: list[Need], kept: dict[str, str], recalled: list[str]) -> Cut:
     missed = {arm: [n for n in needed if n.text not in text] for arm, text in kept.items()}
-    recalled = list(_recalled(before, after[: needed[-1].at], ledger, brief, budget))
     missed["brief with recall"] = [
-        need for need in needed if need.text not in "\n".join([brief, *recalled[: need.at]])
+        need for need in missed["brief"] if need.text not in "\n".join(recalled[: need.at])
     ]
-    return Cut(at.id, bool(summary), needed, missed)
+    return Cut(at.id, "the CLI's summary" in kept, needed, missed)
 
 
-def _newest(messages: Sequence[Message], budget: int, *, output: bool) -> str:
+def _newest(messages: Sequence[Message], cut: int, budget: int, *, output: bool) -> str:
     room, data = int(budget * BYTES_PER_TOKEN), b""
-    for message in reversed(messages):
-        if message.spoken and len(data) < room:
-            data = text_of(message, output=output).encode() + b"\n" + data
+    while cut and len(data) < room:
+        cut -= 1
+        if messages[cut].spoken:
+            data = text_of(messages[cut], output=output).encode() + b"\n" + data
     return data[-room:].decode(errors="ignore")
 
 
 def _recalled(
-    before: Sequence[Message], after: Sequence[Message], ledger: Ledger, brief: str, budget: int
+    after: Sequence[Message], ledger: Ledger, index: MentionIndex, brief: str, budget: int
 ) -> Iterator[str]:
     """What recall adds to each message after the cut, in the room that the brief leaves."""
 
-    def mentions(name: str) -> list[Message]:
-        return [m for m in reversed(before) if m.spoken and name in text_of(m)][:8]
+    def mentions(name: str) -> Iterable[Message]:
+        return index.mentions(name, ledger.seen)
 
     told: set[str] = set()
-    view = recall.View(lambda message_id: True, told)
+    view = recall.View(lambda message_id: True, told, lambda: brief)
     room = budget - text_tokens(brief)
     calls = {call.id: call for message in after for call in message.calls}
     for message in after:

@@ -1,23 +1,28 @@
 """What the agent is in the middle of, which gives a change its reason and work its breakpoints."""
 
+import re
+from collections.abc import Iterator
+
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agent_relay.memory.ledger.changes import explanation, is_causal
-from agent_relay.memory.ledger.runs import NO_OUTPUT, Run
-from agent_relay.memory.ledger.shell import Effects, shows_whole_file
+from agent_relay.memory.ledger import reasons
+from agent_relay.memory.ledger.changes import Change, names_in
+from agent_relay.memory.ledger.runs import NO_OUTPUT, Run, covers
+from agent_relay.memory.ledger.shell import Effects, is_file, shows_whole_file
 from agent_relay.memory.ledger.words import Quote
-from agent_relay.memory.ledger.worklog import File, Worklog
-from agent_relay.memory.wording import ends
+from agent_relay.memory.ledger.worklog import Worklog
+from agent_relay.memory.wording import sentences
 from agent_relay.model.messages import Message, ToolCall
 from agent_relay.model.patches import Edit
 
 MAX_PATHS = 60
-SPEECH_WIDTH = 700
+SPEECH_WIDTH = 2000
 READS_IN_A_BATCH = 3
-MAX_REMARKS = 4
+MAX_REMARKS = 3
+EDITS_PER_REMARK = 4
 EDITS_PER_ERROR = 3
-"""Later edits are more likely other work than an answer to the error."""
+"""Later edits are more likely other work than an answer to it."""
 
 
 class PendingCall(Struct, frozen=True, array_like=True):
@@ -27,44 +32,46 @@ class PendingCall(Struct, frozen=True, array_like=True):
     """The id of its message."""
     call: ToolCall
     motive: Quote | None
+    """The words that came straight before it."""
 
 
 class Activity(Struct):
     """What the agent is in the middle of."""
 
     motive: Quote | None = None
-    """Its words that an edit made now would follow from."""
+    """Its latest words, until a call follows them."""
     remarks: list[Quote] = []
-    """What it has said since its last edit, where it may have given the cause of the next."""
-    error: Quote | None = None
-    answers: int = 0
-    """How many edits have followed the error."""
+    """What it has said lately, where it may have given the cause of an edit."""
+    silent_edits: int = 0
+    """The calls that have changed files since it last spoke."""
+    error: Run | None = None
+    answers: list[tuple[str, int]] = []
+    """The file and the step of each edit since the error."""
     uncommented: list[str] = []
     """The files that it has changed since it last spoke."""
-    unchecked: list[str] = []
-    """Those that it has changed since the last breakpoint."""
+    unchecked: bool = False
+    """It has changed a file since the last breakpoint."""
     reads: int = 0
     request: int = 0
     """The id of the user's latest message."""
     pause: str = ""
 
-    def answers_error(self, file: File) -> bool:
-        """New words before an edit to another file begin other work, unless the error names it."""
-        if not self.error or self.answers >= EDITS_PER_ERROR:
-            return False
-        goes_on = not (self.answers and self.remarks) or file.path in self.unchecked
-        return goes_on or file.name in self.error.text
-
     def pending(self, step: int, call: ToolCall) -> PendingCall:
-        return PendingCall(step, call, self.motive)
+        made = PendingCall(step, call, self.motive)
+        if call.name != "update_plan":
+            self.motive = None
+        return made
 
     def add_speech(self, work: Worklog, message_id: int, text: str) -> None:
-        said = self.motive = Quote(message_id, ends(text, SPEECH_WIDTH))
-        self.remarks = [*self.remarks[1 - MAX_REMARKS :], said]
+        if len(text) > SPEECH_WIDTH:
+            last = sentences(text)[-reasons.MAX_SENTENCES :]
+            text = "\n".join(sentence for sentence in last if len(sentence) <= reasons.LONGEST)
+        said = self.motive = Quote(message_id, text)
+        earlier = [] if self.silent_edits else self.remarks[1 - MAX_REMARKS :]
         for file in filter(None, map(work.files.get, self.uncommented)):
-            if file.changes and (reason := explanation(said.text, file.changes[-1])):
-                file.changes[-1].reason = Quote(message_id, reason)
-        self.uncommented = []
+            if file.changes and not file.changes[-1].reason:
+                file.changes[-1].reason = _reason_given_later(said, file.changes[-1])
+        self.remarks, self.silent_edits, self.uncommented = [*earlier, said], 0, []
 
     def add_files(self, work: Worklog, made: PendingCall, done: Effects, result: Message) -> None:
         """`done` is the part of the call's effects that really happened."""
@@ -74,54 +81,141 @@ class Activity(Struct):
                 work.touch(path, step)
         for path in done.reads:
             self._add_read(work, result.id, path)
-        for edit in done.edits:
-            self._add_edit(work, step, edit, made.motive)
-        for path in done.restored:
-            for change in work.uncommitted(work.touch(path, step)):
-                change.undone_by = step
+        if done.edits or done.restored or done.stashes:
+            self._add_changes(work, made, done)
         if shows_whole_file(made.call, done):
             work.touch(done.reads[0], result.id).see(result.text)
 
     def add_run(self, work: Worklog, run: Run) -> None:
-        self.motive, self.reads = None, 0
-        for file in filter(None, map(work.files.get, self.unchecked if run.check else ())):
-            file.check = Quote(run.id, run.command)
+        self.reads = 0
         if run.outcome == "failed":
-            self.error = None if run.error == NO_OUTPUT else Quote(run.id, run.error)
-            self.answers, self.pause = 0, ""
+            if run.check or not (self.error and self.error.check):
+                self.error, self.answers = None if run.error == NO_OUTPUT else run, []
+            self.pause = ""
         elif run.commits:
             work.committed, self.error = run.id, None
             self.reach("work was committed")
         elif run.check and run.outcome == "passed":
-            self.error = None
+            if self.error and covers(run.check, self.error.check):
+                self._credit_answers(work, self.error, run)
+                self.error = None
             self.reach("tests have passed")
 
     def reach(self, pause: str) -> None:
-        self.pause, self.unchecked = pause, []
+        self.pause, self.unchecked = pause, False
 
     def _add_read(self, work: Worklog, message_id: int, path: str) -> None:
         work.touch(path, message_id).read = message_id
         self.reads += 1
         if not self.unchecked:
             self.pause = "a batch of reads has ended" if self.reads >= READS_IN_A_BATCH else ""
-        if self.reads == 1 and self.motive and not is_causal(self.motive.text):
-            self.motive = None  # it announced the reading
 
-    def _add_edit(self, work: Worklog, step: int, edit: Edit, motive: Quote | None) -> None:
-        file = work.touch(edit.path, step)
-        if edit.kind == "move":
-            edit = replace(edit, new=work.touch(edit.new, step).path)
-        change = file.apply(step, edit)
-        first = work.files.get(self.uncommented[0], file) if self.uncommented else file
-        moved_on = first is not file and first.touched != step
-        change.reason = None if moved_on and motive and file.name not in motive.text else motive
-        for remark in reversed(self.remarks):
-            if remark != change.reason and (cause := explanation(remark.text, change)):
-                change.reason = Quote(remark.id, cause)
-        change.failure = self.error if self.answers_error(file) else None
-        self.remarks = []
-        change.request = self.request
-        self.pause, self.reads, self.answers = "", 0, self.answers + 1
-        for paths in (self.uncommented, self.unchecked):
-            if file.path not in paths:
-                paths[:] = [*paths[1 - MAX_PATHS :], file.path]
+    def _add_changes(self, work: Worklog, made: PendingCall, done: Effects) -> None:
+        step = made.step
+        for file in (work.touch(path, step) for path in done.restored):
+            for change in work.uncommitted(file):
+                change.undone_by, file.content = step, ""
+        for action in done.stashes:
+            work.stash(step) if action == "push" else work.unstash()
+        sources = {copy: source for source, copy in done.copies}
+        applied = (_apply(work, step, edit, sources.get(edit.path)) for edit in done.edits)
+        changes = list(filter(None, applied))
+        is_trial = bool(made.motive and reasons.is_trial(made.motive.text))
+        if not (is_trial or _gave_up(work, made, done)):
+            self._explain(changes, made.motive)
+        for change in changes:
+            change.request = self.request
+            if self.error and len(self.answers) <= MAX_PATHS:
+                self._add_answer(self.error, change)
+            if change.target not in self.uncommented:
+                self.uncommented = [*self.uncommented[1 - MAX_PATHS :], change.target]
+        if changes:
+            self.pause, self.reads, self.unchecked = "", 0, True
+            self.silent_edits += 1
+
+    def _explain(self, changes: list[Change], motive: Quote | None) -> None:
+        """Give the changes of one call the sentence that best tells their cause."""
+        if changes and self.silent_edits < EDITS_PER_REMARK:
+            offers = (o for said in self.remarks for o in _offers(said, changes, said == motive))
+            _, reason, meant = max(offers, key=lambda offer: offer[0], default=(0, None, []))
+            for change in meant:
+                change.reason = change.reason or reason
+
+    def _add_answer(self, error: Run, change: Change) -> None:
+        self.answers.append((change.target, change.step))
+        is_soon = len({step for _, step in self.answers}) <= EDITS_PER_ERROR
+        # Other commands name a file for many reasons, but only a fault in it comes with a line.
+        is_at_fault = error.check or re.search(r"[:(]\d|line \d", error.error)
+        if is_soon and is_at_fault and change.is_named_in(error.error):
+            change.answer(error)
+
+    def _credit_answers(self, work: Worklog, error: Run, passed: Run) -> None:
+        """A pass is evidence for the changes that the error named, or for the only one made."""
+        for path, step in set(self.answers):
+            for change in work.files[path].standing if path in work.files else ():
+                is_answer = change.failure or len(self.answers) == 1
+                if is_answer and change.step == step < passed.began:
+                    change.answer(error)
+                    change.passed = passed.id
+
+
+def _apply(work: Worklog, step: int, edit: Edit, source: str | None) -> Change | None:
+    """`source` is the file that it copies. To put a backup back makes no new change."""
+    if edit.kind == "move":
+        edit = replace(edit, new=work.relative(edit.new))
+    origin, goal = (edit.path, edit.new) if edit.kind == "move" else (source, edit.path)
+    if origin:
+        file = work.touch(goal, step)
+        if file.backup[0] == work.relative(origin):
+            file.go_back(file.backup[1], step)
+            return None
+        if original := work.get(origin):
+            original.backup = (file.path, step)
+    return work.touch(edit.path, step).apply(step, edit)
+
+
+def _gave_up(work: Worklog, made: PendingCall, done: Effects) -> bool:
+    """Whether the call undid an attempt which the agent said was in vain. That is marked."""
+    paths = {*done.restored, *(edit.path for edit in done.edits)}
+    files = filter(None, map(work.get, paths))
+    undone = [c for file in files for c in file.changes if c.step < c.undone_by == made.step]
+    if not (undone and made.motive and (verdict := reasons.verdict(made.motive.text))):
+        return False
+    for change in undone:
+        change.verdict = Quote(made.motive.id, verdict)
+    return True
+
+
+def _offers(
+    said: Quote, changes: list[Change], is_motive: bool
+) -> Iterator[tuple[tuple[int, int], Quote, list[Change]]]:
+    """Each sentence that may be a reason: its rank, and the changes that it is about."""
+    for sentence in reasons.statements(said.text):
+        text, weight = sentence.text, sentence.weight
+        if not weight:
+            meant = [change for change in changes if change.has_value_in(text)]
+        else:
+            meant = [change for change in changes if change.has_lines_named_in(text)]
+            meant = meant or [change for change in changes if change.is_named_in(text)]
+        rank = weight + is_motive + bool(meant)
+        if weight and is_motive and sentence.is_near and not meant:
+            meant = _implied(text, changes)
+        if meant:
+            yield (rank, said.id), Quote(said.id, text), meant
+
+
+def _implied(text: str, changes: list[Change]) -> list[Change]:
+    """The changes that a sentence straight before them is about, though it names none."""
+    if any(map(is_file, names_in(text))):
+        return []
+    if len(changes) == 1 and not names_in(text):
+        return changes
+    return [change for change in changes if change.shares_words_with(text)]
+
+
+def _reason_given_later(said: Quote, change: Change) -> Quote | None:
+    for sentence in reasons.statements(said.text):
+        text = sentence.text
+        if sentence.weight > 1 and reasons.tells_of_a_change(text) and change.is_named_in(text):
+            return Quote(said.id, text)
+    return None

@@ -1,22 +1,25 @@
-"""The action log's entries, and when one reverses another."""
+"""The action log's entries, and how each is told."""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import groupby
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from agent_relay.memory.ledger import cues
+from agent_relay.memory.ledger.reasons import warns
+from agent_relay.memory.ledger.runs import Run
 from agent_relay.memory.ledger.words import Quote
-from agent_relay.memory.wording import cut, excerpt, holds, sentences
+from agent_relay.memory.wording import cut, excerpt, holds, names, terms
 from agent_relay.model.patches import Edit
 
 MAX_LINES = 8
 LINE_WIDTH = 160
-REASON_WIDTH = 240
 LIKE_START = 4
+MAX_FILES_NAMED = 4
+TELLING = 3
+MAX_LINES_SHOWN = 4
+"""The first line of a longer change tells little of it."""
+_DIAGNOSTIC = r"\.\w+[:(]\d+[:,]\d+|error\[E|error TS|(?:build|setup) failed"
 
 
 class Change(Struct, array_like=True):
@@ -29,11 +32,21 @@ class Change(Struct, array_like=True):
     added: list[str]
     """The first lines that differ, without their indentation."""
     reason: Quote | None = None
-    """What the agent said about it."""
+    """The agent's sentence that gives its cause."""
     failure: Quote | None = None
     """The error that it answered."""
+    check: str = ""
+    """The kind of check that gave the error, if one did."""
+    passed: int = 0
+    """The run at which the check with that error then passed."""
     request: int = 0
     undone_by: int = 0
+    overturned_by: int = 0
+    """The step that wrote over it without bringing back what was there before."""
+    verdict: Quote | None = None
+    """The sentence with which the agent undid it, if that says that it was in vain."""
+    beside: list[str] = []
+    """Unchanged lines that tell its place, where its own are as common as `user,`."""
 
     @property
     def depends_on(self) -> list[int]:
@@ -41,9 +54,33 @@ class Change(Struct, array_like=True):
         return sorted(ids - {0, self.step})
 
     @property
+    def cause(self) -> Quote | None:
+        return self.verdict or self.reason or self.failure
+
+    @property
+    def stands(self) -> bool:
+        return not (self.undone_by or self.overturned_by)
+
+    @property
     def is_explained(self) -> bool:
-        """Whether we know a cause, and not only that the agent announced it."""
-        return bool(self.failure or (self.reason and is_causal(self.reason.text)))
+        """The agent gave a cause, or it is a small change that alone made a check pass."""
+        return bool(self.reason or (self.passed and self.is_small and not self.is_routine))
+
+    @property
+    def is_routine(self) -> bool:
+        """A compiler or a linter asked for it, and would ask again."""
+        is_unused = self.reason and re.search(r"unused|(?:not|longer) used", self.reason.text)
+        is_diagnosed = self.failure and re.search(_DIAGNOSTIC, self.failure.text)
+        return bool(is_unused or is_diagnosed) or self.check in ("lint", "format", "types")
+
+    @property
+    def is_small(self) -> bool:
+        """It replaced one line, as a change of a setting does."""
+        return len(self.removed) == 1 and 1 <= len(self.added) <= 2
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.removed + self.added) > MAX_LINES_SHOWN
 
     @property
     def is_fresh_start(self) -> bool:
@@ -52,11 +89,21 @@ class Change(Struct, array_like=True):
 
     @property
     def worth(self) -> int:
-        """How much telling of it helps. A small change with a cause is the one that gets undone."""
-        if is_aside(self.target):
+        """How much telling of it helps: from `TELLING` up, the code alone would mislead."""
+        if is_aside(self.target) or not self.is_explained:
             return 0
-        is_small = len(self.removed) == 1 and 1 <= len(self.added) <= 2
-        return 2 * self.is_explained + is_small + bool(self.reason or self.failure)
+        if self.is_routine or re.search(r"(?i)test|\bspec\b|\.md$", self.target):
+            return 1
+        is_warning = bool(self.reason and warns(self.reason.text))
+        return 2 + bool(self.passed) + bool(self.values) + 2 * is_warning
+
+    @property
+    def values(self) -> set[str]:
+        """The numbers that a small change has exchanged."""
+        if not self.is_small:
+            return set()
+        old, new = (set(re.findall(r"\d+", " ".join(side))) for side in (self.removed, self.added))
+        return old ^ new if old - new and new - old else set()
 
     @property
     def what(self) -> str:
@@ -81,68 +128,77 @@ class Change(Struct, array_like=True):
         """A line and what it became. Among several, only lines that begin alike are a pair."""
         if len(self.removed) == len(self.added) == 1:
             return self.removed[0], self.added[0]
-        pairs = (_closest([line], self.added) for line in self.removed if self.added)
+        pairs = (_closest(line, self.added) for line in self.removed if self.added)
         return next((pair for pair in pairs if len(_shared_start(*pair)) >= LIKE_START), None)
 
     @property
     def why(self) -> str:
         """Empty rather than invented."""
-        causes = [f'said: "{gist(self.reason.text)}"'] if self.reason else []
+        if self.verdict:
+            return f'said then: "{self.verdict.text}"'
+        causes = [f'said: "{self.reason.text}"'] if self.reason else []
         if self.failure:
             causes.append(f"after the error `{self.failure.text}` (#{self.failure.id})")
+        if self.passed:
+            causes.append(f"that check then passed (#{self.passed})")
         return "; ".join(causes)
 
+    def answer(self, error: Run) -> None:
+        self.failure, self.check = Quote(error.id, error.error), "".join(error.check[:1])
 
-def describe(change: Change) -> str:
+    def reinstate(self) -> None:
+        self.undone_by, self.overturned_by, self.verdict = 0, 0, None
+
+    def is_named_in(self, text: str) -> bool:
+        """Whether the text names its file, or something in its lines."""
+        return holds(text, self.target.rpartition("/")[2]) or self.has_lines_named_in(text)
+
+    def has_lines_named_in(self, text: str) -> bool:
+        lines = "\n".join([*self.removed, *self.added])
+        if any(holds(lines, name) for name in names_in(text)) or self.has_value_in(text):
+            return True
+        setting = self.is_small and re.search(r"\b(\w{4,}+)\W*[=:]", self.added[0].lower())
+        words = [setting[1], *re.findall(r"[a-z]{5,}", setting[1])] if setting else []
+        return any(holds(text.lower(), word) for word in words)
+
+    def shares_words_with(self, text: str) -> bool:
+        return len(terms(text) & terms(" ".join([self.target, *self.removed, *self.added]))) > 1
+
+    def has_value_in(self, text: str) -> bool:
+        """A single digit is in too many texts."""
+        return self.is_small and not self.values.isdisjoint(re.findall(r"\d\d+", text))
+
+
+@lru_cache(maxsize=16)  # a sentence is held against each change of a patch in turn
+def names_in(text: str) -> list[str]:
+    return names(text)
+
+
+def describe(change: Change, *likewise: Change) -> str:
+    """One line for a change, or for several that have one cause."""
+    files = list(dict.fromkeys(each.target for each in (change, *likewise)))
+    named = ", ".join(excerpt(file, 300) for file in files[:MAX_FILES_NAMED])
+    more = " and more" if len(files) > MAX_FILES_NAMED else ""
+    is_one = not likewise or (change.is_small and len(files) == 1)
+    what = change.what if is_one and not (change.reason and change.is_large) else "changed"
+    line = f"#{change.step} {named}{more}: {what}"
     undone = f" (undone at #{change.undone_by})" if change.undone_by else ""
-    line = f"#{change.step} {excerpt(change.target, 300)}: {change.what}{undone}"
-    return "; ".join(filter(None, [line, change.why]))
+    over = f" (changed again at #{change.overturned_by})" if change.overturned_by else ""
+    return "; ".join(filter(None, [line + (undone or over), change.why]))
 
 
-def by_cause(changes: list[Change]) -> list[tuple[Change, list[Change]]]:
-    """Runs of changes that share a cause, each with its most telling one. The best come first."""
-    groups = [list(same) for _, same in groupby(changes, lambda c: c.reason or c.failure or c.step)]
-    leads = [(max(group, key=lambda change: change.worth), group) for group in groups[:-300:-1]]
-    return sorted(leads, key=lambda pair: -pair[0].worth)
+def grouped(changes: Iterable[Change]) -> list[list[Change]]:
+    """Those that share a cause. Among and within groups, the most telling and newest come first."""
+    groups: dict[Quote | int, list[Change]] = {}
+    for change in sorted(changes, key=lambda change: (-change.worth, -change.step)):
+        groups.setdefault(change.cause or change.step, []).append(change)
+    return list(groups.values())
 
 
 def is_aside(path: str) -> bool:
-    """In a hidden folder outside the project, as the agent's own plans and skills are."""
-    return path.startswith(("/", "~")) and "/." in path.rpartition("/")[0]
-
-
-@lru_cache(maxsize=1024)
-def is_causal(text: str) -> bool:
-    return cues.CAUSAL(cues.Plain(text))
-
-
-def explanation(text: str, change: Change) -> str:
-    """What other words of the agent's say about a change, if that tells more than its reason.
-
-    They must give a cause and name the file or what was set, or else name the very value.
-    """
-    if change.reason and is_causal(change.reason.text):
-        return ""
-    names, values = _marks(change)
-    if not any(map(text.lower().__contains__, [*names, *values])):
-        return ""
-    for sentence in sentences(text):
-        has_value = any(holds(sentence, value) for value in values)
-        is_about = has_value or any(name in sentence.lower() for name in names)
-        if (has_value and not change.reason) or (is_about and is_causal(sentence)):
-            return sentence
-    return ""
-
-
-def _marks(change: Change) -> tuple[list[str], set[str]]:
-    """The names that speak of a change, and the numbers that it changed."""
-    names = [change.target.rpartition("/")[2].lower()]
-    if len(change.added) != 1 or len(change.removed) > 1:
-        return names, set()
-    if setting := re.search(r"\b(\w{4,}+)\W*[=:]", change.added[0].lower()):
-        names += [setting[1], *re.findall(r"[a-z]{5,}", setting[1])]
-    old, new = (set(re.findall(r"\d\d+", "".join(side))) for side in (change.removed, change.added))
-    return names, old ^ new
+    """A scratch file, or one in a hidden folder outside the project, as the agent's plans are."""
+    is_hidden = path.startswith(("/", "~")) and "/." in path.rpartition("/")[0]
+    return is_hidden or path.startswith(("/tmp/", "/private/tmp/"))
 
 
 def differing(edit: Edit) -> tuple[list[str], list[str]]:
@@ -159,70 +215,15 @@ def change_of(step: int, edit: Edit, target: str) -> Change:
     if edit.kind == "write" and not edit.old:
         return Change(step, edit.kind, target, [], [])
     removed, added = ([cut(line, LINE_WIDTH) for line in s[:MAX_LINES]] for s in differing(edit))
-    return Change(step, edit.kind, target, removed, added)
+    change = Change(step, edit.kind, target, removed, added)
+    if not (removed and added) and all(len(line.split()) == 1 for line in removed + added):
+        kept = (line.strip() for line in edit.old.split("\n", MAX_LINES)[:MAX_LINES])
+        change.beside = [line for line in kept if 3 < len(line) < LINE_WIDTH and line in edit.new]
+    return change
 
 
-def reverses(edit: Edit, change: Change) -> bool:
-    """Whether the edit brings back what the change removed and takes out what it added."""
-    if edit.kind == "delete":
-        return False
-    removed, added = _tight_sides(edit)
-    change = replace(change, removed=_tight(change.removed), added=_tight(change.added))
-    if edit.kind == "write" and not edit.old and not change.removed:
-        is_dropped = not any(holds(line, own) for own in change.added for line in added)
-        return is_dropped and bool(change.added and (change.reason or change.failure))
-    # A change that only lengthened a line leaves that line's old text in its new one.
-    back = [line for line in change.removed if line in added or _among(line, added, removed)]
-    if edit.kind == "write" and not edit.old:
-        back = [line for line in change.removed if line in added]
-        gone = [line for line in change.added if line not in added]
-    else:
-        gone = [line for line in change.added if _among(line, removed, added)]
-    if not change.removed:
-        return bool(gone) and gone == change.added and not added
-    if not change.added:
-        is_all_of_it = len(added) <= 2 * len(back) or len(back) == MAX_LINES
-        return is_all_of_it and set(change.removed) <= set(added) and not removed
-    if not (back and gone):
-        return False
-    whole = back == change.removed or len(back) >= len(added)
-    return whole or len(_shared_start(*_closest(back, gone))) * 2 > len(back[0])
-
-
-def gist(text: str) -> str:
-    """The sentences of the agent's that best tell why: those that give a cause, then the last."""
-    if len(text) > REASON_WIDTH:
-        said = list(enumerate(sentences(text)))[::-1]
-        chosen: list[tuple[int, str]] = []
-        room = REASON_WIDTH
-        for n, sentence in sorted(said, key=lambda pair: not is_causal(pair[1])):
-            room -= len(sentence) + 1
-            if room < 0 and chosen:
-                break
-            chosen.append((n, sentence))
-        text = " ".join(sentence for _, sentence in sorted(chosen))
-    return excerpt(text, REASON_WIDTH).rstrip(":：")
-
-
-@lru_cache(maxsize=1)  # an edit is held against each change to its file in turn
-def _tight_sides(edit: Edit) -> list[list[str]]:
-    return [_tight(cut(line, LINE_WIDTH) for line in side) for side in differing(edit)]
-
-
-def _tight(lines: Iterable[str]) -> list[str]:
-    """`a = 1` and `a=1` are the same line."""
-    return [re.sub(r" \B|\B ", "", line) for line in lines]
-
-
-def _among(line: str, side: list[str], other_side: list[str]) -> bool:
-    """Edits quote whole lines or parts of them, so either may hold the other."""
-    if any(holds(candidate, line) for candidate in side):
-        return not any(holds(other, line) for other in other_side)
-    return len(side) == 1 and holds(line, side[0])
-
-
-def _closest(old: list[str], new: list[str]) -> tuple[str, str]:
-    return old[0], max(new, key=lambda line: len(_shared_start(old[0], line)))
+def _closest(old: str, new: list[str]) -> tuple[str, str]:
+    return old, max(new, key=lambda line: len(_shared_start(old, line)))
 
 
 def _shared_start(first: str, second: str) -> str:

@@ -6,12 +6,13 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agent_relay.memory.ledger.changes import Change, change_of
-from agent_relay.memory.ledger.words import Quote
+from agent_relay.memory.ledger.changes import Change, change_of, grouped
+from agent_relay.memory.ledger.reversals import overturns
 from agent_relay.model.patches import Edit
 
 MAX_FILES = 600
 MAX_CHANGES_PER_FILE = 60
+MAX_STASHES = 8
 SMALL_FILE = 2000
 
 
@@ -22,8 +23,8 @@ class File(Struct, array_like=True):
     changes: list[Change] = []
     content: str = ""
     """That of a small file, as last read or written. It tells what a rewrite changes."""
-    check: Quote | None = None
-    """The test, build or lint command that last followed a change to it."""
+    backup: tuple[str, int] = ("", 0)
+    """Where it was last copied or moved to, and at which step."""
 
     @property
     def name(self) -> str:
@@ -36,15 +37,7 @@ class File(Struct, array_like=True):
     @property
     def standing(self) -> list[Change]:
         """The changes that nothing has undone or written over, newest first."""
-        found: list[Change] = []
-        since_removed: set[str] = set()
-        for change in reversed(self.changes):
-            if not change.undone_by and not (change.added and change.added[0] in since_removed):
-                found.append(change)
-            if change.action == "delete" or change.is_fresh_start:
-                break
-            since_removed.update(change.removed)
-        return found
+        return [change for change in reversed(self.changes) if change.stands]
 
     def see(self, shown: str) -> None:
         """Take a read's output for the content, without the line numbers that a tool adds."""
@@ -66,12 +59,44 @@ class File(Struct, array_like=True):
         elif self.content:
             fits = edit.old and edit.old in self.content and len(edit.new) <= SMALL_FILE
             self.content = self.content.replace(edit.old, edit.new, 1) if fits else ""
-        if change.removed or change.added:
-            for earlier in self.changes:
-                if earlier.added == change.removed and earlier.removed == change.added:
-                    earlier.undone_by = earlier.undone_by or step
+        if change.added or change.removed:
+            self._pair(change)
+        for earlier in () if change.undone_by else self.changes:
+            # The hunks of one patch do not write over each other.
+            if earlier.stands and earlier.step < step and overturns(edit, earlier):
+                earlier.overturned_by = step
         self.changes = [*self.changes[1 - MAX_CHANGES_PER_FILE :], change]
         return change
+
+    def _pair(self, change: Change) -> None:
+        """With the earlier change that it takes back, or the one that it makes again."""
+        for earlier in reversed(self.changes):
+            sides = (earlier.removed, earlier.added)
+            if earlier.stands and sides == (change.added, change.removed):
+                earlier.undone_by = change.step
+                if self.revive(earlier.step):
+                    change.undone_by = change.step  # the two cancel out
+                return
+            if earlier.undone_by and sides == (change.removed, change.added):
+                change.reason, change.failure = earlier.reason, earlier.failure
+                change.check, change.passed, earlier.verdict = earlier.check, earlier.passed, None
+                return
+
+    def revive(self, step: int) -> bool:
+        """Let what a step did away with stand again. Returns whether there was any."""
+        lost = [c for c in self.changes if c.step < step and step in (c.undone_by, c.overturned_by)]
+        for change in lost:
+            change.reinstate()
+        return bool(lost)
+
+    def go_back(self, to: int, step: int) -> None:
+        """It is again as it was before the step `to`."""
+        self.content = ""
+        for change in self.changes:
+            if change.step >= to:
+                change.undone_by = change.undone_by or step
+            elif max(change.undone_by, change.overturned_by) >= to:
+                change.reinstate()
 
 
 class Worklog(Struct):
@@ -81,12 +106,22 @@ class Worklog(Struct):
     """The most recently touched last."""
     committed: int = 0
     """Git cannot take back a change made before this step."""
+    stashed: list[int] = []
+    """The steps that put changes into git's stash which are still there."""
 
     @property
     def changes(self) -> list[Change]:
         """The action log, oldest first."""
         logged = (change for file in self.files.values() for change in file.changes)
         return sorted(logged, key=lambda change: change.step)
+
+    def explained(self) -> list[list[Change]]:
+        """The changes that stand and have a real reason, in groups for `describe`."""
+        return grouped(c for file in self.files.values() for c in file.standing if c.worth)
+
+    def dead_ends(self) -> list[list[Change]]:
+        """The changes that the agent undid and said were in vain, in groups for `describe`."""
+        return grouped(c for file in self.files.values() for c in file.changes if c.verdict)
 
     def get(self, path: str) -> File | None:
         return self.files.get(self.relative(path))
@@ -130,7 +165,19 @@ class Worklog(Struct):
         return file
 
     def uncommitted(self, file: File) -> list[Change]:
-        return [c for c in file.changes if c.step > self.committed and not c.undone_by]
+        return [c for c in file.changes if c.step > self.committed and c.stands]
+
+    def stash(self, step: int) -> None:
+        self.stashed = [*self.stashed[-MAX_STASHES:], step]
+        for file in self.files.values():
+            for change in self.uncommitted(file):
+                change.overturned_by, file.content = step, ""
+
+    def unstash(self) -> None:
+        if self.stashed:
+            step = self.stashed.pop()
+            for file in self.files.values():
+                file.revive(step)
 
 
 def _slashed(path: str) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from agent_relay.clis.protocols.hooks import HookEvent
-from agent_relay.memory.recall import View
 from agent_relay.model.messages import Message
 from agent_relay.store import Store
+from agent_relay.store.positions import NOT_LATE
 from agent_relay.store.threads import Reading
 
 RECENT_MESSAGES = 24
@@ -25,6 +25,12 @@ class Window(Struct, omit_defaults=True):
     brief_due: bool = False
     check_due: bool = False
     told: set[str] = set()
+    checked: str = ""
+    """What the resume check has said."""
+    pinned: list[str] = []
+    """The pinned rules that the model has heard of. A summary may carry them into a new window."""
+    retired: int = 0
+    """How many of the retired rules it has been told are withdrawn."""
     last_call: str = ""
     """The id of the last call that finished in this turn and window."""
     deferred_at: int = 0
@@ -50,14 +56,7 @@ class Window(Struct, omit_defaults=True):
     def begin(self, announced_start: int = 0) -> None:
         self.announced_start, self.brief_due, self.check_due = announced_start, True, False
         self.ending, self.told, self.last_call, self.deferred_at = False, set(), "", 0
-
-    def view(self, store: Store, reading: Reading) -> View:
-        start = self.announced_start or reading.progress.window_start
-
-        def left(message_id: int) -> bool:
-            return message_id < start or not store.threads.holds(reading, message_id)
-
-        return View(left, self.told)
+        self.checked = ""
 
     def outruns_transcript(self, store: Store, reading: Reading, event: HookEvent) -> bool:
         """Whether the event needs messages that the CLI has yet to write."""
@@ -76,7 +75,7 @@ class Window(Struct, omit_defaults=True):
 
 def recent_messages(store: Store, reading: Reading) -> Iterator[Message]:
     """Newest first."""
-    clauses = f"session = ? ORDER BY id DESC LIMIT {RECENT_MESSAGES}"
+    clauses = f"session = ? AND {NOT_LATE} ORDER BY id DESC LIMIT {RECENT_MESSAGES}"
     return store.messages.select(clauses, reading.thread.session)
 
 

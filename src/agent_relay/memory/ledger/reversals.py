@@ -1,0 +1,75 @@
+"""What an edit does to an earlier change of the same file."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from agent_relay.memory.ledger.changes import LINE_WIDTH, MAX_LINES, Change, differing
+from agent_relay.memory.wording import cut, holds
+from agent_relay.model.patches import Edit
+
+
+def reverses(edit: Edit, change: Change) -> bool:
+    """Whether it takes out each line that the change added, and brings back all that it took."""
+    if edit.kind in ("delete", "move") or change.action in ("delete", "move"):
+        return False
+    takes, brings = _sides(edit)
+    removed, added = _tight(change.removed), _tight(change.added)
+    if removed and added:
+        if edit.kind == "write" and not edit.old:
+            return removed <= brings and added.isdisjoint(brings)
+        return (removed <= brings and added <= takes) or _swaps_back(edit, change)
+    if edit.kind == "write" and not edit.old:
+        words = (max(re.findall(r"\w+", line), key=len, default="") for line in change.added)
+        return bool(added) and not any(word in edit.new for word in words)
+    if change.beside and not any(line in edit.old for line in change.beside):
+        return False
+    # Lines that give way to others, or come back among others, were reworked.
+    return bool(removed or added) and added <= takes and _is_all(removed, brings)
+
+
+def overturns(edit: Edit, change: Change) -> bool:
+    """Whether a line of the change is gone after it, or one that it only removed is back."""
+    if edit.kind in ("delete", "move") or change.action in ("delete", "move"):
+        return True
+    lines = change.added or change.removed
+    if edit.kind == "write":
+        return not lines or any(_has(edit.new, line) != bool(change.added) for line in lines)
+    old, new = (edit.old, edit.new) if change.added else (edit.new, edit.old)
+    # An edit may quote less than a line.
+    is_part = change.added and "\n" not in old and not holds(new, old)
+    return any(
+        (_has(old, line) and not _has(new, line)) or (is_part and holds(line, old))
+        for line in lines
+    )
+
+
+def _has(text: str, line: str) -> bool:
+    return line[:-1] in text if line.endswith("…") else holds(text, line)
+
+
+def _swaps_back(edit: Edit, change: Change) -> bool:
+    """An edit may quote less than a line, or more than the change did: `60` to `30`."""
+    takes, brings = differing(edit)
+    if not len(takes) == len(brings) == len(change.removed) == len(change.added) == 1:
+        return False
+    now, then = (takes[0], brings[0]), (change.added[0], change.removed[0])
+    return any(
+        holds(line, part) and line.replace(part, other_part) == other_line
+        for (line, other_line), (part, other_part) in ((now, then), (then, now))
+    )
+
+
+def _is_all(lines: set[str], among: set[str]) -> bool:
+    return lines <= among if len(lines) == MAX_LINES else lines == among
+
+
+@lru_cache(maxsize=1)  # an edit is held against each change to its file in turn
+def _sides(edit: Edit) -> tuple[set[str], set[str]]:
+    takes, brings = (_tight(cut(line, LINE_WIDTH) for line in side) for side in differing(edit))
+    return takes - brings, brings - takes
+
+
+def _tight(lines: Iterable[str]) -> set[str]:
+    """`a = 1`, `a=1` and `a = 1  # one` are the same line."""
+    return {re.sub(r" (?:#|//) .*| \B|\B ", "", line) for line in lines}
