@@ -1,7 +1,8 @@
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.relay import briefing
 from agent_relay.relay.briefing import CHECKPOINT_EVERY, Briefing
-from agent_relay.relay.workspace import STATUS_FILE, Workspace
+from agent_relay.relay.project_files import STATUS_FILE
+from agent_relay.relay.workspace import Workspace
 from agent_relay.store.search import index
 from benchmarks.synthetic import ClaudeThread
 from tests.support.builders import assistant, stored, user

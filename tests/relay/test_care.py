@@ -15,8 +15,9 @@ from agent_relay.errors import RelayError
 from agent_relay.relay import Relay, care
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
+from agent_relay.relay.project_files import STATUS_FILE
 from agent_relay.relay.search import search
-from agent_relay.relay.workspace import STATUS_FILE, Workspace
+from agent_relay.relay.workspace import Workspace
 from agent_relay.store.care import copies
 from agent_relay.store.database import MIGRATIONS
 from benchmarks.synthetic import ClaudeThread

@@ -13,7 +13,7 @@ from msgspec import Struct
 from agent_relay import clock
 from agent_relay.errors import RelayError
 from agent_relay.files import exclusive_lock, replace_file
-from agent_relay.relay import STORE_FILE, Relay, Remark
+from agent_relay.relay import STORE_FILE, Relay, Remark, project_files
 from agent_relay.relay.importing import import_new
 from agent_relay.relay.workspace import Workspace, is_local
 from agent_relay.store import Store
@@ -128,7 +128,7 @@ def remove_for_good(store: Store, session_id: str) -> removal.Removed:
     """Also the brief in its worktree. `removal.scrub` is then due."""
     session = store.sessions.get(session_id)
     if session and is_local(session.workdir):
-        Workspace.at(session.workdir).remove_status()
+        project_files.remove_status(Workspace.at(session.workdir).root)
     return removal.remove(store, session_id, clock.now(), forever=True)
 
 

@@ -12,7 +12,8 @@ from agent_relay.relay import Relay, Remark
 from agent_relay.relay.capture import catch_up
 from agent_relay.relay.discovery import discover_project
 from agent_relay.relay.importing import import_transcripts, transcripts_at
-from agent_relay.relay.workspace import SESSION_FILE, Workspace, project_of
+from agent_relay.relay.project_files import SESSION_FILE
+from agent_relay.relay.workspace import Workspace, project_of
 from agent_relay.store.sessions import Session, is_session_id
 
 SESSION_VARIABLE = "AGENT_SESSION_ID"

@@ -1,4 +1,4 @@
-"""The folder that someone works in: its project, its worktree and our files there."""
+"""The folder that someone works in: its project and its worktree."""
 
 import ntpath
 import os
@@ -8,12 +8,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from agent_relay.errors import RelayError
-from agent_relay.files import append_lines, replace_file, worktree_root
-from agent_relay.model.messages import is_tagged
+from agent_relay.files import worktree_root
+from agent_relay.relay import project_files
+from agent_relay.relay.project_files import SESSION_FILE
 from agent_relay.store.sessions import is_session_id
 
-SESSION_FILE = ".agent-session"
-STATUS_FILE = ".agent-status.md"
 _LONGEST_PATH = 4096
 _VERBATIM = "\\\\?\\"  # Windows spells one path with this prefix or without
 
@@ -57,21 +56,7 @@ class Workspace(Struct, frozen=True):
         return text
 
     def save_session_id(self, session_id: str) -> None:
-        self.write(SESSION_FILE, f"{session_id}\n")
-
-    def remove_status(self) -> None:
-        """Unless the file is someone else's. The next breakpoint writes ours anew."""
-        path = self.root / STATUS_FILE
-        with suppress(OSError, ValueError):
-            if path.is_file() and is_tagged(path.read_text(encoding="utf-8")):
-                path.unlink()
-
-    def write(self, name: str, text: str) -> None:
-        """Write a file of ours at the root, out of git's sight. A read-only folder goes without."""
-        with suppress(OSError):
-            if self.git_dir:
-                _exclude(self.git_dir / "info" / "exclude", name)
-            replace_file(self.root / name, [text.encode()])
+        project_files.write(self.root, self.git_dir, SESSION_FILE, f"{session_id}\n")
 
 
 def project_of(workdir: str) -> str:
@@ -96,11 +81,3 @@ def _common_git_dir(marker: Path) -> Path:
         if (own / os.fsdecode((own / "gitdir").read_bytes()).strip()).samefile(marker):
             return (own / os.fsdecode((own / "commondir").read_bytes()).strip()).resolve()
     return own.resolve() if own.name != ".git" and (own / "HEAD").exists() else marker
-
-
-def _exclude(path: Path, name: str) -> None:
-    if not path.parent.parent.is_dir():
-        return
-    path.parent.mkdir(exist_ok=True)
-    if not path.exists() or name.encode() not in path.read_bytes().splitlines():
-        append_lines(path, f"{name}\n".encode())

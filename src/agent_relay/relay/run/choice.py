@@ -7,6 +7,7 @@ from typing import Self
 from agent_relay import clis, clock
 from agent_relay.model.ids import random_uuid
 from agent_relay.relay.capture import capture, catch_up
+from agent_relay.relay.project_files import SESSION_FILE
 from agent_relay.relay.run.context import RUN_VARIABLE, Run
 from agent_relay.relay.sources import (
     SESSION_VARIABLE,
@@ -16,7 +17,7 @@ from agent_relay.relay.sources import (
     newest_session,
     skip_notice,
 )
-from agent_relay.relay.workspace import SESSION_FILE, Workspace
+from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
 
 IDLE_LIMIT = 12 * clock.HOUR
