@@ -2,7 +2,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from agent_relay.export.markdown import to_markdown
-from tests.support.builders import assistant, edit, run, user
+from agent_relay.model.messages import Job, ToolResult
+from tests.support.builders import assistant, edit, message, run, user
 
 
 def test_speakers_are_quotes_and_calls_are_code():
@@ -14,6 +15,24 @@ def test_speakers_are_quotes_and_calls_are_code():
         "Output:\n\n```text\nok\n```\n\n"
         "`run_command`\n\n```sh\nmake\n```\n\nFailed:\n\n```text\nno\n```\n"
     )
+
+
+def test_no_output_passes_for_a_success_that_it_is_not():
+    running = run("make", "cc a.c", None)
+    running[1].parts = [
+        ToolResult(running[0].calls[0].id, "cc a.c", job=Job("command", "7", "running"))
+    ]
+    report = message("tool", "tool", [ToolResult("", "done", True, 2, Job("command", "7"))])
+    piped = [*run("pytest | tail", "1 failed in 2s"), *run("tsc | tail", "")]
+
+    lines = to_markdown("", [*piped, *running, report]).splitlines()
+
+    assert [line for line in lines if line.endswith(":")] == [
+        "Failed:",
+        "Output (outcome unknown):",
+        "Output (still running):",
+        "Report from background command 7 (exit 2):",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -117,19 +117,31 @@ VERDICTS = [
     ("cargo test", "test result: ok. 4 passed; 0 failed", "error[E0308]: mismatched types"),
     ("go test ./...", "ok  \tshop/cart\t0.2s", "FAIL\tshop/tax\t0.1s\nok  \tshop/ui\t0.2s\nFAIL"),
     ("rspec", "12 examples, 0 failures", "12 examples, 1 failure"),
-    ("rails test", "4 runs, 9 assertions, 0 failures, 0 errors, 0 skips", "4 runs, 9 assertions, 0 failures, 1 errors, 0 skips"),
+    (
+        "rails test",
+        "4 runs, 9 assertions, 0 failures, 0 errors, 0 skips",
+        "4 runs, 9 assertions, 0 failures, 1 errors, 0 skips",
+    ),
     ("mix test", "1 doctest, 8 tests, 0 failures", "1 doctest, 8 tests, 3 failures"),
     ("dotnet test", "Passed!  - Failed: 0, Passed: 5", "Failed!  - Failed: 1, Passed: 4"),
     ("mvn test", "[INFO] BUILD SUCCESS", "[INFO] BUILD FAILURE"),
     ("./gradlew test", "BUILD SUCCESSFUL in 3s", "BUILD FAILED in 3s"),
     ("phpunit", "OK (3 tests, 4 assertions)", "FAILURES!\nTests: 3, Failures: 1."),
-    ("ctest", "100% tests passed, 0 tests failed out of 2", "50% tests passed, 1 tests failed out of 2"),
+    (
+        "ctest",
+        "100% tests passed, 0 tests failed out of 2",
+        "50% tests passed, 1 tests failed out of 2",
+    ),
     ("mypy .", "Success: no issues found in 4 source files", "Found 2 errors in 1 file"),
     ("pyright", "0 errors, 1 warning, 0 informations", "3 errors, 0 warnings, 0 informations"),
     ("ruff check", "All checks passed!", "Found 1 error."),
-    ("prettier --check .", "All matched files use Prettier code style!", "[warn] Code style issues found"),
+    (
+        "prettier --check .",
+        "All matched files use Prettier code style!",
+        "[warn] Code style issues found",
+    ),
     ("npm run build", "✓ built in 1.2s", "✓ built in 1.2s\nnpm error code 2"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("check", "good", "bad"), VERDICTS)

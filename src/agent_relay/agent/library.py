@@ -7,7 +7,7 @@ from agent_relay import clis
 from agent_relay.closing import Closing
 from agent_relay.config import user_path
 from agent_relay.errors import RelayError
-from agent_relay.export.records import MessageRecord, to_record
+from agent_relay.export.records import MessageRecord, to_records
 from agent_relay.model.tokens import MIN_BUDGET
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
@@ -43,7 +43,7 @@ class Archive(Closing):
         return search(self._relay, query, as_stored(filters or Filters()), limit=top_k)
 
     def messages(self, source: str | Path) -> list[MessageRecord]:
-        return list(map(to_record, conversation(self._relay, self._session(source).id)))
+        return list(to_records(conversation(self._relay, self._session(source).id)))
 
     def brief(self, source: str | Path) -> str:
         return Briefing(self._relay, self._session(source).id).brief()

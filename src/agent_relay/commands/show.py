@@ -7,11 +7,13 @@ import click
 
 from agent_relay import clis, clock
 from agent_relay.commands import common
-from agent_relay.export.calls import view_of
-from agent_relay.export.records import readable_text, to_record
+from agent_relay.export.calls import remark_on, source_of, view_of
+from agent_relay.export.records import readable_text, to_records
 from agent_relay.model.messages import Message
 from agent_relay.model.text import plural, printable
 from agent_relay.relay.exports import conversation
+from agent_relay.shell.checks import Outcome
+from agent_relay.shell.outcomes import Outcomes
 
 FOLDED_LINES = 12
 _DIFF_COLOURS = {"+": "green", "-": "red"}
@@ -28,23 +30,32 @@ def show_command(source: str | None, full: bool, no_mask: bool, as_json: bool) -
     session = common.session_of(relay, source)
     messages = conversation(relay, session.id)
     if as_json:
-        common.say_json(list(map(to_record, messages)))
+        common.say_json(list(to_records(messages)))
         return
     facts = f"{session.id} · {session.workdir} · {plural(session.messages, 'message')}"
     if skipped := sum(r.progress.skipped for r in relay.store.threads.readings(session.id)):
         facts += f" · {plural(skipped, 'record')} not understood"
     head = [click.style(relay.title(session), bold=True), click.style(printable(facts), dim=True)]
+    outcomes = Outcomes()
     body = (
-        "\n".join(_lines(m, before, full)) for before, m in pairwise(chain([None], messages)) if m
+        "\n".join(_lines(m, before, outcomes.of(m), full))
+        for before, m in pairwise(chain([None], messages))
+        if m
     )
     click.echo_via_pager(f"{text}\n" for text in chain(head, body))
 
 
-def _lines(message: Message, before: Message | None, full: bool) -> Iterator[str]:
+def _lines(
+    message: Message, before: Message | None, outcome: Outcome | None, full: bool
+) -> Iterator[str]:
     text = printable(readable_text(message))
     if result := message.result:
-        colour = "red" if result.failed else None
+        colour = "red" if outcome == "failed" else None
+        if source := source_of(result):
+            yield click.style(f"  ◂ Report from {source}", "yellow")
         yield from (click.style(f"  │ {line}", colour, dim=True) for line in _fold(text, full))
+        if remark := remark_on(result, outcome):
+            yield click.style(f"  └ {remark}", colour)
     elif text.strip():
         yield f"\n{_speaker(message)}\n{text}"
     elif before is None or before.role == "user":  # or its calls would pass for the user's

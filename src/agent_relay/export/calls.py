@@ -1,12 +1,15 @@
-"""How a tool call reads to a person: a heading, and a command, a diff or its arguments."""
+"""How a tool call and its result read to a person."""
 
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from agent_relay.model.actions import action_of
-from agent_relay.model.messages import ToolCall
+from agent_relay.model.messages import ToolCall, ToolResult
 from agent_relay.model.patches import Edit, diff_lines
+from agent_relay.model.text import one_line
+from agent_relay.shell.checks import Outcome
+from agent_relay.shell.outcomes import REMARKS
 
 
 class CallView(NamedTuple):
@@ -29,6 +32,23 @@ def view_of(call: ToolCall) -> CallView:
     return CallView(
         heading, "json", msgspec.json.format(msgspec.json.encode(call.arguments)).decode()
     )
+
+
+def source_of(result: ToolResult) -> str:
+    """Whom a report is from. Empty for a result that answers a call."""
+    if result.call_id or not result.job:
+        return ""
+    kind = "agent" if result.job.kind == "agent" else "background command"
+    return f"{kind} {one_line(result.job.handle, 40)}".rstrip()
+
+
+def remark_on(result: ToolResult, outcome: Outcome | None) -> str:
+    """Empty for a success."""
+    if result.job and result.job.state == "stopped":
+        return "stopped"
+    if outcome == "failed" and result.exit_code:
+        return f"exit {result.exit_code}"
+    return REMARKS[outcome] if outcome else ""
 
 
 def _diff(edit: Edit) -> str:

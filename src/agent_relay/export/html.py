@@ -9,9 +9,11 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from agent_relay import clock
-from agent_relay.export.calls import view_of
+from agent_relay.export.calls import remark_on, source_of, view_of
 from agent_relay.model.messages import Image, Message, ToolCall
 from agent_relay.model.text import one_line, plural, printable
+from agent_relay.shell.checks import Outcome
+from agent_relay.shell.outcomes import Outcomes
 
 TONES = 5
 """How many colours the styles have for telling CLIs apart."""
@@ -31,6 +33,8 @@ class Entry(NamedTuple):
     calls: list[tuple[ToolCall, list[Message]]]
     opens_stretch: bool
     opens_speech: bool
+    outcomes: dict[str, Outcome | None]
+    """Of those results and of the message itself, by key."""
 
 
 def to_html(title: str, messages: Iterable[Message]) -> str:
@@ -55,6 +59,8 @@ def templates(*others: BaseLoader) -> Environment:
     environment.filters.update(
         entries=_entries,
         view=view_of,
+        source=source_of,
+        remark=remark_on,
         prose=_Prose().format,
         pictures=lambda message: [p for p in message.parts if isinstance(p, Image)],
         printable=printable,
@@ -69,14 +75,18 @@ def templates(*others: BaseLoader) -> Environment:
 def _entries(messages: Iterable[Message]) -> list[Entry]:
     entries: list[Entry] = []
     waiting: dict[str, list[Message]] = {}
+    judge = Outcomes()
+    outcomes: dict[str, Outcome | None] = {}
     for message in messages:
+        outcomes[message.key] = judge.of(message)
         if message.result and message.result.call_id in waiting:
             waiting.pop(message.result.call_id).append(message)
             continue
         last = entries[-1].message if entries else None
         opens_stretch = last is None or last.cli != message.cli
         opens_speech = opens_stretch or (last is not None and last.role != message.role)
-        entry = Entry(message, [(call, []) for call in message.calls], opens_stretch, opens_speech)
+        calls: list[tuple[ToolCall, list[Message]]] = [(call, []) for call in message.calls]
+        entry = Entry(message, calls, opens_stretch, opens_speech, outcomes)
         waiting.update((call.id, results) for call, results in entry.calls)
         entries.append(entry)
     return entries

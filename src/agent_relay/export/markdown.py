@@ -6,27 +6,30 @@ from collections.abc import Iterable, Iterator
 from markdown_it import MarkdownIt
 from markdown_it.common.normalize_url import validateLink
 
-from agent_relay.export.calls import view_of
+from agent_relay.export.calls import remark_on, source_of, view_of
 from agent_relay.export.records import readable_text
-from agent_relay.model.messages import Message
+from agent_relay.model.messages import Message, ToolResult
 from agent_relay.model.text import one_line, printable
+from agent_relay.shell.checks import Outcome
+from agent_relay.shell.outcomes import Outcomes
 
 MAX_PARSED = 20_000
 _DEEPEST = 16  # the parser passes over what is nested a little deeper
 
 
 def to_markdown(title: str, messages: Iterable[Message]) -> str:
+    outcomes = Outcomes()
     blocks = [
         f"# {_literal(title)}",
-        *(block for message in messages for block in _blocks(message)),
+        *(block for message in messages for block in _blocks(message, outcomes.of(message))),
     ]
     return "\n\n".join(blocks) + "\n"
 
 
-def _blocks(message: Message) -> Iterator[str]:
+def _blocks(message: Message, outcome: Outcome | None) -> Iterator[str]:
     text = printable(readable_text(message))
     if result := message.result:
-        yield "Failed:" if result.failed else "Output:"
+        yield _heading(result, outcome)
         yield _fenced(text, "text")
     elif text.strip():
         source = f" ({_literal(message.cli)})" if message.cli and message.role != "user" else ""
@@ -36,6 +39,14 @@ def _blocks(message: Message) -> Iterator[str]:
         yield _code(one_line(view.heading, 500))
         if view.body:
             yield _fenced(printable(view.body), view.language)
+
+
+def _heading(result: ToolResult, outcome: Outcome | None) -> str:
+    source, remark = source_of(result), remark_on(result, outcome)
+    if outcome == "failed" and not source:
+        return "Failed:"
+    name = f"Report from {_literal(source)}" if source else "Output"
+    return f"{name} ({remark}):" if remark else f"{name}:"
 
 
 def _quoted(text: str) -> str:

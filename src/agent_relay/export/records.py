@@ -1,13 +1,14 @@
 """A message as JSON: the one public form, for the export and the HTTP API."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from agent_relay.model.messages import (
     Image,
+    Job,
     Message,
     Origin,
     Part,
@@ -18,6 +19,8 @@ from agent_relay.model.messages import (
 )
 from agent_relay.model.text import printable_json
 from agent_relay.model.tokens import message_tokens
+from agent_relay.shell.checks import Outcome
+from agent_relay.shell.outcomes import Outcomes
 
 _ORIGINS: dict[Role, Origin] = {
     "user": "user",
@@ -42,9 +45,18 @@ class MessageRecord(Struct, kw_only=True):
     source_cli: str = ""
     created_at: Annotated[int, Meta(ge=0, lt=1 << 46)] = 0
     token_count: int = 0
+    outcome: Outcome | UnsetType = UNSET
+    """Only a tool's result has this, and the next two only where its CLI recorded them."""
+    exit_code: Annotated[int, Meta(ge=-(1 << 40), lt=1 << 40)] | UnsetType = UNSET
+    job: Job | UnsetType = UNSET
 
 
-def to_record(message: Message) -> MessageRecord:
+def to_records(messages: Iterable[Message]) -> Iterator[MessageRecord]:
+    outcomes = Outcomes()
+    return (to_record(message, outcomes.of(message)) for message in messages)
+
+
+def to_record(message: Message, outcome: Outcome | None) -> MessageRecord:
     result = message.result
     record = MessageRecord(
         id=message.id,
@@ -55,6 +67,9 @@ def to_record(message: Message) -> MessageRecord:
         source_cli=message.cli,
         created_at=message.created_at,
     )
+    if result:
+        record.outcome, record.job = outcome or UNSET, result.job or UNSET
+        record.exit_code = UNSET if result.exit_code is None else result.exit_code
     record.token_count = message_tokens(from_record(record, message.key))
     return record
 
@@ -62,7 +77,10 @@ def to_record(message: Message) -> MessageRecord:
 def from_record(record: MessageRecord, key: str) -> Message:
     parts: list[Part] = []
     if record.role == "tool":
-        parts.append(ToolResult(record.tool_call_id or "", record.text))
+        code = None if record.exit_code is UNSET else record.exit_code
+        failed = record.outcome == "failed" if code is None else code != 0
+        job = None if record.job is UNSET else record.job
+        parts.append(ToolResult(record.tool_call_id or "", record.text, failed, code, job))
     elif record.text or not record.tool_calls:
         parts.append(Text(record.text))
     parts += [ToolCall(call.id, call.name, call.arguments) for call in record.tool_calls]
@@ -83,5 +101,5 @@ def readable_text(message: Message) -> str:
 
 
 def to_json(title: str, messages: Iterable[Message]) -> str:
-    text = msgspec.json.format(msgspec.json.encode(list(map(to_record, messages)))).decode()
+    text = msgspec.json.format(msgspec.json.encode(list(to_records(messages)))).decode()
     return f"{printable_json(text)}\n"

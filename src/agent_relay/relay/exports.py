@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import msgspec
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from agent_relay.clis.common.jsonl import read_whole
 from agent_relay.errors import RelayError
@@ -100,4 +102,6 @@ def _session_for(relay: Relay, keys: list[str]) -> str:
 
 
 def _key(number: int, record: MessageRecord) -> str:
-    return f"{_KEY}{number}:{digest(msgspec.json.encode(msgspec.structs.replace(record, id=0)))}"
+    """Of what was said alone, so that a better judgement of an outcome makes no new message."""
+    said = replace(record, id=0, outcome=UNSET, exit_code=UNSET, job=UNSET)
+    return f"{_KEY}{number}:{digest(msgspec.json.encode(said))}"

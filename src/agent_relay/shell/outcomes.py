@@ -3,8 +3,9 @@
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from agent_relay.model.messages import ToolCall, ToolResult
+from agent_relay.model.messages import Message, ToolCall, ToolResult
 from agent_relay.shell.checks import Check, Outcome, judge
 from agent_relay.shell.flow import FAILED, OK, RAN, Evidence, evidence_of
 from agent_relay.shell.programs import SEARCHERS, Kind, is_news, kind_of, only_formats
@@ -12,6 +13,15 @@ from agent_relay.shell.publishing import Act, act_of, published, shown_states
 from agent_relay.shell.steps import Script
 from agent_relay.shell.syntax import parse
 from agent_relay.shell.verdicts import readable
+
+MAX_OUTPUT = 6000
+REMARKS: dict[Outcome, str] = {
+    "passed": "",
+    "failed": "failed",
+    "running": "still running",
+    "unknown": "outcome unknown",
+}
+"""For a person. A success needs none."""
 
 
 class Command(Struct, gc=False):
@@ -30,6 +40,37 @@ class Ending(Struct, gc=False):
     """Of each step, as `flow` gives them."""
     checks: list[Check] = []
     published: list[tuple[Act, str]] = []
+
+
+class Outcomes:
+    """Those of a conversation's results, when it is shown every message in order."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, ToolCall] = {}
+        self._jobs: dict[str, tuple[ToolCall | None, str]] = {}
+
+    def of(self, message: Message) -> Outcome | None:
+        if not (result := message.result):
+            self._calls.update((call.id, call) for call in message.calls)
+            return None
+        call, job = self._calls.pop(result.call_id, None), result.job
+        if job and job.kind == "command" and job.handle:
+            is_start = call is not None and bool(command_in(call))
+            call, output = (call, "") if is_start else self._jobs.get(job.handle, (None, ""))
+            result = replace(result, text=continued(output, result.text))
+            self._jobs[job.handle] = call, result.text
+        return outcome_of(call, result)
+
+
+def continued(output: str, more: str) -> str:
+    """A job's output so far. Some polls give only what is new, and others all of it again."""
+    whole = output if more.strip() in output else f"{output}\n{more}"
+    return whole if len(whole) <= MAX_OUTPUT else readable(whole, MAX_OUTPUT // 2)
+
+
+def remarked(label: str, outcome: Outcome) -> str:
+    """A command's label on a screen that would else draw it as a success."""
+    return label if outcome == "passed" else f"{label} ({REMARKS[outcome]})"
 
 
 def outcome_of(call: ToolCall | None, result: ToolResult) -> Outcome:
@@ -95,7 +136,8 @@ def _overall(
             last.program in SEARCHERS and states[-1] & FAILED and evidence.exit_code == 1
         )
         return "unknown" if found_nothing or "ci" in command.kinds.values() else "failed"
-    if "unknown" in outcomes or evidence.cut_short or not (checks or evidence.exit_code == 0):
+    is_shown = checks or evidence.exit_code == 0 or {*states} == {RAN | OK}
+    if "unknown" in outcomes or evidence.cut_short or not is_shown:
         return "unknown"
     judged = [check.steps[0] for check in checks]
     rest = (n for n in command.news if command.script.steps[n] not in judged)

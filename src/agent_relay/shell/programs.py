@@ -64,6 +64,7 @@ _ONLY_TELLING = {
     *("--co", "--dry-run", "--init", "--showConfig", "--listTests", "--print-config", "--no-run"),
     *("-showBuildSettings", "--fixtures", "--explain"),
 }
+_LEADING = {"run", "run-script", "exec", "workspace"}
 _CHECKING = {"--check", "--check-formatted", "--check-only", "--verify-no-changes"}
 
 
@@ -143,9 +144,8 @@ def _kind_of_script(name: str) -> Kind | None:
 
 
 def _kind_of_tasks(program: str, words: list[str]) -> Kind | None:
-    tasks = [
-        word for word in operands(words) if word not in ("run", "run-script") and "=" not in word
-    ]
+    tasks = [word for word in operands(words) if word not in _LEADING and "=" not in word]
+    tasks = tasks[1:] if "workspace" in words[1:2] else tasks
     if program in _TOOLCHAINS and "run" in words[1:2]:
         return None
     if "make" in program and not {"-n", "-q"}.isdisjoint(words):

@@ -12,6 +12,8 @@ from agent_relay.model.actions import KINDS, action_of
 from agent_relay.model.ids import derived_uuid
 from agent_relay.model.messages import Image, Message, Part, Text, ToolCall, ToolResult, Turn, added
 from agent_relay.model.patches import diff_lines
+from agent_relay.shell.checks import Outcome
+from agent_relay.shell.outcomes import REMARKS, outcome_of
 
 Json = dict[str, Any]
 
@@ -107,17 +109,20 @@ def _result_record(call: ToolCall, result: ToolResult) -> Json:
     block: Json = {"type": "tool_result", "tool_use_id": result.call_id, "content": result.text}
     if result.exit_code:
         block["content"] = f"Exit code {result.exit_code}\n{result.text}"
-    if result.failed or result.exit_code:
+    outcome = outcome_of(call, result)
+    if result.failed or outcome == "failed":
         return _record("user", [block | {"is_error": True}])
-    return _record("user", [block]) | _display(call, result.text)
+    return _record("user", [block]) | _display(call, result.text, outcome)
 
 
-def _display(call: ToolCall, output: str) -> Json:
+def _display(call: ToolCall, output: str, outcome: Outcome) -> Json:
     """What the screen needs to show a call's output or diff. The model never sees it."""
     action = action_of(call)
     shown: Json
     if action.kind == "run":
         shown = {"stdout": output, "stderr": "", "interrupted": False}
+        if outcome != "passed":
+            shown["returnCodeInterpretation"] = REMARKS[outcome].capitalize()
     elif action.kind == "read" and action.paths:
         lines = len(output.splitlines())
         file = {"filePath": action.paths[0], "content": "", "startLine": 1}

@@ -4,9 +4,12 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from agent_relay.model.actions import action_of
 from agent_relay.model.messages import ToolCall, ToolResult
 from agent_relay.model.patches import Edit, diff_lines
+from agent_relay.shell.outcomes import outcome_of, remarked
 
 Json = dict[str, Any]
 
@@ -23,11 +26,15 @@ def reply(text: str, phase: str) -> Json:
 
 def activity(call: ToolCall, result: ToolResult, workdir: Path) -> Json:
     action = action_of(call)
-    common = {"id": call.id, "status": "failed" if result.failed else "completed"}
+    outcome = outcome_of(call, result)
+    common = {"id": call.id, "status": "failed" if outcome == "failed" else "completed"}
+    # Codex draws a tick or a cross on every command, so one with neither goes as another tool.
+    is_settled = outcome in ("passed", "failed")
     if action.edits:
         changes = _changes(action.edits, workdir)
         return {"type": "FileChange", **common, "changes": changes, "stdout": "", "stderr": ""}
-    if action.command:
+    if action.command and is_settled:
+        result = replace(result, failed=outcome == "failed")
         return common | _command({"type": "unknown", "cmd": action.command}, result, workdir)
     if action.kind == "read" and action.paths:
         path = action.paths[0]
@@ -42,7 +49,7 @@ def activity(call: ToolCall, result: ToolResult, workdir: Path) -> Json:
         "type": "McpToolCall",
         **common,
         "server": "relayed",
-        "tool": call.name,
+        "tool": call.name if is_settled else remarked(call.name, outcome),
         "arguments": call.arguments,
         "result": {"content": [{"type": "text", "text": result.text}], "isError": result.failed},
         "duration": _INSTANT,

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from agent_relay.model.messages import ToolResult
+from agent_relay.model.messages import Job, ToolResult
 
 
 class Stamp(Struct, gc=False, omit_defaults=True):
@@ -11,6 +11,7 @@ class Stamp(Struct, gc=False, omit_defaults=True):
     echo_of: list[str]
     failed: bool = False
     exit_code: int | None = None
+    job: Job | None = None
 
 
 def exit_header(exit_code: int | None) -> str:
@@ -21,4 +22,4 @@ def exit_header(exit_code: int | None) -> str:
 def as_written(call_id: str, text: str, stamp: Stamp) -> ToolResult:
     """A result that we relayed."""
     output = text.removeprefix(exit_header(stamp.exit_code))
-    return ToolResult(call_id, output, stamp.failed, stamp.exit_code)
+    return ToolResult(call_id, output, stamp.failed, stamp.exit_code, stamp.job)

@@ -97,7 +97,7 @@ class _Writer:
     def _item(self, message: Message, payload: Json) -> Json:
         stamp = Stamp(message.echo_of or [])
         if result := message.result:
-            stamp.failed, stamp.exit_code = result.failed, result.exit_code
+            stamp.failed, stamp.exit_code, stamp.job = result.failed, result.exit_code, result.job
         return self.line("response_item", payload) | {"agent_relay": stamp}
 
     def _shown(self, item: Json) -> Json:

@@ -17,6 +17,7 @@ from agent_relay.model.ids import derived_uuid
 from agent_relay.model.messages import Exchange, Image, Message, Text, ToolCall, ToolResult, Turn
 from agent_relay.model.patches import Edit, diff_lines
 from agent_relay.model.text import one_line, printable
+from agent_relay.shell.outcomes import outcome_of, remarked
 
 SHOWN_CHARACTERS = 2000
 _DISPLAY_NAMES = {
@@ -84,6 +85,7 @@ def _call(destination: Destination, call: ToolCall, answer: Message) -> Call:
     response = _response(native, result)
     action = action_of(call)
     subject = action.command or call.arguments.get("pattern") or " ".join(action.paths)
+    description = one_line(str(subject) or msgspec.json.encode(call.arguments).decode(), 200)
     return Call(
         id=call.id,
         name=native.name,
@@ -91,7 +93,9 @@ def _call(destination: Destination, call: ToolCall, answer: Message) -> Call:
         status="error" if "error" in response else "success",
         result=[Piece(function_response=FunctionResponse(call.id, native.name, response))],
         display_name=_DISPLAY_NAMES.get(native.name, native.name),
-        description=one_line(str(subject) or msgspec.json.encode(call.arguments).decode(), 200),
+        description=remarked(description, outcome_of(call, result))
+        if action.command
+        else description,
         result_display=(
             _diff(action.edits[0])
             if action.edits and not result.failed

@@ -13,6 +13,7 @@ from agent_relay.clis.protocols.transcripts import Destination
 from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Exchange, Image, Message, Text, ToolCall, Turn
 from agent_relay.model.patches import Edit, diff_lines
+from agent_relay.shell.outcomes import outcome_of, remarked
 
 Json = dict[str, Any]
 
@@ -96,7 +97,9 @@ class _Writer:
             ]
             native = replace(native, arguments={"todos": todos}) if native is not call else call
             metadata["todos"] = todos
-        title = action.command or " ".join(action.paths)
+        title = " ".join(action.paths)
+        if action.command:
+            title = remarked(action.command, outcome_of(call, result))
         state = (
             {"status": "error", "error": result.text}
             if result.failed and not result.exit_code

@@ -14,20 +14,20 @@ from agent_relay.model.messages import ToolResult
 from agent_relay.shell import errors
 from agent_relay.shell.checks import Check, Outcome
 from agent_relay.shell.errors import signature as signature
-from agent_relay.shell.outcomes import Command, Ending, command_of, ending_of
+from agent_relay.shell.outcomes import Command, Ending, command_of, continued, ending_of
 from agent_relay.shell.programs import TASK_RUNNERS, operands
 from agent_relay.shell.publishing import Act
 from agent_relay.shell.steps import Step
-from agent_relay.shell.verdicts import readable
 
 MAX_RUNS = 60
 MAX_JOBS = 12
 MAX_COMMAND = 10_000
-MAX_OUTPUT = 6000
 MAX_TESTS = 4
 COMMAND_WIDTH = 160
 ERROR_WIDTH = 160
 NO_OUTPUT = "no output"
+_NAMELESS = "\0"
+"""Begins the name of a job to which its CLI gave no handle."""
 _MAY_INCLUDE = {
     "test": ("build", "types"),
     "build": ("types",),
@@ -98,18 +98,25 @@ class Runs(Struct):
     def running(self) -> list[Run]:
         """The commands that nothing has settled yet, newest first."""
         return [
-            Run(job.began, as_one_line(job.command), "running", handle=handle, began=job.began)
-            for handle, job in reversed(self.jobs.items())
+            Run(
+                job.began,
+                as_one_line(job.command),
+                "running",
+                handle=name.partition(_NAMELESS)[0],
+                began=job.began,
+            )
+            for name, job in reversed(self.jobs.items())
             if job.is_running
         ]
 
     def add(self, message_id: int, effects: Effects, result: ToolResult) -> Run | None:
         """Takes polls and reports too. Returns the run that the result tells of, if it does."""
         job, command = result.job, effects.shell
-        if job and job.kind == "command" and job.handle:
+        if job and job.kind == "command" and (job.handle or job.state == "running"):
+            name = job.handle or f"{_NAMELESS}{message_id}"
             if command and (command.news or job.state == "running"):
-                self._begin(job.handle, message_id, command)
-            return self._follow(message_id, job.handle, result) if job.handle in self.jobs else None
+                self._begin(name, message_id, command)
+            return self._follow(message_id, name, result) if name in self.jobs else None
         if not (command and command.news):
             return None
         return self._record(message_id, command, result, Background(message_id, "", ""))
@@ -135,10 +142,7 @@ class Runs(Struct):
             is_running or (is_repeated and result.exit_code in (None, job.exit_code))
         ):
             return None
-        if not is_repeated:
-            output = f"{job.output}\n{result.text}"
-            job.output = output if len(output) <= MAX_OUTPUT else readable(output, MAX_OUTPUT // 2)
-        job.is_running = is_running
+        job.output, job.is_running = continued(job.output, result.text), is_running
         job.exit_code = job.exit_code if result.exit_code is None else result.exit_code
         command = command_of(job.command, job.folder)
         if (

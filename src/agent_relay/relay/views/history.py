@@ -1,7 +1,5 @@
 """A session's messages as a script gets them: as they were said, masked, and within a budget."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -9,6 +7,7 @@ from agent_relay.export.records import CallRecord, MessageRecord, from_record, t
 from agent_relay.memory.fitting.shrink import squeeze
 from agent_relay.model.messages import Message, Usage
 from agent_relay.relay import Relay
+from agent_relay.shell.outcomes import Outcomes
 from agent_relay.store import outline
 from agent_relay.store.sessions import Session
 
@@ -28,13 +27,13 @@ class History(Struct):
 
 def newest(relay: Relay, session: Session, budget: int) -> History:
     messages = outline.edge(relay.store, session.id, None, budget, MARGIN)
-    return _history(_within(relay, reversed(_groups(messages)), budget)[::-1], messages)
+    return _history(_within(relay, messages, budget, newest_first=True)[::-1], messages)
 
 
 def following(relay: Relay, session: Session, message_id: int, budget: int) -> History:
     """In order of arrival, so that a reader who passes its last id on misses nothing."""
     messages = outline.edge(relay.store, session.id, message_id, budget, MARGIN)
-    return _history(_within(relay, _groups(messages), budget), messages)
+    return _history(_within(relay, messages, budget), messages)
 
 
 def _groups(messages: list[Message]) -> list[list[Message]]:
@@ -52,12 +51,14 @@ def _groups(messages: list[Message]) -> list[list[Message]]:
 
 
 def _within(
-    relay: Relay, groups: Iterable[list[Message]], budget: int
+    relay: Relay, messages: list[Message], budget: int, *, newest_first: bool = False
 ) -> list[list[MessageRecord]]:
     """As many as fit. If not even the first does, its texts are shortened."""
     kept: list[list[MessageRecord]] = []
-    for group in groups:
-        records = [to_record(relay.mask_message(message)) for message in group]
+    judge = Outcomes()
+    outcomes = {message.id: judge.of(message) for message in messages}
+    for group in _groups(messages)[:: -1 if newest_first else 1]:
+        records = [to_record(relay.mask_message(m), outcomes[m.id]) for m in group]
         if (cost := sum(record.token_count for record in records)) > budget:
             return kept or [_shortened(records, budget)]
         kept.append(records)
@@ -73,7 +74,8 @@ def _shortened(records: list[MessageRecord], budget: int) -> list[MessageRecord]
     for version in (records, bare):
         plain = [replace(from_record(record, ""), id=record.id) for record in version]
         if squeezed := squeeze(plain, budget):
-            return list(map(to_record, squeezed))
+            outcomes = {record.id: record.outcome or None for record in records}
+            return [to_record(message, outcomes[message.id]) for message in squeezed]
     return []
 
 

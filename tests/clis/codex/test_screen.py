@@ -1,0 +1,20 @@
+from pathlib import Path
+
+import pytest
+
+from agent_relay.clis.codex import screen
+from tests.support.builders import run
+
+
+@pytest.mark.parametrize(
+    ("output", "drawn"),
+    [
+        ("3 passed in 1s", {"type": "CommandExecution", "status": "completed", "exit_code": 0}),
+        ("3 failed in 1s", {"type": "CommandExecution", "status": "failed", "exit_code": 1}),
+        ("collecting", {"type": "McpToolCall", "tool": "run_command (outcome unknown)"}),
+    ],
+)
+def test_codex_ticks_only_a_command_that_passed(output, drawn):
+    call, answer = run("pytest | tail", output)
+    item = screen.activity(call.calls[0], answer.result, Path.cwd())
+    assert {name: item[name] for name in drawn} == drawn
