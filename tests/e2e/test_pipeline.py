@@ -38,6 +38,17 @@ def test_the_example_survives_a_rejection_and_a_kill(claude, codex, sandbox, pro
     sandbox.wait_for_no_strays()
 
 
+def test_only_the_task_gives_rules(codex, agent_run, sandbox, project):
+    path = project / "steps.toml"
+    path.write_text('[[steps]]\nname = "a"\ncli = "codex"\nprompt = "Never guess. {task}"')
+
+    agent_run("--pipeline", path, "Do not rename files.")
+
+    rules = sandbox.agent_relay("pin").stdout
+    assert "Never guess." in codex.model.last.text
+    assert ("Do not rename files." in rules, "Never guess." in rules) == (True, False)
+
+
 def test_a_failed_check_loops_with_its_output_up_to_the_bound(codex, agent_run, pipeline):
     path = pipeline('check = "ls no-such-file"\non_failure = "build"\nmax_runs = 2')
 

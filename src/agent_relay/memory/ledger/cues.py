@@ -1,93 +1,104 @@
-"""The phrases that mark a sentence as a rule, a permission or a reason.
+"""Looking for phrases in a sentence of English, Chinese or Japanese.
 
-English phrases match whole words, and `^` is the start of a clause.
+English phrases match whole words. Chinese ones match in both scripts, and never in a sentence with
+kana, where the same characters mean other things; Japanese ones match only there. In a phrase, `^`
+is the start or the end of a clause.
 """
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
 
 _MARKS, _STOPS = b'*_`"()[]#', b".,:;!?\n"
 _PUNCTUATION = bytes.maketrans(_MARKS + _STOPS, b" " * len(_MARKS) + b"^" * len(_STOPS))
+_WIDE_STOPS = "，。、：；！？…—"
+_TRADITIONAL = (
+    "別許準請遠終務絕對萬後從現記錄規則嚴須隻確過統銷權這隨時問認無動刪為廢變開發佈併裝寫讀執"
+    "運測試檔碼庫資據數給說話幫嗎麼沒當會應該來們個設戶頁鈕點擊選項訊錯誤譯較還剛條維調換傳線"
+    "暫繼續緊擔氣興輸顯稱響經徵詢於導題夠謝聲結論決議與體員級環產處將讓東儘盡並擇舊夾賴腳緩誌"
+    "臨啟機"
+)
+_SIMPLIFIED = (
+    "别许准请远终务绝对万后从现记录规则严须只确过统销权这随时问认无动删为废变开发布并装写读执"
+    "运测试档码库资据数给说话帮吗么没当会应该来们个设户页钮点击选项讯错误译较还刚条维调换传线"
+    "暂继续紧担气兴输显称响经征询于导题够谢声结论决议与体员级环产处将让东尽尽并择旧夹赖脚缓志"
+    "临启机"
+)
+"""Not the whole script, only what our cues need: phrases and sentences are folded alike."""
+_IN_JAPANESE = str.maketrans(_WIDE_STOPS, "," * len(_WIDE_STOPS), "’")
+_IN_CHINESE = _IN_JAPANESE | str.maketrans(_TRADITIONAL, _SIMPLIFIED)
+_KANA = "[ぁ-ゖァ-ヺ]"
 
 
 class Plain:
     """A sentence in the form in which cues are looked for."""
 
     def __init__(self, sentence: str) -> None:
-        text = sentence.lower().replace("’", "").replace("—", ",").replace(" - ", ",")
-        text = text.encode().translate(_PUNCTUATION, b"'").decode().replace("^", " ^ ")
-        self.words = text.removeprefix("- ").split()
-        self.text = f" ^ {' '.join(self.words)} ".replace(" please ", " ")
+        text = sentence.lower().replace(" - ", ",")
+        self.is_japanese = False
+        if not text.isascii():
+            self.is_japanese = re.search(_KANA, text) is not None
+            text = text.translate(_IN_JAPANESE if self.is_japanese else _IN_CHINESE)
+        text = text.encode(errors="replace").translate(_PUNCTUATION, b"'").decode()
+        self.words = text.replace("^", " ^ ").removeprefix("- ").split()
+        self.text = f" ^ {' '.join(self.words)} ^ ".replace(" please ", " ")
 
 
 class Cues:
+    """English phrases are separated by commas, Chinese and Japanese ones by spaces."""
+
     def __init__(self, english: str, chinese: str, japanese: str) -> None:
-        self._english = [f" {phrase.strip()} " for phrase in english.split(",")]
-        self._keywords = {max(phrase.split(), key=len) for phrase in self._english}
-        self._others = [*chinese.split(), *japanese.split()]
+        self._lists = english, chinese, japanese  # split on first use: most hooks need none
 
     def __call__(self, sentence: Plain) -> bool:
-        has = sentence.text.__contains__
-        if not self._keywords.isdisjoint(sentence.words) and any(map(has, self._english)):
-            return True
-        return not sentence.text.isascii() and any(map(has, self._others))
+        return any(map(sentence.text.__contains__, self._candidates(sentence)))
+
+    def in_cjk(self, sentence: Plain) -> bool:
+        """By Chinese or Japanese phrases alone: English there is often a name, as of a menu."""
+        phrases = self._japanese if sentence.is_japanese else self._chinese
+        return any(map(sentence.text.__contains__, phrases))
+
+    def around(self, sentence: Plain) -> Iterator[tuple[str, str]]:
+        """The plain text before and after each phrase that is found."""
+        text = sentence.text
+        for phrase in self._candidates(sentence):
+            at = text.find(phrase)
+            while at >= 0:
+                yield text[:at].strip(), text[at + len(phrase) :].strip()
+                at = text.find(phrase, at + 1)
+
+    def erased_from(self, text: str) -> str:
+        """Plain text without the phrases."""
+        for phrase in (*self._english, *self._chinese, *self._japanese):
+            text = text.replace(phrase, " ")
+        return text
+
+    def _candidates(self, sentence: Plain) -> list[str]:
+        english = [] if self._keywords.isdisjoint(sentence.words) else self._english
+        if sentence.text.isascii():
+            return english
+        return english + (self._japanese if sentence.is_japanese else self._chinese)
+
+    @cached_property
+    def _english(self) -> list[str]:
+        return [f" {phrase.strip()} " for phrase in self._lists[0].split(",") if phrase.strip()]
+
+    @cached_property
+    def _keywords(self) -> set[str]:
+        return {max(phrase.split(), key=len) for phrase in self._english}
+
+    @cached_property
+    def _chinese(self) -> list[str]:
+        return _unspaced_phrases(self._lists[1].translate(_IN_CHINESE))
+
+    @cached_property
+    def _japanese(self) -> list[str]:
+        return _unspaced_phrases(self._lists[2].translate(_IN_JAPANESE))
 
 
-LASTING = Cues(
-    "^ never, ^ always, and never, and always, but never, must never, must always, should never,"
-    " should always, from now on, going forward, ^ remember, ^ rule, rule ^, ^ important,"
-    " constraint ^, no circumstances, no condition, no account, at all times,"
-    " ever, forbidden, off limits, off-limits",
-    "永远 永遠 始终 始終 一律 务必 務必 禁止 严禁 嚴禁 绝不 絕不 绝对不 絕對不 千万 千萬"
-    " 以后 以後 今后 从现在 從現在 记住 記住 请记录 請記錄 规则： 規則：",
-    "必ず 絶対 常に 決して 今後 厳禁 ルール 覚えて",
-)
-FORBIDDING = Cues(
-    "^ do not, ^ dont, and do not, and dont, but do not, but dont, ^ never, must not, mustnt,"
-    " may not, should not, shouldnt, not allowed, no longer, no more, ^ stop, ^ avoid, anymore,"
-    " revoke, revoked, withdraw, you cannot, you cant, dont want, refrain from,"
-    " hands off, frozen ^",
-    "不要 不许 不許 不准 不得 不能 不可 不允许 不允許 别再 別再"
-    " 别动 別動 别改 別改 别用 別用 别碰 別碰 别删 別刪 别加 别把 请勿 請勿 禁止 撤销 撤銷 收回",
-    "ないで てはいけ てはなら ないこと ないよう だめ ダメ 取り消 やめて",
-)
-DEMANDING = Cues(
-    "must, always, never, has to, make sure, ^ ensure, ^ keep, ^ only, only use, use only, ^ use,"
-    " ^ prefer, i prefer, ^ leave, ^ stick, instead of, at most, no more than, we use, required,"
-    " whenever, every time, ^ no new, ^ ask, only ^, you should, needs to stay, should stay",
-    "必须 必須 只能 只用 只许 一定要 保持 确保 確保 不超过 不超過 统一 統一"
-    " 每次 改用 请用 請用 记得 記得",
-    "こと。 なければ ようにして のみ 以内 守って 使って 統一",
-)
-PERMITTING = Cues(
-    "you may, you can push, you can commit, you can merge, you can deploy, you can delete,"
-    " you can remove, you can install, you can edit, you can modify, you can change, you can run,"
-    " you can skip, you can send, you can share, you can always, you can now, on you can,"
-    " you are allowed, youre allowed, are free to, feel free, i allow,"
-    " i authorize, i authorise, my permission, have permission, ok to, okay to, fine to",
-    "你可以 您可以 允许你 允許你 授权你 授權你 准许 这次可以 這次可以 以后可以 以後可以 都可以直接",
-    "てもいい てもよい ても良い ていいです ていいよ ていい。 てよい"
-    " て構いません て構わない てもかまい 許可します",
-)
-MERELY_POLITE = Cues(
-    "may need, may want, may have, may notice, may see, may find, if you can, how you can",
-    "帮我 幫我 吗 嗎 看到 看看 参考 參考",
-    "ですか",
-)
-WITHDRAWING = Cues("revoke, revoked, withdraw, take that back", "撤销 撤銷 收回", "取り消 撤回")
-OVERRIDING = Cues(
-    "^ actually, instead, no longer, changed my mind, ^ forget, ^ ignore, scratch that, after all",
-    "改为 改為 改成 改用 不再 不用了 取消 作废 作廢",
-    "やっぱり やはり 代わりに 変更して 撤回",
-)
-STANDING = Cues(
-    "always, from now on, going forward, any time, anytime, whenever, without asking, every time",
-    "以后 以後 今后 随时 隨時 永久 一直 每次 不用问 不用問 无需确认",
-    "今後 いつでも 常に これから 確認なし",
-)
-ONCE = Cues("once, this time, one time, one-time", "这次 這次 一次 本次", "今回 一度 一回")
-CAUSAL = Cues(
-    "because, since, so that, ^ so, needs, requires, otherwise, due to, caused, cause, causes,"
-    " to avoid, to prevent, to fix, fails, failed, failing, takes, the issue, the problem, the bug,"
-    " too low, too high, too short, too long, too small, too slow, not enough, times out, breaks",
-    "因为 因為 由于 由於 所以 为了 為了 需要 否则 否則 导致 導致 避免 原因 问题是 問題是"
-    " 不够 不夠 太短 太小 太慢 以免 防止",
-    "ため ので から、 必要 原因 理由 足りな すぎる かかる",
-)
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def _unspaced_phrases(phrases: str) -> list[str]:
+    return [phrase.replace("^", " ^ ") for phrase in phrases.replace(",", "^").split()]

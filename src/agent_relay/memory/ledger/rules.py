@@ -1,33 +1,65 @@
-"""The rules and permissions in what the user typed."""
+"""The rules and permissions in what the user typed, and which of them still hold."""
 
-from typing import Literal
+import re
+from itertools import groupby
 
 from msgspec import Struct
 
-from agent_relay.memory.ledger import cues
-from agent_relay.memory.ledger.words import WHOLE
-from agent_relay.memory.wording import cut, sentences, terms
+from agent_relay.memory.ledger import orders, permissions
+from agent_relay.memory.ledger.authorship import around_list, around_paste, is_marked, own_words
+from agent_relay.memory.ledger.cues import Cues
+from agent_relay.memory.ledger.orders import BURIED, LASTING
+from agent_relay.memory.ledger.permissions import Scope
+from agent_relay.memory.ledger.speech import ACTIONS, Said, subject
+from agent_relay.memory.wording import sentences
 from agent_relay.model.messages import Message
 
-RULE_WIDTH = 400
-DEMANDING, FORBIDDING, LASTING = 1, 2, 4
-"""A rule's weight by its wording. It gains one if its message is short, and so not pasted."""
+LONGEST_SENTENCE = 400
+"""A longer one is not classified: cut short, it could lose its condition."""
+SURELY_TYPED = 1500
+"""In a longer text, only the first and the last sentence count as surely the user's."""
+MOST_TYPED = 20
+"""A message with more rules than this holds a pasted guide."""
 MAX_RULES = 200
 MAX_GRANTS = 30
+
+_OVERRIDING = Cues(
+    "^ actually, instead, no longer, changed my mind, ^ forget, ^ ignore, ^ disregard,"
+    " scratch that, after all, ^ switch to, the rule, that rule, dont need to, dont have to,"
+    " no need to",
+    "改为 改成 改用 不再 不用了 不必 取消 作废 忘掉 忘了 解除",
+    "やっぱり やはり 代わりに 撤回 取り消 忘れて 解除 なくていい なくてもいい",
+)
+_DROPPING = Cues(
+    "^ forget, ^ ignore, ^ disregard, ^ drop, ^ scratch, ^ scrap, no longer applies, i withdraw",
+    "取消 作废 忘掉 解除 撤回 收回",
+    "撤回 取り消 忘れて 解除",
+)
+_A_RULE = Cues(
+    "rule, restriction, what i said",
+    "规则 规定 限制 我说的 说过的",
+    "ルール 制限 指示 禁止",
+)
+_FOR_A_WHILE = Cues(
+    "for now, this time, this once, today, here, except, unless, if, dont forget, do not forget",
+    "这次 暂时 今天 除了 如果 不要忘 别忘 不能 不要取消",
+    "今回 一旦 今日 場合 ないで",
+)
 
 
 class Rule(Struct, frozen=True, array_like=True):
     id: int
     text: str
     weight: int
-    """How surely it is a rule that lasts, from 1 up."""
+    """How well it is worth keeping: see `orders`."""
 
 
 class Grant(Struct, array_like=True):
     id: int
     text: str
-    scope: Literal["once", "standing"]
+    scope: Scope
     revoked_by: int = 0
+    """The message that withdrew or narrowed it."""
 
 
 class Pins(Struct, frozen=True):
@@ -37,65 +69,149 @@ class Pins(Struct, frozen=True):
     retired: list[Rule] = []
 
 
+class _Sentence:
+    def __init__(self, message_id: int, text: str) -> None:
+        self.id, self.text = message_id, text[: 2 * LONGEST_SENTENCE]
+        self.said = Said(self.text)
+        self.strength = orders.strength(self.said)
+        self.is_buried = False
+
+
 class Rules(Struct):
     typed: dict[str, Rule] = {}
+    """By text, oldest first. A sentence that may amend a rule is kept as one, and follows it."""
     grants: list[Grant] = []
 
     def add(self, message: Message) -> None:
-        text = message.own_words
-        for sentence in sentences(text):
-            if not sentence.endswith(("?", "？")):
-                self._weigh(message.id, sentence, typed_by_hand=len(text) <= WHOLE)
+        typed, is_all_typed = _typed_sentences(message)
+        may_grant = is_all_typed and all(
+            permissions.may_stand_beside(s.said, is_rule=s.strength > 0) for s in typed
+        )
+        for sentence in typed:
+            self._revoke(sentence)
+            if sentence.is_buried:
+                self._keep(sentence, min(sentence.strength, BURIED))
+                continue
+            scope = permissions.scope_granted(sentence.said) if may_grant else None
+            if scope:
+                grant = Grant(message.id, sentence.text, scope)
+                self.grants = [*self.grants[1 - MAX_GRANTS :], grant]
+            self._keep(sentence, max(sentence.strength, self._withdraw(sentence, scope)))
 
     def in_force(self, retired: list[Rule]) -> list[Rule]:
         """A rule that is typed again after it was retired holds again."""
         until = {rule.text: rule.id for rule in retired}
         return [rule for rule in self.typed.values() if rule.id > until.get(rule.text, -1)]
 
-    def _weigh(self, message_id: int, sentence: str, *, typed_by_hand: bool) -> None:
-        plain = cues.Plain(sentence)
-        forbids = cues.FORBIDDING(plain)
-        if self.grants and (forbids or cues.WITHDRAWING(plain)):
-            self._revoke(message_id, sentence)
-        elif not forbids and cues.PERMITTING(plain) and not cues.MERELY_POLITE(plain):
-            lasts = cues.STANDING(plain) and not cues.ONCE(plain)
-            grant = Grant(message_id, cut(sentence, RULE_WIDTH), "standing" if lasts else "once")
-            self.grants = [*self.grants[1 - MAX_GRANTS :], grant]
+    def _keep(self, sentence: _Sentence, weight: int) -> None:
+        text = sentence.text
+        if not weight or len(text) > LONGEST_SENTENCE:
             return
-        weight = LASTING if cues.LASTING(plain) else FORBIDDING if forbids else 0
-        if weight < LASTING and cues.OVERRIDING(plain) and self._bears_on_a_lasting_rule(sentence):
-            weight = LASTING  # or the rule would outlive its withdrawal
-        if weight := weight or DEMANDING * cues.DEMANDING(plain):
-            self._keep(Rule(message_id, cut(sentence, RULE_WIDTH), weight + typed_by_hand))
-
-    def _bears_on_a_lasting_rule(self, sentence: str) -> bool:
-        said = terms(sentence)
-        return any(_is_about(said, r.text) for r in self.typed.values() if r.weight >= LASTING)
-
-    def _keep(self, rule: Rule) -> None:
-        self.typed[rule.text] = rule
+        if earlier := self.typed.pop(text, None):
+            weight = max(weight, earlier.weight)
+        self.typed[text] = Rule(sentence.id, text, weight)
         if len(self.typed) > MAX_RULES:
-            kept = {rule.text for rule in ranked(list(self.typed.values()))[: MAX_RULES * 3 // 4]}
-            self.typed = {text: rule for text, rule in self.typed.items() if text in kept}
+            del self.typed[ranked(list(self.typed.values()))[-1].text]
 
-    def _revoke(self, message_id: int, sentence: str) -> None:
+    def _revoke(self, sentence: _Sentence) -> None:
         """In doubt a grant ends: one that ends too soon costs the agent only a question."""
-        live = [grant for grant in self.grants if not grant.revoked_by and grant.id != message_id]
-        said = terms(sentence)
-        meant = [grant for grant in live if _is_about(said, grant.text)]
-        for grant in meant or (live[-1:] if cues.WITHDRAWING(cues.Plain(sentence)) else []):
-            grant.revoked_by = message_id
+        live = [grant for grant in self.grants if not grant.revoked_by]
+        if not live:
+            return
+        said, withdraws = sentence.said, permissions.WITHDRAWING(sentence.said)
+        if not (withdraws or sentence.strength or permissions.RESTRICTING(said)):
+            return
+        about = subject(sentence.text)
+        meant = [grant for grant in live if _restricts(sentence, grant)]
+        if not about & ACTIONS.keys():
+            if permissions.EVERYTHING(said) and (withdraws or permissions.ASK_FIRST(said)):
+                meant = live
+            elif withdraws and not meant:
+                meant = [grant for grant in live if grant.id == live[-1].id]
+        for grant in meant:
+            grant.revoked_by = sentence.id
+
+    def _withdraw(self, sentence: _Sentence, scope: Scope | None) -> int:
+        """Drop the rules that the sentence surely ends. If it may only amend one, its weight."""
+        said = sentence.said
+        overrides = not scope and (_OVERRIDING(said) or _DROPPING(said))
+        lifts = scope or orders.actions_asked(said)
+        if said.asks or not (sentence.strength or overrides or lifts):
+            return 0
+        about = subject(sentence.text)
+        earlier = [
+            r for r in self.typed.values() if r.id != sentence.id and about & subject(r.text)
+        ]
+        named = [rule for rule in earlier if _names(sentence, rule)]
+        weight = 0
+        for rule in earlier:
+            is_ended = named == [rule] or _reverses(sentence, scope, rule)
+            if is_ended and not _FOR_A_WHILE(said):
+                del self.typed[rule.text]
+            if overrides and (is_ended or _shares_much(about, subject(rule.text))):
+                weight = max(weight, rule.weight)
+        return weight
 
 
 def ranked(rules: list[Rule]) -> list[Rule]:
-    """The surest first. Among equals the oldest and the newest take turns: the middle goes last."""
+    """Most worth keeping first: by weight, and among equals from both ends of the conversation.
+
+    The oldest rules set the terms of the work and the newest are about its present part.
+    """
     order = []
-    for weight in sorted({rule.weight for rule in rules}, reverse=True):
-        equals = [rule for rule in rules if rule.weight == weight]
-        order += [equals[~(n // 2) if n % 2 else n // 2] for n in range(len(equals))]
+    for _, group in groupby(sorted(rules, key=lambda rule: -rule.weight), lambda rule: rule.weight):
+        equals = list(group)
+        while equals:
+            order.append(equals.pop(0))
+            equals.reverse()
     return order
 
 
-def _is_about(said: set[str], text: str) -> bool:
-    subject = terms(text)
-    return len(subject & said) * 4 >= max(1, len(subject))
+def _typed_sentences(message: Message) -> tuple[list[_Sentence], bool]:
+    """Those that are not pasted, and whether the user surely typed the whole text."""
+    text = own_words(message)
+    remarks = around_paste(text, marked=is_marked(message))
+    typed = [_Sentence(message.id, s) for s in (sentences(text) if remarks is None else remarks)]
+    if sum(sentence.strength > 0 for sentence in typed) > MOST_TYPED:
+        return [_Sentence(message.id, s) for s in around_list(text)], False
+    is_long = sum(len(sentence.text) for sentence in typed) > SURELY_TYPED
+    for sentence in typed[1:-1]:
+        sentence.is_buried = is_long
+    return typed, remarks is None and not is_long
+
+
+def _restricts(sentence: _Sentence, grant: Grant) -> bool:
+    about, granted = subject(sentence.text), subject(grant.text)
+    if grant.id == sentence.id:  # "You may edit the tests. Don't edit the schema."
+        return bool(about) and about <= granted
+    actions = about & ACTIONS.keys()
+    if actions & granted:
+        return True
+    # "Don't touch main" bears on pushing to main, and "Don't delete main" does not.
+    return actions <= {"edit"} and _shares_much(about, granted - ACTIONS.keys())
+
+
+def _names(sentence: _Sentence, rule: Rule) -> bool:
+    """As in "Forget the rule about tabs". A rule of two parts may be meant only in part."""
+    is_dropping = _DROPPING(sentence.said) and _A_RULE(sentence.said)
+    has_parts = re.search(r" and | or |[,，、和]", rule.text)
+    return is_dropping and not has_parts and subject(sentence.text) <= subject(rule.text)
+
+
+def _reverses(sentence: _Sentence, scope: Scope | None, rule: Rule) -> bool:
+    """Whether the sentence says the opposite of all that the rule says."""
+    about, ruled = subject(sentence.text), subject(rule.text)
+    if not ruled <= about:
+        return False
+    forbade = orders.forbids(Said(rule.text))
+    if sentence.strength:
+        return ruled == about and forbade != orders.forbids(sentence.said)
+    if scope == "standing":
+        return forbade and ruled == about
+    # "Don't commit yet" ends with "Now commit it", but "never" outlasts one exception.
+    lifted = about & ACTIONS.keys() if scope else orders.actions_asked(sentence.said)
+    return forbade and rule.weight < LASTING and ruled <= lifted
+
+
+def _shares_much(about: frozenset[str], other: frozenset[str]) -> bool:
+    return 2 * len(about & other) >= max(1, len(other))

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from agent_relay import clis, clock
 from agent_relay.errors import RelayError
+from agent_relay.memory.ledger.authorship import framed
 from agent_relay.model.ids import digest, random_uuid
 from agent_relay.model.messages import Message, ToolCall, ToolResult
 from agent_relay.relay.run.attempt import Outcome, Terms
@@ -116,7 +117,8 @@ class _Pipeline:
 
     def _converse(self, step: Step) -> Outcome:
         launcher = clis.launcher(step.cli)
-        request = _prompt(step, self._progress.task)
+        task = self._progress.task
+        request = framed(_prompt(step, task), task.strip() if TASK in step.prompt else "")
         arguments = launcher.with_request(request, step.args, headless=True)
         deadline = clock.now() + int(step.timeout * clock.SECOND)
         terms = Terms(deadline=deadline, stdin=[], on_start=self._save)

@@ -1,0 +1,28 @@
+import pytest
+
+from agent_relay.memory.ledger.cues import Cues, Plain
+
+CUES = Cues("because, ^ so", "因为 ^所以 不能", "ため から、")
+
+
+@pytest.mark.parametrize(
+    ("sentence", "is_found"),
+    [
+        ("It broke BECAUSE of the cache.", True),
+        ("It is cold, so we wait.", True),
+        ("It is not so cold.", False),
+        ("The becauseless clause.", False),
+        ("因為快取過期了", True),
+        ("快取過期，所以失敗", True),
+        ("之所以失敗", False),
+        ("この環境では起動不能です", False),
+        ("遅いから、直します", True),
+        ("ここから始めます", False),
+    ],
+)
+def test_a_cue_matches_by_word_and_in_its_own_language(sentence, is_found):
+    assert CUES(Plain(sentence)) == is_found
+
+
+def test_what_stands_around_a_cue():
+    assert list(CUES.around(Plain("Slow because big"))) == [("^ slow", "big ^")]
