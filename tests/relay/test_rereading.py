@@ -18,6 +18,7 @@ from agent_relay.relay.capture import capture, catch_up
 from agent_relay.relay.handoff import hand_off
 from agent_relay.relay.search import Filters, search
 from agent_relay.relay.sources import resolve
+from agent_relay.relay.views.project import ProjectArchive
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.search import index
 from agent_relay.store.threads import Threads
@@ -290,6 +291,14 @@ def test_a_fold_meets_a_late_message_once_and_under_its_neighbours_id(relay, fil
     assert [(m.id, m.text) for m in folded] == list(zip([1, 2, 2, 3, 4, 5], TEXTS, strict=True))
     assert list(messages.arrived_after(session, 5)) == []
     assert [(m.id, m.text) for m in messages.late_after(2)] == [(6, TEXTS[2])]
+
+
+def test_fetching_the_id_that_a_late_message_is_cited_by_gives_it(relay, file):
+    catch_up(relay, session := read_badly(relay, file.transcript, missed(TEXTS[2])))
+
+    fetched = ProjectArchive(relay, Workspace.at().project, session).fetch([2], 0)
+
+    assert fetched == f"#2 (assistant)\n{TEXTS[1]}\n\n#6 (user)\n{TEXTS[2]}"
 
 
 def test_a_late_message_does_not_count_as_going_on(relay, file):

@@ -34,7 +34,7 @@ def read_document(path: Path, cursor: bytes, reader: Reader) -> Iterator[Batch]:
     earlier, position = Position.of(cursor), Position().after(data, b"")
     if (earlier.offset, earlier.samples) == (position.offset, position.samples):
         return
-    lines, damage = _as_log(path, data)
+    lines, damage = log_of(path, data)
     batch, _ = digest_lines(reader, lines, path)
     # The lines of the log are not those of the file.
     unread = [f"{path}: {problem.partition(': ')[2]}" for problem in batch.problems]
@@ -45,10 +45,10 @@ def read_document(path: Path, cursor: bytes, reader: Reader) -> Iterator[Batch]:
 
 
 def as_log(path: Path) -> bytes:
-    return _as_log(path, _contents(path))[0]
+    return log_of(path, _contents(path))[0]
 
 
-def _as_log(path: Path, data: bytes) -> tuple[bytes, list[str]]:
+def log_of(path: Path, data: bytes) -> tuple[bytes, list[str]]:
     """The same chat as lines. A damaged document gives the messages that precede the damage."""
     damage = []
     try:

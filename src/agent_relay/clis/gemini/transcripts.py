@@ -66,13 +66,13 @@ class GeminiTranscripts:
     def replay(
         self, location: str, raw: Iterable[bytes], cursor: bytes, tools: ToolNames
     ) -> Iterator[Batch]:
-        from agent_relay.clis.gemini.document import _as_log
+        from agent_relay.clis.gemini.document import log_of
         from agent_relay.clis.gemini.reader import ChatReader, State
 
         path, pieces = Path(location), iter(raw)
         first = next(pieces, b"")
         if re.match(_DOCUMENT, first):
-            first, _ = _as_log(path, first)
+            first, _ = log_of(path, first)
         header = replace(State.at(cursor).header, title="")  # its folder may be gone
         reader = ChatReader(b"", tools, lambda record: header)
         return replay_jsonl(path, chain([first], pieces), cursor, reader)

@@ -74,7 +74,10 @@ class ProjectArchive:
             return f"#{number} is no message of this project."
         text, end = mask(searchable(mask_named(found[1], mask))), offset + room
         more = f"\n[{len(text) - end:,} more characters: offset={end}]" if len(text) > end else ""
-        return f"#{number} ({role_of(found[1])})\n{text[offset:end]}{more}"
+        own = f"#{number} ({role_of(found[1])})\n{text[offset:end]}{more}"
+        # The brief cites a late message by the id of the one before it.
+        late = [] if offset else store.messages.late_after(number)
+        return "\n\n".join([own, *(self._message(m.id, 0, room // len(late)) for m in late)])
 
     def _briefing(self) -> Briefing:
         if not self._session:
