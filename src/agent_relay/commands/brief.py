@@ -58,7 +58,7 @@ def pin_command(rule: tuple[str, ...], session: str | None, as_json: bool) -> No
 def unpin_command(rule: tuple[str, ...], session: str | None, as_json: bool) -> None:
     """Retire a rule, pinned or typed.
 
-    RULE is a part of its text, or its message ('#12').
+    RULE is whole words of its text, or its message ('#12').
     """
     retired = _briefing(session).unpin(" ".join(rule))
     common.remark("Retired. Later briefs leave it out.")

@@ -1,6 +1,7 @@
 """The ledger, brief, pins and status file of a stored session."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
@@ -14,6 +15,7 @@ from agent_relay.memory.brief.render import TOOLS, render
 from agent_relay.memory.ledger.fold import FORMAT, Ledger
 from agent_relay.memory.ledger.rules import Pins
 from agent_relay.memory.ledger.words import Remark
+from agent_relay.memory.wording import holds, terms
 from agent_relay.model.messages import Message
 from agent_relay.model.text import printable, well_formed
 from agent_relay.relay import Relay, git, project_files
@@ -141,14 +143,17 @@ class Briefing:
             self._store.sessions.set_pins(self._session, Pins(added, pins.retired))
 
     def unpin(self, which: str) -> list[StandingRule]:
-        """Retire the rules of a message (`#12`), or the one rule that has this text or part."""
+        """Retire the rules of a message (`#12`), or the one rule that has these whole words."""
         rules, wanted = self.rules(), self._relay.mask(" ".join(which.split())).casefold()
         chosen = [r for r in rules if wanted in (r.text.casefold(), f"#{r.message_id}")]
         if not chosen:
-            chosen = [rule for rule in rules if wanted and wanted in rule.text.casefold()]
-            if len(chosen) != 1:
+            is_id = re.fullmatch(r"#\d+", wanted)  # and so not an issue's number within a rule
+            chosen = [rule for rule in rules if holds(rule.text.casefold(), wanted) and not is_id]
+            if len({rule.text for rule in chosen}) != 1:
                 count = f"{len(chosen)} rules match" if chosen else "No rule matches"
                 raise RelayError(f"{count} {which!r}. `agent-relay pin` lists the rules.")
+            if not terms(wanted) and len(wanted) * 2 < len(chosen[0].text):
+                raise RelayError(f"{which!r} says too little. Give more words of the rule.")
         ledger, texts, mask = self.ledger(), {rule.text for rule in chosen}, self._relay.mask
         typed = [
             replace(r, id=ledger.seen) for r in ledger.rules.typed.values() if mask(r.text) in texts

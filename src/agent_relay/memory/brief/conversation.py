@@ -129,7 +129,7 @@ class Conversation:
 
 
 def _newest_first(remarks: list[Remark], offset: float) -> Iterator[tuple[Remark, float]]:
-    """Each with its order. One that a better reader found later has a higher id than its place."""
+    """Each with an order of its own, since several may cite one message."""
     order = inf
     for remark in reversed(remarks):
         order = min(remark.id + offset, order - 0.001)
