@@ -56,3 +56,11 @@ def test_the_action_log_comes_as_fields(agent_relay, relay, project):
     assert (change["action"], change["target"][-9:]) == ("replace", "config.py")
     assert REASON in change["reason"]
     assert max(change["depends_on"]) < change["step"]
+
+
+@pytest.mark.parametrize("slip", ["pend", "you", "#7", "all"])
+def test_an_unclear_match_retires_nothing(agent_relay, slip):
+    agent_relay("pin", "Tell me when you call on a dependency, as in bug #7.")
+
+    assert agent_relay("unpin", slip, check=False).returncode == 1
+    assert "a dependency" in agent_relay("pin").stdout

@@ -200,7 +200,7 @@ def test_our_own_text_in_a_prompt_recalls_nothing(sandbox):
     assert agent.reason in agent.hook("UserPromptSubmit", prompt="Look at config.py.")
 
 
-def test_the_preview_of_a_full_brief_holds_the_goal_and_the_rule(sandbox):
+def test_a_full_brief_begins_with_the_current_task_and_holds_the_first_rule(sandbox):
     agent = Agent(sandbox)
     agent.raise_timeout()
     for _ in range(30):
@@ -209,7 +209,8 @@ def test_the_preview_of_a_full_brief_holds_the_goal_and_the_rule(sandbox):
     brief = agent.compact()
 
     assert 4000 < len(brief) <= 10_000
-    assert "Fix the upload test. Never touch the vendor folder." in brief[:2000]
+    assert "## Current task" in brief[:300]
+    assert "Never touch the vendor folder." in brief
 
 
 def test_the_brief_tells_done_cancelled_and_open_work_apart():

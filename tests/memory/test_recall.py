@@ -119,7 +119,7 @@ def resumed(*answer):
 def test_the_resume_check_supplies_only_what_was_missed():
     goal = "The goal is a passing upload test."
     assert resumed() is None
-    assert all(text in resumed("OK.").text for text in ("the goal", REASON, "the changelog"))
+    assert all(text in resumed("OK.").text for text in ("the task", REASON, "the changelog"))
     assert "the goal" not in resumed(goal).text
     assert not resumed(f"{goal} Keep timeout at 60. Next I write the changelog.").text
 

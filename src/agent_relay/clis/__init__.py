@@ -22,11 +22,13 @@ class Cli(NamedTuple):
     reader: int
     """Raise it when the CLI's records read differently: stored transcripts are then read again."""
     aliases: tuple[str, ...] = ()
+    kept_prompts: int = 0
+    """The bytes of the newest prompts that it surely keeps across a compaction, by itself."""
 
 
 REGISTRY = {
     "claude": Cli("Claude Code", "@anthropic-ai/claude-code", 1, ("claude-code",)),
-    "codex": Cli("Codex", "@openai/codex", 1),
+    "codex": Cli("Codex", "@openai/codex", 1, kept_prompts=60_000),
     "gemini": Cli("Gemini CLI", "@google/gemini-cli", 1, ("gemini-cli",)),
     "opencode": Cli("OpenCode", "opencode-ai", 1),
 }

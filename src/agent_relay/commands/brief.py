@@ -46,7 +46,7 @@ def pin_command(rule: tuple[str, ...], session: str | None, as_json: bool) -> No
     briefing = _briefing(session)
     if rule:
         briefing.pin(" ".join(rule))
-        common.remark("Pinned. The agent gets it with the next brief.")
+        common.remark("Pinned. A running agent gets it with its next prompt or tool call.")
     rules = briefing.rules()
     _show([r for r in rules if r.message_id is None] if rule else rules, as_json)
 

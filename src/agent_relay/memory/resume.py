@@ -1,13 +1,13 @@
 """Around a compaction: steering the CLI's summary, and checking what the agent took from it."""
 
 from agent_relay.memory.brief.state import open_steps
-from agent_relay.memory.ledger.changes import describe
+from agent_relay.memory.ledger.changes import TELLING, describe
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.recall import Recall
 from agent_relay.memory.wording import excerpt, sentences, terms
 from agent_relay.model.messages import tagged
 
-MAX_CHANGES = 4
+MAX_CHANGES = 2
 _MISSED = "Your restatement left this out. Keep it in mind; there is no need to reply."
 _STEERING = (
     "In the summary, give the reason for each change and decision, the approaches that failed and"
@@ -31,13 +31,12 @@ def missed(ledger: Ledger) -> Recall | None:
     said, lines = terms(answer), []
     since = ledger.compaction
     aims = [aim for aim in ledger.words.requests if aim.id == ledger.words.task < since]
-    if aims and not any(_covers(said, s) for aim in aims for s in sentences(aim.text)[:3]):
-        lines.append(f"#{aims[-1].id} the goal: {excerpt(aims[-1].text, 300)}")
-    kept = [c for file in ledger.work.files.values() for c in file.standing[::-1] if c.step < since]
-    latest = {c.target: c for c in sorted(kept, key=lambda change: change.is_explained)}
-    for change in sorted(latest.values(), key=lambda change: change.step)[-MAX_CHANGES:]:
-        name = change.target.rpartition("/")[2]
-        if name not in answer and not (change.added and _covers(said, change.added[0], 1)):
+    for aim in aims:
+        if not any(_covers(said, sentence) for sentence in sentences(aim.text)[:3]):
+            lines.append(f"#{aim.id} the task: {excerpt(aim.text, 300)}")
+    explained = [group[0] for group in ledger.work.explained() if group[0].step < since]
+    for change in [change for change in explained if change.worth >= TELLING][:MAX_CHANGES]:
+        if not change.is_named_in(answer):
             lines.append(f"Keep {describe(change)}")
     upcoming = [step.text for step in open_steps(ledger)]
     if upcoming and not _covers(said, upcoming[0]):

@@ -102,7 +102,7 @@ class Briefing:
                 change.depends_on,
             )
             for change in self.ledger().work.changes
-            if not change.undone_by
+            if change.stands
         ]
 
     def write_status(self, workspace: Workspace) -> None:
@@ -198,11 +198,14 @@ def folders_of(relay: Relay, session_id: str) -> list[str]:
     return sorted(filter(None, {*folders, session.workdir if session else ""}))
 
 
-def handoff_brief(relay: Relay, session: Session, tokens: int, words: Iterable[Message]) -> str:
-    """The brief that opens a handoff, which carries these `words` of the user's by itself."""
+def handoff_brief(
+    relay: Relay, session: Session, tokens: int, words: Iterable[Message], since: int
+) -> str:
+    """It opens a handoff that carries the user's `words`, and all messages from the id `since`."""
     quoted = "\n".join(message.text for message in words)
 
     def kept(remark: Remark) -> bool:
-        return remark.kind in ("request", "quoted") and relay.mask(remark.text) in quoted
+        is_prompt = remark.kind in ("request", "quoted")
+        return relay.mask(remark.text) in quoted if is_prompt else remark.id >= since
 
     return Briefing(relay, session.id).brief(Cap.of_tokens(tokens), kept=kept)

@@ -1,12 +1,13 @@
 """Drawing the next window from the store: fitted, prefaced by the brief, and masked."""
 
+import sys
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
 from agent_relay.memory.fitting.fit import Fitted, fit
 from agent_relay.model.messages import Message
-from agent_relay.model.tokens import clip, text_tokens
+from agent_relay.model.tokens import clip, message_tokens, text_tokens
 from agent_relay.relay import Relay
 from agent_relay.store.sessions import Session
 
@@ -66,7 +67,8 @@ def _fit(
     def preface(tokens: int, words: list[Message]) -> str:
         from agent_relay.relay.briefing import handoff_brief
 
-        brief = handoff_brief(relay, session, tokens // 2 if summary else tokens, words)
+        since = _first_to_fit(recent, budget // 4)
+        brief = handoff_brief(relay, session, tokens // 2 if summary else tokens, words, since)
         if not summary:
             return brief
         section = f"The summary made when the context was last compacted:\n\n{relay.mask(summary)}"
@@ -75,6 +77,14 @@ def _fit(
     masked = None if earlier is None else [relay.mask_message(message) for message in earlier]
     shown = [relay.mask_message(message) for message in recent]
     return fit(shown, budget, masked, preface, _pinned_rules(relay, session))
+
+
+def _first_to_fit(recent: Sequence[Message], tokens: int) -> int:
+    """The id from which on the messages fit, even with no tool output shortened."""
+    for message in reversed(recent):
+        if (tokens := tokens - message_tokens(message)) < 0:
+            return message.id + 1
+    return recent[0].id if recent else sys.maxsize
 
 
 def _pinned_rules(relay: Relay, session: Session) -> str:

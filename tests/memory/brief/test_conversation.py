@@ -175,7 +175,8 @@ def test_rules_survive_thousands_of_turns_and_ten_compactions(at):
 def test_a_later_word_follows_the_one_that_it_overrides():
     said = ["Build the shop's queue.", "Always use tabs.", "Use spaces.", "Always use tabs."]
     brief = brief_of(*map(user, said))
-    assert brief.index("Use spaces.") < brief.rindex("Always use tabs.")
+    assert section(brief, "Current task") == "#4 User: Always use tabs."
+    assert section(brief, "Earlier").endswith("#3 User: Use spaces.")
 
 
 def test_a_long_request_comes_whole_while_there_is_room():

@@ -1,5 +1,6 @@
 import pytest
 
+from agent_relay.model.messages import Job, ToolResult
 from agent_relay.model.repository import Repository
 from tests.support.builders import assistant, edit, run, tool, user
 from tests.support.ledgers import brief_of, timeout_case
@@ -98,3 +99,12 @@ def test_without_git_the_branch_is_the_one_last_seen():
 
     assert "#2 on branch topic" in brief_of(*switched)
     assert "on branch" not in brief_of(*switched, *run("git checkout -q main", ""))
+
+
+def test_a_running_command_comes_with_its_handle():
+    started = run("pytest", exit_code=None)
+    started[1].parts = [ToolResult(started[0].calls[0].id, "", job=Job("command", "51", "running"))]
+    brief = brief_of(user("Test."), *started)
+
+    assert "#3 `pytest` was still running, handle 51" in brief
+    assert "passed" not in brief

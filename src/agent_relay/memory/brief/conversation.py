@@ -31,11 +31,11 @@ class Conversation:
     ) -> None:
         self._page, self._ledger, self._kept = page, ledger, kept
         words, plans = ledger.words, ledger.plans
-        self._earlier = page.section("## Earlier in this conversation")
+        self._current = page.section("## Current task")
+        self._earlier = page.section("## Earlier in this conversation", is_background=True)
         self._governs = plans.approved_at >= words.task or bool(open_steps(ledger))
         title = "The approved plan" if self._governs else "A plan approved before the current task"
-        plan_section = page.section(f"## {title}")
-        self._current = page.section("## Current task")
+        plan_section = page.section(f"## {title}", is_background=not self._governs)
         self._plan = None
         if plan := plans.approved:
             remark = Remark(plan.id, "answer", plan.text)
@@ -79,9 +79,10 @@ class Conversation:
         """Each within its message, so that what overrides it follows it."""
         by_id = {excerpt.remark.id: excerpt for excerpt in self._requests}
         for rule in self._rules:
-            if self._kept(Remark(rule.id, "request", rule.text)):
-                continue
             text, excerpt = self._page.mask(rule.text), by_id.get(rule.id)
+            prompted = excerpt.remark.prompted if excerpt else 0
+            if self._kept(Remark(rule.id, "request", rule.text, prompted=prompted)):
+                continue
             if excerpt is None:  # the ledger no longer has the message
                 excerpt = self._excerpt(Remark(rule.id, "request", "", is_whole=False), rule.id)
                 by_id[rule.id] = excerpt

@@ -36,6 +36,8 @@ class Entry(Struct, frozen=True):
 class Section(Struct, eq=False):
     title: str
     separator: str = "\n"
+    is_background: bool = False
+    """It is read after those that are not."""
     chosen: dict[float, str] = {}
 
     def __str__(self) -> str:
@@ -52,10 +54,11 @@ class Page:
         self._room, self._reserved = 1 - 1e-9, 0.0
 
     def __str__(self) -> str:
-        return "\n\n".join(str(section) for section in self._sections if section.chosen)
+        sections = sorted(self._sections, key=lambda section: section.is_background)
+        return "\n\n".join(str(section) for section in sections if section.chosen)
 
-    def section(self, title: str, separator: str = "\n") -> Section:
-        self._sections.append(Section(title, separator))
+    def section(self, title: str, separator: str = "\n", *, is_background: bool = False) -> Section:
+        self._sections.append(Section(title, separator, is_background))
         return self._sections[-1]
 
     def allow(self, share: float) -> None:

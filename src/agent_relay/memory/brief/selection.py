@@ -33,7 +33,7 @@ def show_best(
     while queue and misses < MISSES:
         _, alone, number, index = heapq.heappop(queue)
         excerpt = excerpts[number]
-        if index in excerpt.chosen:
+        if index in excerpt.chosen or excerpt.passages[index].text in page:
             continue
         said = excerpt.terms_of(index)
         new, on_topic = (len(part) / max(1, len(said)) for part in (said - covered, said & wanted))

@@ -16,7 +16,7 @@ from agent_relay.model.actions import PlanStep
 from agent_relay.model.repository import Repository
 from agent_relay.model.text import plural
 
-MAX_CHECKS = 5
+MAX_CHECKS = 6
 MAX_RUNNING = 4
 MAX_PUBLISHED = 5
 MAX_NAMED = 8
@@ -79,7 +79,7 @@ def checks(ledger: Ledger) -> Iterator[Entry]:
     settled = [run for run in runs.checks() if run.outcome != "running"]
     latest = changed[0].changes[-1].step if changed else 0
     for run in sorted(settled, key=lambda run: run.outcome == "unknown")[:MAX_CHECKS]:
-        stale = " (before later edits)" if latest > run.id else ""
+        stale = " (before later edits)" if latest > run.began else ""
         yield Entry(run.id, f"#{run.id} `{run.command}` {_outcome(run, stale)}")
     if not settled and (names := _names(changed, since=runs.latest)):
         yield Entry(latest, f"#{latest} no test or build has run since you changed: {names}")

@@ -48,6 +48,8 @@ class Remark(Struct, array_like=True):
     source: str = ""
     """What a report or a document is called."""
     is_whole: bool = True
+    prompted: int = 0
+    """The bytes of all earlier prompts."""
 
 
 class Words(Struct):
@@ -61,12 +63,14 @@ class Words(Struct):
     previous_task: int = 0
     prompt: int = 0
     """The id of the latest prompt."""
+    prompted: int = 0
+    """The bytes of all prompts."""
     unsorted: int = 0
     """The characters added since the oldest remarks were last dropped."""
 
     def add(self, message_id: int, kind: Kind, text: str, source: str = "") -> None:
         kept = whole_sentences(text, LONGEST)
-        remark = Remark(message_id, kind, kept, source, kept == text)
+        remark = Remark(message_id, kind, kept, source, kept == text, self.prompted)
         (self.requests if kind == "request" else self.remarks).append(remark)
         self.unsorted += len(kept) + 50
         if self.unsorted > LONGEST:
@@ -74,7 +78,7 @@ class Words(Struct):
             self.remarks, self.unsorted = _newest(self.remarks), 0
 
     def add_prompt(self, message_id: int, text: str, *, opens_turn: bool) -> None:
-        self.prompt = message_id
+        self.prompt, self.prompted = message_id, self.prompted + len(text.encode())
         if not self.task or (opens_turn and not is_go_ahead(text)):
             self.previous_task, self.task = self.task, message_id
 
@@ -86,6 +90,10 @@ class Words(Struct):
         is_notice = injected.startswith(("<", "[")) and not injected.startswith("<skill>")
         if is_called and is_first and not is_notice:
             self.add(message_id, "instructions", injected)
+
+    def is_recent_prompt(self, remark: Remark, size: int) -> bool:
+        """Whether it is among the newest `size` bytes of prompts."""
+        return remark.kind in ("request", "quoted") and self.prompted - remark.prompted <= size
 
     @property
     def last_said(self) -> Remark | None:

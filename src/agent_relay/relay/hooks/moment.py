@@ -1,14 +1,14 @@
 """One event of a live thread: when its window begins and ends, and what is kept and logged."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from agent_relay import clis
 from agent_relay.clis.protocols.hooks import HookEvent, HookReply
 from agent_relay.memory.brief.layout import Cap
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.rules import Pins
+from agent_relay.memory.ledger.words import Remark
 from agent_relay.model.messages import Message, ToolResult, tagged
 from agent_relay.model.tokens import text_tokens
 from agent_relay.relay import Relay
@@ -113,6 +113,7 @@ class _LiveArchive:
     def __init__(self, relay: Relay, reading: Reading, briefing: Briefing, window: Window) -> None:
         self._store, self._reading = relay.store, reading
         self._briefing, self._window = briefing, window
+        self.cli = reading.thread.cli
         self._brief_name = f"brief:{reading.thread.cli}:{reading.thread.native_id}"
 
     def has_left(self, message_id: int) -> bool:
@@ -125,10 +126,9 @@ class _LiveArchive:
     def pins(self) -> Pins:
         return self._briefing.pins()
 
-    def new_brief(self) -> str:
+    def new_brief(self, cap: Cap, kept: Callable[[Remark], bool]) -> str:
         thread = self._reading.thread
-        cap = Cap(bytes=clis.hooks(thread.cli).context_bytes)
-        brief = self._briefing.brief(cap, resume_check=True)
+        brief = self._briefing.brief(cap, kept=kept, resume_check=True)
         self._store.state.set(self._brief_name, brief, thread.session, derived=True)
         return brief
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from agent_relay import clis
 from agent_relay.clis.protocols.hooks import EventKind, HookEvent
 from agent_relay.config import ContextConfig
 from agent_relay.memory.brief.layout import Cap
@@ -13,6 +12,7 @@ from agent_relay.memory.brief.render import render
 from agent_relay.memory.evaluation.mentions import MentionIndex
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.rules import Pins
+from agent_relay.memory.ledger.words import Remark
 from agent_relay.memory.ledger.worklog import Worklog
 from agent_relay.model.messages import Message
 from agent_relay.relay.hooks.voice import Kind, Said, Voice
@@ -44,7 +44,7 @@ class Rehearsal:
         self._voice = Voice(self._ledger, self._window, config, self)
         self._index = MentionIndex(messages)
         self._ids = {message.key: message.id for message in messages}
-        self._start, self._brief, self._cli = 0, "", ""
+        self._start, self._brief, self.cli = 0, "", ""
 
     def __iter__(self) -> Iterator[Told]:
         for message in self._messages:
@@ -60,10 +60,9 @@ class Rehearsal:
     def pins(self) -> Pins:
         return Pins()
 
-    def new_brief(self) -> str:
-        is_known = self._cli in clis.REGISTRY
-        cap = Cap(bytes=clis.hooks(self._cli).context_bytes) if is_known else Cap()
-        self._brief = render(self._ledger, cap, self._config, mask=self._mask, resume_check=True)
+    def new_brief(self, cap: Cap, kept: Callable[[Remark], bool]) -> str:
+        ledger, config = self._ledger, self._config
+        self._brief = render(ledger, cap, config, mask=self._mask, kept=kept, resume_check=True)
         return self._brief
 
     def last_brief(self) -> str:
@@ -72,7 +71,7 @@ class Rehearsal:
     def _at(self, message: Message) -> Iterator[Said]:
         """A hook runs before its prompt or result is in the transcript, and after its call is."""
         voice, result = self._voice, message.result
-        self._cli = message.cli
+        self.cli = message.cli
         if message.opens_turn:
             yield from voice.context(_event("prompt", prompt=message.text))
         elif result and (made := self._ledger.waiting.get(result.call_id)):

@@ -1,15 +1,18 @@
 """All that hooks tell a model. It knows no store, so that a replay speaks with the same code."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from agent_relay import clis
 from agent_relay.clis.protocols.hooks import HookEvent
 from agent_relay.config import ContextConfig
 from agent_relay.memory import guard, recall, resume
+from agent_relay.memory.brief.layout import Cap
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.rules import Pins
+from agent_relay.memory.ledger.words import Remark
 from agent_relay.model.messages import Message, ToolCall, is_tagged, tagged
 from agent_relay.relay.hooks.window import Window
 
@@ -27,13 +30,15 @@ class Said(Struct, frozen=True):
 class Archive(Protocol):
     """What is known of a thread at one moment, beside its ledger."""
 
+    cli: str
+
     def has_left(self, message_id: int) -> bool: ...
 
     def mentions(self, name: str) -> Iterable[Message]: ...
 
     def pins(self) -> Pins: ...
 
-    def new_brief(self) -> str: ...
+    def new_brief(self, cap: Cap, kept: Callable[[Remark], bool]) -> str: ...
 
     def last_brief(self) -> str: ...
 
@@ -47,7 +52,9 @@ class Voice:
         self._ledger, self._window, self._config, self._archive = ledger, window, config, archive
 
     def brief(self) -> Iterator[Said]:
-        window, brief = self._window, self._archive.new_brief()
+        window, cli = self._window, self._archive.cli
+        cap = Cap(bytes=clis.hooks(cli).context_bytes) if cli in clis.REGISTRY else Cap()
+        brief = self._archive.new_brief(cap, self._is_kept)
         window.brief_due, window.check_due = False, bool(brief)
         window.pinned += [r for r in self._archive.pins().added if r not in window.pinned]
         yield from _said("brief", brief)
@@ -74,6 +81,12 @@ class Voice:
         yield from self._resume_check()
         if self._config.recall and not is_tagged(event.prompt):
             yield from self._tell("recall", self._recall(event, self._view(pins)))
+
+    def _is_kept(self, remark: Remark) -> bool:
+        """Whether the CLI has left it in the window."""
+        cli = clis.REGISTRY.get(self._archive.cli)
+        by_cli = cli is not None and self._ledger.words.is_recent_prompt(remark, cli.kept_prompts)
+        return by_cli or not self._archive.has_left(remark.id)
 
     def _pins(self, pins: Pins) -> Iterator[Said]:
         window = self._window
