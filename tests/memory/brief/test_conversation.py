@@ -92,7 +92,7 @@ def test_pasted_text_is_not_given_as_the_users():
 def test_a_commands_text_and_the_issue_that_was_read_say_what_the_task_is():
     text = message("user", "cli", [Text("Read the issue, fix it, and open a draft pull request.")])
     issue = run("gh issue view 31", "The totals must round half to even, as the tax office does.")
-    task = section(brief_of(user("/fix 31"), text, *issue), "Current task")
+    task = section(brief_of(user("/fix 31"), text, *issue, assistant("I see.")), "Current task")
 
     assert "#2 Text of the command: Read the issue, fix it" in task
     assert "#4 You read (issue view 31): The totals must round half to even" in task

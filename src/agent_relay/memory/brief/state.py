@@ -16,7 +16,8 @@ from agent_relay.model.actions import PlanStep
 from agent_relay.model.repository import Repository
 from agent_relay.model.text import plural
 
-MAX_CHECKS = 6
+MIN_CHECKS, MAX_CHECKS = 3, 6
+"""Beyond the least, one that passed for an earlier task and before later edits is left out."""
 MAX_RUNNING = 4
 MAX_PUBLISHED = 5
 MAX_NAMED = 8
@@ -78,7 +79,12 @@ def checks(ledger: Ledger) -> Iterator[Entry]:
     runs, changed = ledger.runs, _changed(ledger)
     settled = [run for run in runs.checks() if run.outcome != "running"]
     latest = changed[0].changes[-1].step if changed else 0
-    for run in sorted(settled, key=lambda run: run.outcome == "unknown")[:MAX_CHECKS]:
+    telling = [
+        run
+        for age, run in enumerate(settled)
+        if age < MIN_CHECKS or run.outcome == "failed" or run.began > min(latest, ledger.words.task)
+    ]
+    for run in sorted(telling, key=lambda run: run.outcome == "unknown")[:MAX_CHECKS]:
         stale = " (before later edits)" if latest > run.began else ""
         yield Entry(run.id, f"#{run.id} `{run.command}` {_outcome(run, stale)}")
     if not settled and (names := _names(changed, since=runs.latest)):
