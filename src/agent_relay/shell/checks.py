@@ -9,7 +9,7 @@ from msgspec import Struct
 from agent_relay.shell.flow import EITHER, FAILED, OK, RAN, Evidence, trace
 from agent_relay.shell.programs import READERS, SEARCHERS, TASK_RUNNERS, Kind, is_news
 from agent_relay.shell.steps import Script, Step
-from agent_relay.shell.verdicts import Verdict, casts_doubt, ci_jobs, summary, tally, verdicts
+from agent_relay.shell.verdicts import CUT, Verdict, casts_doubt, ci_jobs, summary, tally, verdicts
 
 Outcome = Literal["passed", "failed", "running", "unknown"]
 
@@ -115,26 +115,35 @@ def _outcome(
     if state == RAN | FAILED:
         return "failed"
     says = [verdict.says for verdict in own]
-    passes = [verdict for verdict in own if verdict.says == "passed"]
-    since = says[own.index(passes[-1]) + 1 :] if passes else says
+    last = next((verdict for verdict in reversed(own) if verdict.says == "passed"), None)
+    since = says[own.index(last) + 1 :] if last else says
     if state == RAN | OK:
-        if "failed" in since:  # a wrapper may have swallowed the exit code
-            return "unknown"
-        return "unknown" if "empty" in says and not passes else "passed"
-    sees_the_end = _sees_the_end(script, number, evidence.output)
-    if "failed" in says:
+        # A wrapper may swallow the exit code, and a filter may select no test.
+        return "unknown" if "failed" in since or ("empty" in says and not last) else "passed"
+    is_alone = _is_alone(script, number)
+    if any(v.says == "failed" and (is_alone or not last or v.kind == last.kind) for v in own):
         return "failed"
-    if "error" in since and not passes and sees_the_end and _is_alone(script, number):
-        return "failed"
-    step = script.steps[number]
-    is_hidden = step.detached or (step.silenced and not step.target)
-    if not passes or not sees_the_end or evidence.cut_short or is_hidden:
+    if not _sees_the_end(script, number, evidence.output):
         return "unknown"
-    is_open = "begun" in since or "error" in since or casts_doubt(evidence.output, passes[-1])
-    # Where the whole line failed and nothing else explains it, this may be what did.
-    return (
-        "unknown" if is_open or (evidence.exit_code and not _filters(script, number)) else "passed"
-    )
+    if not last:
+        return "failed" if "error" in says and is_alone else "unknown"
+    is_troubled = "failed" in says or "error" in since or casts_doubt(evidence.output, last)
+    return "unknown" if is_troubled or _may_hide_more(script, number, last, evidence) else "passed"
+
+
+def _may_hide_more(script: Script, number: int, passed: Verdict, evidence: Evidence) -> bool:
+    """Whether a check could have failed after it printed this."""
+    step, filters = script.steps[number], _filters(script, number)
+    if evidence.cut_short or step.detached or (step.silenced and not step.target):
+        return True
+    if evidence.exit_code and not filters:
+        return True
+    patterns = [" ".join(each.words) for each in filters if each.program in SEARCHERS]
+    if passed.line.startswith("ok "):  # Go gives each package a line, and success none of its own
+        is_one = step.program == "go" and sum("/" in word for word in step.words) < 2
+        may_go_on = evidence.exit_code is None and (not is_one or "..." in "".join(step.words))
+        return may_go_on or not all(re.search(r"FAIL| -\w*[iv]", text) for text in patterns)
+    return bool(patterns) and any("cov" in word for word in step.words)
 
 
 def _is_alone(script: Script, number: int) -> bool:
@@ -151,7 +160,11 @@ def _sees_the_end(script: Script, number: int, output: str) -> bool:
         arguments = " ".join(step.words[1:])
         if step.program == "head":
             count = re.search(r"\d{1,9}", arguments)
-            if "-c" in arguments or output.count("\n") + 2 >= int(count[0] if count else 10):
+            if (
+                CUT in output
+                or "-c" in arguments
+                or output.count("\n") + 2 >= int(count[0] if count else 10)
+            ):
                 return False
         elif step.program in SEARCHERS:
             if ("fail" in arguments.lower()) == bool(re.search(r"(?:^| )-[a-zA-Z]*v", arguments)):
@@ -191,7 +204,10 @@ def _with_blame(
         ending = script.ends[1] if evidence.exit_code else 0
         last = [n for n, state in enumerate(states) if state & FAILED and ending >> 2 * n & FAILED]
         suspects = last if {*last} <= {*suspects} else []
-    if len(suspects) < 2:
+    # One that passes after a failure may be the same check again, with the cause mended.
+    if len(suspects) < 2 or (
+        failures and any(v.says == "passed" for v in found[found.index(failures[-1]) :])
+    ):
         return checks
     steps, their_kinds = [script.steps[n] for n in suspects], {kinds[n] for n in suspects}
     kind = their_kinds.pop() if len(their_kinds) == 1 else "all"
@@ -205,7 +221,7 @@ def _ci(script: Script, number: int, state: int, output: str) -> Check:
     jobs = ci_jobs(output) if step.words[1] == "pr" else {}
     ended = re.findall(r"completed with '(\w+)'", output) if step.words[1] == "run" else []
     failing = [name for name, found in jobs.items() if found == "fail"]
-    is_whole = not (_filters(script, number) or {"--jq", "-q"} & {*step.words})
+    is_whole = not (CUT in output or _filters(script, number) or {"--jq", "-q"} & {*step.words})
     check = Check([step], "ci", "unknown", tally(jobs) if is_whole else "")
     is_gate = "--exit-status" in step.words or (
         step.words[1] == "pr" and "--json" not in step.words

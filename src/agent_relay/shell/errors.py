@@ -8,11 +8,11 @@ _TELLING = (
     *("error:", "error[", "error ts", "panic", "fatal", "exception", "--- fail", "assert"),
     *("error", "fail", "not found", "denied"),
 )
-_BENIGN = re.compile(
+_BENIGN = (
     r" *+(?:ok |✓|✔|--- pass|=== run|[+$]|\(pass\)|warning:|compiling |checking |[>\d ]*+[│|])"
     r"|.*?(?: 0 fail| 0 error|\.\.\. ok)"
 )
-_NAMES_NOTHING = re.compile(
+_NAMES_NOTHING = (
     r" *+(?:found )?\d+ (?:error|fail)|.*?(?:task failed|total errors|command failed with|to rerun"
     r"|could not compile|\[build failed\]|exited with code|errors were emitted|elifecycle)"
 )
@@ -31,9 +31,9 @@ def error_line(output: str) -> str:
     lines, fallback = output.split("\n"), ""
     for sign in filter(lowered.__contains__, _TELLING):
         for number, low in enumerate(lowered.split("\n")):
-            if sign in low and len(low.strip()) > len(sign) + 2 and not _BENIGN.match(low):
+            if sign in low and len(low.strip()) > len(sign) + 2 and not re.match(_BENIGN, low):
                 line = lines[number].strip()
-                if not _NAMES_NOTHING.match(low):
+                if not re.match(_NAMES_NOTHING, low):
                     return " ".join(lines[number : number + 1 + line.endswith(":")]).strip()
                 fallback = fallback or line
     located = re.search(_LOCATED, output)

@@ -112,6 +112,8 @@ def ending_of(command: Command, result: ToolResult) -> Ending:
     is_running = job is not None and job.state == "running"
     if result.failed and result.exit_code is None and not job:  # refused, or interrupted
         return Ending("unknown", [0] * len(script.steps))
+    if len(script.steps) == 2 and result.exit_code == 0 and not (command.kinds or command.acts):
+        return Ending("passed", [RAN | OK] * 2)
     code = 1 if result.failed and result.exit_code is None else result.exit_code
     output = readable(
         result.text, 100_000 if command.acts or "ci" in command.kinds.values() else 3000

@@ -12,12 +12,13 @@ Kind = Literal["test", "lint", "format", "types", "build", "all", "ci"]
 READERS = {"cat", "head", "tail", "nl", "less", "bat", "wc", "type", "sed"}
 SEARCHERS = {"rg", "grep", "egrep", "ag", "awk", "jq", "findstr"}
 MOVERS = {"cd", "pushd", "popd"}
-INFALLIBLE = {"echo", "printf", "true", ":", "set", "sleep", "pwd"}
+INFALLIBLE = {"echo", "printf", "true", ":", "set", "export", "sleep", "pwd"}
 SILENT = {*MOVERS, "cat", "sed", "tee", "rm", "cp", "mv", "mkdir", "touch", "chmod", "head", "tail"}
 """Those that are quick, and that fail only with a message that begins with their name."""
 IDLE = {
     *INFALLIBLE, *READERS, *SEARCHERS, *SILENT,
-    *("", "false", "source", ".", "test", "ls", "find", "fd", "tree", "which", "stat", "command"),
+    *("", "false", "source", ".", "test", "[", "ls", "find", "fd", "tree", "which", "stat"),
+    *("command", "unset", "read", "wait", "sort", "uniq", "cut", "tr", "date"),
 }  # fmt: skip
 """All whose outcome is no news."""
 GIT_QUERIES = {"status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse", "add"}

@@ -2,10 +2,11 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from agent_relay.shell.plain import plain_statements, plain_words
 from agent_relay.shell.powershell import as_bash, is_powershell
 from agent_relay.shell.programs import MOVERS
 from agent_relay.shell.steps import START, Endings, Script, Step, step_of
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 
 LONGEST = 100_000
 MAX_STEPS = 300
-_SPECIAL = re.compile(r"""[;&|<>()$`\\#\n{}!'"]""")
-_QUOTED = re.compile(r"""(?<![^ ])(?:'([^']*+)'|"([^"$`\\]*+)")(?![^ ])""")
 _HEREDOC = r"""(?ms)(?<!<)<<-?[ \t]*+['"]?(\w++)['"]?([^\n]*+)\n(.*?)(?:^\t*+\1$|\Z)"""
 _SHELLS = {"bash", "sh", "zsh", "dash", "pwsh", "powershell"}
 _JOINED = {"list", "pipeline", "redirected_statement", "heredoc_redirect"}
@@ -25,8 +24,10 @@ _REDIRECTS = {"file_redirect", "herestring_redirect", "heredoc_body"}
 _LOOPS = {"for_statement", "c_style_for_statement", "while_statement"}
 _PASSED_OVER = {"comment", "heredoc_start", "heredoc_end", "function_definition"}
 
-_Item = tuple[str, "Node", list["Node"]]
-"""A command, with the operator before it and its redirections."""
+_Item = tuple[str, "Node | list[str]"]
+"""A command or its words, with the operator before it."""
+_Redirects = dict[int, list["Node"]]
+"""By the index of their command."""
 
 
 def parse(command: str, folder: str = "") -> Script:
@@ -53,19 +54,6 @@ def _tree(source: str) -> "Node":
     return _parser().parse(plain.encode()).root_node
 
 
-def _plain_words(text: str) -> list[str]:
-    """Those of a command with no syntax but quoted words, as half are. It needs no tree."""
-    if not _SPECIAL.search(text):
-        return text.split()
-    pieces = _QUOTED.split(text)
-    if len(pieces) == 1 or _SPECIAL.search("".join(pieces[::3])):
-        return []
-    words = pieces[0].split()
-    for at in range(1, len(pieces), 3):
-        words += [pieces[at] or pieces[at + 1] or "", *pieces[at + 2].split()]
-    return words
-
-
 class _Reader:
     """Each method takes the endings that lead to a piece of syntax, and gives that piece's own."""
 
@@ -80,8 +68,10 @@ class _Reader:
     def script(self, source: str, after: Endings) -> Endings:
         is_whole, source = len(source) <= LONGEST, source[:LONGEST]
         source = as_bash(source) if is_powershell(source) else source
-        if is_whole and (words := _plain_words(source.removesuffix(" 2>&1"))):
-            return self._run(step_of(words), after)
+        if is_whole and (statements := plain_statements(source)):
+            for items in statements:
+                after = self._statement(items, after, {})
+            return after
         root = _tree(source)
         if root.has_error and "<<" in source:  # the grammar allows little after a `<<END`
             source = re.sub(
@@ -107,21 +97,21 @@ class _Reader:
         for node in nodes:
             if node.is_named and node.type not in _PASSED_OVER:
                 first = len(self.steps)
-                after = self._statement(node, after)
+                items, redirects = _items(node)
+                after = self._statement(items, after, redirects)
             elif node.type == "&":
                 for step in self.steps[first:]:
                     step.detached = True
                 after = (after[0] | after[1], 0)
         return after
 
-    def _statement(self, node: "Node", after: Endings) -> Endings:
-        """Pipelines joined by `&&` and `||`. The grammar nests them wrongly round a redirection."""
-        if node.type not in _JOINED and not self._errexit:
-            return self._command(node, after)
-        items = _items(node)
+    def _statement(self, items: Sequence[_Item], after: Endings, redirects: _Redirects) -> Endings:
+        """Pipelines joined by `&&` and `||`."""
+        if len(items) == 1 and not (redirects or self._errexit):
+            return self._command(items[0][1], after)
         skipped_ok = skipped_failed = 0
         errexit = self._errexit
-        for number, (operator, command, redirects) in enumerate(items, 1):
+        for number, (operator, command) in enumerate(items):
             ok, failed = after
             if operator == "&&":
                 after, skipped_failed = (ok | skipped_ok, 0), skipped_failed | failed
@@ -132,23 +122,25 @@ class _Reader:
             elif operator and self._pipefail:
                 after, skipped_failed = (ok, 0), skipped_failed | failed
             if errexit:
-                self._errexit = number == len(items)
+                self._errexit = number == len(items) - 1
             first = len(self.steps)
             after = self._command(command, after)
             is_piped = operator in ("|", "|&")
-            for step in self.steps[first:] if redirects or is_piped else ():
+            for step in self.steps[first:] if number in redirects or is_piped else ():
                 step.piped = step.piped or is_piped
-                for redirect in redirects:
+                for redirect in redirects.get(number, ()):
                     self._redirect(step, redirect)
         ok, failed = after[0] | skipped_ok, after[1] | skipped_failed
-        if self._errexit and node.type != "negated_command":
+        if self._errexit and not any(getattr(c, "type", "") == "negated_command" for _, c in items):
             # A failure before the last `&&` or `||` does not end the shell.
             is_list = any(item[0] in ("&&", "||") for item in items)
             fatal = after[1] if is_list else failed
             self.exits, failed = (self.exits[0], self.exits[1] | fatal), failed & ~fatal
         return ok, failed
 
-    def _command(self, node: "Node", after: Endings) -> Endings:
+    def _command(self, node: "Node | list[str]", after: Endings) -> Endings:
+        if isinstance(node, list):
+            return self._run(step_of(node), after)
         kind = node.type
         if kind == "command":
             return self._simple(node, after)
@@ -172,7 +164,7 @@ class _Reader:
 
     def _simple(self, node: "Node", after: Endings) -> Endings:
         text = self._text(node)
-        if words := _plain_words(text):
+        if words := plain_words(text):
             return self._run(step_of(words), after)
         children = node.named_children
         step = step_of([self._word(child) for child in children if child.type not in _REDIRECTS])
@@ -273,8 +265,10 @@ class _Reader:
         return self._source[node.start_byte : node.end_byte]
 
 
-def _items(statement: "Node") -> list[_Item]:
+def _items(statement: "Node") -> tuple[list[_Item], _Redirects]:
+    """Flattened, since the grammar nests lists and pipelines wrongly round a redirection."""
     items: list[_Item] = []
+    redirects: _Redirects = {}
     operator, owner = "", 0
     waiting = [statement]
     while waiting:
@@ -286,11 +280,11 @@ def _items(statement: "Node") -> list[_Item]:
         elif kind in _OPERATORS:
             operator = kind
         elif kind in _REDIRECTS:
-            if items:
-                items[owner if kind == "heredoc_body" else -1][2].append(node)
+            index = owner if kind == "heredoc_body" else len(items) - 1
+            redirects.setdefault(index, []).append(node)
         elif node.is_named and kind not in _PASSED_OVER:
-            items.append((operator, node, []))
-    return items
+            items.append((operator, node))
+    return items, redirects
 
 
 def _bodies(node: "Node") -> Iterator[list["Node"]]:

@@ -6,11 +6,13 @@ from collections import Counter
 from functools import cache
 from typing import Literal, NamedTuple
 
-Says = Literal["passed", "failed", "error", "empty", "begun"]
-"""An `error` may be only the log of a test that passes. After `begun`, more was to come."""
+Says = Literal["passed", "failed", "error", "empty"]
+"""An `error` may be only the log of a test that passes."""
 
 EDGE = 3000
 """How much of each end of an output is read."""
+CUT = "truncated"
+"""The word with which the CLIs, and we, mark where a part of an output is missing."""
 
 _N = r"[1-9]\d*+"
 _SIGNS: list[tuple[Says, str, str]] = [
@@ -37,7 +39,7 @@ _SIGNS: list[tuple[Says, str, str]] = [
     ("passed", "test", rf"Tests Passed: {_N}, Failed: 0|(?:[\d:]+ \+\d+: )?All tests passed\b.*"),
     ("failed", "test", r"ERROR: Coverage for .*|Jest: .*threshold.*not met.*"),
     # Linters, formatters and type checkers
-    ("failed", "types", rf"Found {_N} errors? in .*|\S+ ?[-:] error TS\d+.*|{_N} errors?, \d+ warnings?.*"),
+    ("failed", "types", rf"Found {_N} errors? in .*|\S++(?: -)? error TS\d+.*|{_N} errors?, \d+ warnings?.*"),
     ("passed", "types", r"Success: no issues found.*|0 errors, \d+ warnings?.*|done \(passed successfully\)"),
     ("failed", "lint", rf"Found {_N} errors?(?:\.$| \(\d+ fixed, [1-9].*)|✖ \d+ problems? \({_N} errors?.*"),
     ("failed", "lint", rf"× Some \w+ were emitted.*|\d+ files? inspected, {_N} offenses? detected$|{_N} issues:"),
@@ -49,15 +51,19 @@ _SIGNS: list[tuple[Says, str, str]] = [
     ("passed", "build", r"Finished `?\w+`? (?:profile )?\[.*|\*\* BUILD SUCCEEDED|Build (?:succeeded\.|complete!.*)|✓ built in .*"),
     ("passed", "", r"BUILD SUCCESSFUL.*|\[INFO\] BUILD SUCCESS"),
     ("failed", "", r"(?:\*\* |\[INFO\] )?BUILD FAIL.*|Build FAILED.*|Failed to compile.*|error during build.*|ninja: build stopped.*"),
-    ("failed", "", r"error\[E\d+\].*|error: could not compile.*|\S+:\d+(?::\d+)?: (?:fatal )?error\b.*|== Compilation error.*"),
+    ("failed", "", r"error\[E\d+\].*|error: could not compile.*|\S++(?<=\d:) (?:fatal )?error\b.*|== Compilation error.*"),
     # A task runner's word on its task, and a checker that is not there
     ("failed", "", r"g?make(?:\[\d+\])?: \*\*\* (?!.*ignored).*|npm (?:ERR!|error) .*|ELIFECYCLE.*|ERR_PNPM_.*|\[\S+\] ERROR task failed"),
     ("failed", "", r"error:? (?:script .* exited with|Command failed with|Recipe .* failed|no such command|Script not found).*"),
-    ("error", "", r"\S++ (?:(?:line )?\d+: )?(?:\S+: (?:command )?not found|command not found: |No module named |\S+: No such file).*"),
-    ("error", "", r"(?:error|ERROR|Error|fatal|panic): .*|Traceback \(most.*|\S+\.go:\d+:\d+: .*|\*\* \(\w+.*|.{1,60} is not recognized as .*"),
-    ("begun", "", r"(?:Compiling|Checking|Running|Doc-tests|running|RUN|=== RUN) .*|(?:\[\S+\] )?\$ \S.*|> \S+@\S* .*"),
+    ("error", "", r"\S++ (?:(?:line )?\d+: )?(?:\S++(?<=:) (?:(?:command )?not found|No such file)|command not found: |No module named ).*"),
+    ("error", "", r"(?:error|ERROR|Error|fatal|panic): .*|Traceback \(most.*|[^\s:]++(?<=\.go):\d+:\d+: .*|\*\* \(\w+.*|\S++ (?:: )?(?:The term \S++ )?is not recognized as .*"),
 ]  # fmt: skip
-_FAILURES = rf"\b{_N} (?:fail(?:ed|ing|ures?)?\b(?! [a-z])|errors?\b[.,)])"
+_PROGRESS = (
+    r"\n|Compiling |Checking |test \S++ \.|✓ (?!built)|--- PASS|RUN |Test Case |\d++ ++[│|]|[|^]"
+)
+"""Most lines, which need not be tried against every sign."""
+_GOING_ON = r"\n *+(?:(?:Compiling|Checking|Running|Doc-tests|running|RUN|=== RUN) .*|(?:\[\S+\] )?\$ \S.*|> \S+@\S* .*)"
+_FAILURES = r" (?<=\d )(?<!\b0 )(?:fail(?:ed|ing|ures?)?\b(?! [a-z])|errors?\b[.,)])"
 _TROUBLE = r"(?i)(?<!\b0 )(?<!\bno )\b(?:fail(?:ed|ure|ing|s)?|errors?|fatal|panic|killed|timed out|aborted)\b(?![\w./-]|:? +0)"
 _ESCAPES = r"\x1b\[[0-?]*+[ -/]*+[@-~]"
 
@@ -74,7 +80,7 @@ def readable(output: str, edge: int = EDGE) -> str:
     """The whole lines at both ends of an output, without a terminal's control codes."""
     if len(output) > 2 * edge:
         start, end = output[:edge].rpartition("\n")[0], output[-edge:]
-        output = f"{start}\n{end.partition(chr(10))[2] or end}"
+        output = f"{start}\n[{CUT}]\n{end.partition(chr(10))[2] or end}"
     if "\x1b" in output:
         output = re.sub(_ESCAPES, "", output)
     return output.replace("\r\n", "\n").replace("\r", "\n") if "\r" in output else output
@@ -83,7 +89,7 @@ def readable(output: str, edge: int = EDGE) -> str:
 @cache
 def _pattern() -> re.Pattern[str]:
     signs = "|".join(f"(?:{pattern})()" for _, _, pattern in _SIGNS)
-    return re.compile(rf"(?m)\n[ =\u2009]*+(?:{signs})")
+    return re.compile(rf"(?m)\n[ =\u2009]*+(?!{_PROGRESS})(?:{signs})")
 
 
 def verdicts(output: str, command: str) -> list[Verdict]:
@@ -97,8 +103,11 @@ def verdicts(output: str, command: str) -> list[Verdict]:
 
 
 def casts_doubt(output: str, passed: Verdict) -> bool:
-    """Whether a verdict may not be the last word, by lines of a shape that we do not know."""
-    return bool(re.search(_FAILURES, output) or re.search(_TROUBLE, output[passed.end :]))
+    """Whether a verdict may not be the last word, for more work begins or trouble is named."""
+    rest = output[passed.end :]
+    if re.search(_GOING_ON, rest) or re.search(_TROUBLE, rest):
+        return True
+    return bool(re.search(_FAILURES, output))
 
 
 def summary(found: list[Verdict]) -> str:

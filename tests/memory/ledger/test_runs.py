@@ -114,3 +114,7 @@ def test_a_late_report_does_not_overtake_a_newer_run():
 
 def test_a_push_makes_the_state_of_ci_old():
     assert not stated(*run("gh pr checks", "unit\tfail\t1m\turl", 1), *run("git push"))
+
+
+def test_a_check_of_stashed_code_says_nothing_of_the_work():
+    assert not stated(*run("git stash"), *run("pytest", "", 1), *run("git stash pop"))

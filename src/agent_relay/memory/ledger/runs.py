@@ -90,6 +90,7 @@ class Runs(Struct):
     last_check: int = 0
     latest: int = 0
     """The last run of any program."""
+    stashed: int = 0
 
     def checks(self) -> list[Run]:
         """The latest run of each check that can still be stated, newest first."""
@@ -111,7 +112,17 @@ class Runs(Struct):
 
     def add(self, message_id: int, effects: Effects, result: ToolResult) -> Run | None:
         """Takes polls and reports too. Returns the run that the result tells of, if it does."""
-        job, command = result.job, effects.shell
+        run = self._add(message_id, effects.shell, result)
+        for stash in effects.stashes:
+            if stash == "push":
+                self.stashed = message_id
+            elif self.stashed:  # what was checked meanwhile was other code
+                self.standing = [check for check in self.standing if check.began < self.stashed]
+                self.stashed = 0
+        return run
+
+    def _add(self, message_id: int, command: Command | None, result: ToolResult) -> Run | None:
+        job = result.job
         if job and job.kind == "command" and (job.handle or job.state == "running"):
             name = job.handle or f"{_NAMELESS}{message_id}"
             if command and (command.news or job.state == "running"):
