@@ -1,6 +1,7 @@
 import pytest
 
 from agent_relay.memory.brief.layout import Cap
+from agent_relay.memory.ledger.authorship import framed
 from agent_relay.model.messages import Job, Text, ToolResult
 from tests.support.builders import assistant, compaction, edit, message, read, run, tool, user
 from tests.support.ledgers import brief_of
@@ -192,3 +193,18 @@ def test_what_the_reader_has_kept_is_not_repeated():
     assert RULES[0] not in brief
     assert "lacks the locale" in brief
     assert "#3 User: Mend it." in brief
+
+
+def test_an_answer_comes_with_its_question_and_sets_no_task():
+    answer = user("Q: Which store?\nA: SQLite", aside=True)
+    task = section(brief_of(user("Add a cache."), answer), "Current task")
+
+    assert task.endswith("#2 User (your questions and the answers): Q: Which store?\nA: SQLite")
+
+
+def test_a_pipelines_prompt_is_the_task_but_not_the_users_words():
+    brief = brief_of(
+        user(framed("Review the work on: faster search. Never edit.", "faster search"))
+    )
+
+    assert "#1 User: faster search\n#1 Quoted in the prompt: Review the work on" in brief

@@ -45,7 +45,7 @@ def test_a_check_does_not_vouch_for_later_changes():
 
     assert "later edits" not in brief_of(*timeout_case())
     assert "passed (before later edits)" in later
-    assert "changed after the check at #7: b.py" in later
+    assert "changed since you last ran a check: b.py" in later
 
 
 def test_without_git_the_record_says_what_is_not_committed_or_pushed():

@@ -12,7 +12,7 @@ from agent_relay.memory.brief.selection import show_best
 from agent_relay.memory.brief.state import open_steps
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.rules import Rule, ranked
-from agent_relay.memory.ledger.words import WHOLE, Remark, is_go_ahead
+from agent_relay.memory.ledger.words import ANSWERING, WHOLE, Remark, is_go_ahead
 
 REPLY = 100
 """A request of fewer bytes may make no sense without the question that it answers."""
@@ -94,6 +94,9 @@ class Conversation:
             remark = excerpt.remark
             is_spent = is_go_ahead(remark.text) or (age >= RECENT and _is_question(remark.text))
             if len(remark.text) <= WHOLE and not is_spent and not self._kept(remark):
+                excerpt.show_whole()
+        for excerpt in reversed(self._all):
+            if excerpt.remark.source == ANSWERING and not self._kept(excerpt.remark):
                 excerpt.show_whole()
 
     def show_findings(self) -> None:

@@ -90,11 +90,18 @@ def checks(ledger: Ledger) -> Iterator[Entry]:
     if not settled and (names := _names(changed, since=runs.latest)):
         yield Entry(latest, f"#{latest} no test or build has run since you changed: {names}")
     elif settled and (names := _names(changed, since=runs.last_check)):
-        yield Entry(latest, f"#{latest} changed after the check at #{runs.last_check}: {names}")
+        yield Entry(latest, f"#{latest} changed since you last ran a check: {names}")
 
 
 def running(ledger: Ledger) -> Iterator[Entry]:
-    for run in islice(ledger.runs.running(), MAX_RUNNING):
+    """A check or a watch that an earlier task left behind has long ended unseen."""
+    checking = {run.handle for run in ledger.runs.checks()}
+    awaited = (
+        run
+        for run in ledger.runs.running()
+        if run.id > ledger.words.task or not (run.handle in checking or "watch" in run.command)
+    )
+    for run in islice(awaited, MAX_RUNNING):
         handle = f", handle {excerpt(run.handle, 60)}" if run.handle else ""
         yield Entry(run.id, f"#{run.id} `{run.command}` was still running{handle}")
     current = [item for item in ledger.subagents.items() if item[1].id > ledger.words.task]

@@ -22,7 +22,7 @@ from agent_relay.memory.wording import cut, excerpt
 from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Message, Text, ToolCall, ToolResult
 
-FORMAT = 8
+FORMAT = 9
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60
@@ -82,17 +82,9 @@ class Ledger(Struct):
     def _add_prompt(self, message: Message) -> None:
         """One that another agent or a program wrote sets a task too, but never a rule."""
         words, text = self.words, message.text.strip()
-        own = message.own_words.strip() if message.typed else ""
-        quoted = [p.text for p in message.parts if isinstance(p, Text) and p.quoted]
-        quotes = "\n\n".join(quoted).strip() if message.typed else text
-        said = words.last_said if words.has_answered else None
-        if plan := self.plans.add_prompt(message.id, text, said):
-            own, quotes = (own, "") if quoted else (text.removesuffix(plan).strip(), "")
-        if own:
-            words.add(message.id, "request", own)
-        if quotes:
-            words.add(message.id, "quoted", quotes)
-        words.add_prompt(message.id, text, opens_turn=not message.aside)
+        answer = words.last_said if words.has_answered else None
+        plan = self.plans.add_prompt(message.id, text, answer)
+        words.add_prompt(message, plan)
         if message.typed:
             self.rules.add(message)
         if not message.aside:
@@ -141,7 +133,7 @@ class Ledger(Struct):
             self.subagents[result.job.handle] = asked
             if len(self.subagents) > MAX_ENTRIES:
                 del self.subagents[next(iter(self.subagents))]
-        elif message.spoken and result.job.state == "ended" and result.text.strip():
+        elif message.spoken and result.job.state == "ended":
             source = asked.text if asked and asked.text else result.job.handle
             self.words.add(message.id, "report", result.text.strip(), source)
 
@@ -163,7 +155,7 @@ class Ledger(Struct):
         if name in prompt and asks_to_implement(prompt):
             if self.plans.approved_at < self.words.prompt:  # or this is another look at it
                 self.plans.add_document(result.id, text)
-        elif text:
+        else:
             self.words.add(result.id, "document", text, name)
 
     def _add_note(self, step: int, call: ToolCall) -> None:

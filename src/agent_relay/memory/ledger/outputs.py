@@ -9,8 +9,8 @@ from agent_relay.memory.ledger.words import Quote
 from agent_relay.memory.wording import cut, last_part
 from agent_relay.model.messages import ToolCall, ToolResult
 
-MAX_OUTPUTS = 6
-LONGEST_OUTPUT = 16_000
+MAX_OUTPUTS = 10
+LONGEST_OUTPUT = 12_000
 SHORT_READ = 1500
 """A longer output of a command that only reads files is their content, which the disk still has."""
 

@@ -6,7 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from agent_relay.memory.ledger.authorship import own_words
 from agent_relay.memory.wording import whole_sentences
+from agent_relay.model.messages import Message, Text
 
 Kind = Literal["request", "quoted", "instructions", "document", "progress", "answer", "report"]
 """`request` is the user's own wording, and `quoted` is the rest of a prompt. `instructions` are
@@ -14,6 +16,7 @@ those of a command or a skill, and a `document` is one that the agent read for i
 tells its `progress` between calls, and ends a turn with an `answer`. A subagent gives a `report`.
 """
 
+ANSWERING = "your questions and the answers"
 WHOLE = 700
 LONGEST = 8000
 """Of a longer text, the ledger keeps the sentences that fit."""
@@ -69,6 +72,8 @@ class Words(Struct):
     """The characters added since the oldest remarks were last dropped."""
 
     def add(self, message_id: int, kind: Kind, text: str, source: str = "") -> None:
+        if not text:
+            return
         kept = whole_sentences(text, LONGEST)
         remark = Remark(message_id, kind, kept, source, kept == text, self.prompted)
         (self.requests if kind == "request" else self.remarks).append(remark)
@@ -77,10 +82,23 @@ class Words(Struct):
             self.requests = _newest(self.requests[-MAX_REQUESTS:])
             self.remarks, self.unsorted = _newest(self.remarks), 0
 
-    def add_prompt(self, message_id: int, text: str, *, opens_turn: bool) -> None:
-        self.prompt, self.prompted = message_id, self.prompted + len(text.encode())
-        if not self.task or (opens_turn and not is_go_ahead(text)):
-            self.previous_task, self.task = self.task, message_id
+    def add_prompt(self, message: Message, plan: str) -> None:
+        """`plan` is the part of it that is kept elsewhere."""
+        text = message.text.strip()
+        own = own_words(message).strip() if message.typed else ""
+        if message.aside and own and own != message.own_words.strip():
+            self.add(message.id, "request", text, ANSWERING)  # it means nothing without them
+        else:
+            quotes = [p.text for p in message.parts if isinstance(p, Text) and p.quoted]
+            is_divided = message.typed and own == message.own_words.strip()
+            quoted = "\n\n".join(quotes).strip() if is_divided else text
+            if plan:
+                own, quoted = own.removesuffix(plan).strip(), ""
+            self.add(message.id, "request", own)
+            self.add(message.id, "quoted", quoted, ANSWERING if message.aside and not own else "")
+        self.prompt, self.prompted = message.id, self.prompted + len(text.encode())
+        if not self.task or not (message.aside or is_go_ahead(text)):
+            self.previous_task, self.task = self.task, message.id
 
     def add_instructions(self, message_id: int, injected: str) -> None:
         """What a CLI adds to a prompt that calls a command or a skill is the text of that."""
@@ -93,7 +111,8 @@ class Words(Struct):
 
     def is_recent_prompt(self, remark: Remark, size: int) -> bool:
         """Whether it is among the newest `size` bytes of prompts."""
-        return remark.kind in ("request", "quoted") and self.prompted - remark.prompted <= size
+        is_prompt = remark.kind in ("request", "quoted") and remark.source != ANSWERING
+        return is_prompt and self.prompted - remark.prompted <= size
 
     @property
     def last_said(self) -> Remark | None:
