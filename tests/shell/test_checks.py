@@ -115,7 +115,7 @@ VERDICTS = [
     ("node --test", "# pass 3\n# fail 0", "# pass 3\n# fail 1"),
     ("playwright test", "  3 passed (4.1s)", "  1 failed\n    a.spec.ts:3:1\n  2 passed (4.1s)"),
     ("cargo test", "test result: ok. 4 passed; 0 failed", "error[E0308]: mismatched types"),
-    ("go test ./...", "ok  \tshop/cart\t0.2s", "FAIL\tshop/tax\t0.1s\nok  \tshop/ui\t0.2s\nFAIL"),
+    ("go test", "ok  \tshop/cart\t0.2s", "FAIL\tshop/tax\t0.1s\nok  \tshop/ui\t0.2s\nFAIL"),
     ("rspec", "12 examples, 0 failures", "12 examples, 1 failure"),
     (
         "rails test",

@@ -34,6 +34,8 @@ COMMIT = ("commit", "3fa9c1d on tax: Round the tax")
         ("gh pr create --title Tax", URL, None, [("pull request", f"{URL} Tax")]),
         ("gh pr merge 8 --squash", "", 0, [("merge", "pull request 8")]),
         ("git commit -m x", "nothing to commit", 1, []),
+        ("git commit -m x", "the pre-commit hook has failed", 0, []),
+        ("git push | cat", "To host:shop\n * [new branch]  a -> a", 0, [("push", "a (new)")]),
         ("git commit -qm x; ls", "", 0, []),
         ("git commit --dry-run -m x", "", 0, []),
         ("echo 'git commit -m x'", HEADER, 0, []),
