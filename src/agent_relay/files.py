@@ -31,6 +31,18 @@ def replace_file(path: Path, chunks: Iterable[bytes], mode: int = 0o600) -> None
         draft.unlink(missing_ok=True)
 
 
+def replace_link(path: Path, target: Path) -> None:
+    """Make a path a symbolic link in one step, unless it is that link already."""
+    if path.is_symlink() and path.readlink() == target:
+        return
+    draft = path.with_name(DRAFT_PREFIX + os.urandom(6).hex())
+    try:
+        draft.symlink_to(target)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def append_lines(path: Path, lines: bytes) -> None:
     """Add lines to a file, after a line break if it lacks its last one."""
     with path.open("a+b", buffering=0) as file:

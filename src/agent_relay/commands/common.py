@@ -11,7 +11,7 @@ from agent_relay.errors import RelayError
 from agent_relay.model.ids import is_uuid
 from agent_relay.model.text import printable, printable_json
 from agent_relay.model.tokens import MIN_BUDGET
-from agent_relay.relay import Relay
+from agent_relay.relay import Relay, status_file
 from agent_relay.relay.sources import resolve
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
@@ -90,7 +90,9 @@ max_tokens_option = click.option(
 
 def open_relay(*, no_mask: bool = False) -> Relay:
     """The user's home, open until the command ends."""
-    return click.get_current_context().with_resource(Relay.open(masking=not no_mask))
+    relay = click.get_current_context().with_resource(Relay.open(masking=not no_mask))
+    status_file.move_old_text(relay.home)
+    return relay
 
 
 def session_of(relay: Relay, source: str | None) -> Session:

@@ -18,8 +18,7 @@ from agent_relay.memory.ledger.words import Remark
 from agent_relay.memory.wording import holds, terms
 from agent_relay.model.messages import Message
 from agent_relay.model.text import printable, well_formed
-from agent_relay.relay import Relay, git, project_files
-from agent_relay.relay.project_files import STATUS_FILE
+from agent_relay.relay import Relay, git, status_file
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
 
@@ -108,7 +107,7 @@ class Briefing:
     def write_status(self, workspace: Workspace) -> None:
         """Not in a folder that is gone, such as a worktree that the agent has just removed."""
         if workspace.root.is_dir() and (brief := self.brief(asks_git=False)):
-            project_files.write(workspace.root, workspace.git_dir, STATUS_FILE, f"{brief}\n")
+            status_file.write(self._relay.home, workspace, self._session, f"{brief}\n")
 
     def mentions(self, name: str) -> Iterator[Message]:
         """The messages that hold a name, newest first."""

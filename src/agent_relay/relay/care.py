@@ -13,9 +13,8 @@ from msgspec import Struct
 from agent_relay import clock
 from agent_relay.errors import RelayError
 from agent_relay.files import exclusive_lock, replace_file
-from agent_relay.relay import STORE_FILE, Relay, Remark, project_files
+from agent_relay.relay import STORE_FILE, Relay, Remark, status_file
 from agent_relay.relay.importing import import_new
-from agent_relay.relay.workspace import Workspace, is_local
 from agent_relay.store import Store
 from agent_relay.store.care import copies, removal
 
@@ -125,10 +124,8 @@ def forget(relay: Relay, session_id: str) -> Forgotten:
 
 
 def remove_for_good(store: Store, session_id: str) -> removal.Removed:
-    """Also the brief in its worktree. `removal.scrub` is then due."""
-    session = store.sessions.get(session_id)
-    if session and is_local(session.workdir):
-        project_files.remove_status(Workspace.at(session.workdir).root)
+    """Also its status files. `removal.scrub` is then due."""
+    status_file.remove(store, session_id)
     return removal.remove(store, session_id, clock.now(), forever=True)
 
 
