@@ -1,4 +1,3 @@
-import json
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -34,9 +33,7 @@ def test_a_script_opens_appends_and_reads(server, agent_relay):
     assert history["total_tokens"] == sum(message["token_count"] for message in messages) > 0
     assert server.post("/session/get_or_create", session_id=session)["messages"] == messages
     assert server.get(f"/session/{session}/history", after=ids[0])["messages"] == messages[1:]
-    assert (
-        json.loads(server.get(f"/session/{session}/export", format="json")["content"]) == messages
-    )
+    assert server.get(f"/session/{session}/export", format="json")["content"] == messages
     assert server.get(f"/session/{session}/export")["content"] == agent_relay("export").stdout
     assert "Never touch 数据库" in server.get(f"/session/{session}/brief")["content"]
     assert [hit["message_id"] for hit in server.get("/search", q="数据库")["hits"]] == ids[:1]

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
 
+from agent_relay.export.records import to_records
 from agent_relay.model.messages import Role
 from agent_relay.relay import scripting
 from agent_relay.relay.briefing import Briefing
-from agent_relay.relay.exports import Format, export
+from agent_relay.relay.exports import Format, conversation, export
 from agent_relay.relay.importing import scan_folders
 from agent_relay.relay.search import MAX_HITS, Filters, search
 from agent_relay.relay.views import history
@@ -100,13 +101,15 @@ def get_brief(session_id: str, relay: Borrowed) -> Response:
     return answer(shapes.Content(Briefing(relay, session.id).brief()))
 
 
-@router.get("/session/{session_id}/export", **schemas.route(shapes.Content))
+@router.get("/session/{session_id}/export", **schemas.route(shapes.Export))
 def get_export(
     session_id: str, relay: Borrowed, form: Annotated[Format, Query(alias="format")] = "markdown"
 ) -> Response:
-    """The text that `agent-relay export` writes."""
+    """What `agent-relay export` writes."""
     session = scripting.caught_up(relay, session_id, thorough=True)
-    return answer(shapes.Content(export(relay, session, form)))
+    if form == "json":
+        return answer(shapes.Export(list(to_records(conversation(relay, session.id)))))
+    return answer(shapes.Export(export(relay, session, form)))
 
 
 @router.get("/sessions", **schemas.route(shapes.Sessions))

@@ -130,5 +130,11 @@ class Content(Struct):
     content: str
 
 
+class Export(Struct):
+    """`content` is a text, or in the format `json` the list of messages."""
+
+    content: str | list[MessageRecord]
+
+
 class Hits(Struct):
     hits: list[Hit]
