@@ -60,9 +60,10 @@ def _open(server, session, runs):
     with chromium() as browser:
         page = browser.new_page()
         page.goto(server.link)
+        panel = page.url
         for _ in range(1 + runs):
             start = time.perf_counter()
-            page.goto(f"{server.url}/panel/{session}")
+            page.goto(f"{panel}panel/{session}")
             times.append((time.perf_counter() - start) * 1000)
             page.wait_for_selector("#log")
         assert page.locator(".entry").count() > 10

@@ -1,5 +1,8 @@
 """The panel in Chromium, and what a script appends in a real CLI."""
 
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
 import pytest
 from playwright.sync_api import expect
 
@@ -30,6 +33,7 @@ def page(server):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda request: urls.append(request.url))
         page.goto(server.link)
+        server.panel = page.url.rstrip("/")
         yield page
         assert not faults
         assert all(url.startswith(f"{server.url}/") for url in urls)
@@ -84,7 +88,7 @@ def test_the_keyboard_finds_a_hit_deep_in_a_long_session(page, relay):
 def test_it_follows_a_running_session_and_keeps_what_is_unfolded(page, server, home, project):
     thread = ClaudeThread(home, project, seed=1).grow_to(30_000)
     (session,) = wait_until(lambda: server.get("/sessions")["sessions"])
-    page.goto(f"{server.url}/panel/{session['session_id']}")
+    page.goto(f"{server.panel}/panel/{session['session_id']}")
     fold = page.locator(
         f"#{page.locator('.entry:has(.call)').last.get_attribute('id')} .call"
     ).first
@@ -115,12 +119,74 @@ def test_transcript_text_stays_text(page, server, relay, agent_relay, project):
         assert page.evaluate("() => window.ran") is None
 
     for path in ("/", "/panel?q=onerror", "/panel/session/memory", "/panel/session"):
-        page.goto(server.url + path)
+        page.goto(server.panel + path)
         check()
     expect(page.locator(".said")).to_have_text([HOSTILE, HOSTILE])
     page.goto("about:blank")
     page.set_content(exported)
     check()
+
+
+@pytest.fixture
+def dev_server():
+    """Another server on loopback, which notes the headers that it is sent."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.server.seen.append(self.headers)
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(b"<h1>My app</h1>")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as other:
+        other.seen = []
+        Thread(target=other.serve_forever).start()
+        yield other
+        other.shutdown()
+
+
+def test_a_server_on_another_port_is_sent_nothing_of_the_login(server, dev_server):
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(server.link)
+        expect(page.locator("#recent")).to_be_attached()
+
+        for path in ("/", "/panel/session", "/sessions", "/-/"):
+            page.goto(f"http://127.0.0.1:{dev_server.server_port}{path}")
+            assert page.evaluate("() => document.cookie + localStorage.length") == "0"
+
+    assert len(dev_server.seen) >= 4
+    assert not any(headers["Cookie"] or headers["Authorization"] for headers in dev_server.seen)
+    assert server.url not in "".join(headers.get("Referer", "") for headers in dev_server.seen)
+
+
+def test_the_login_holds_in_new_tabs_downloads_and_plain_addresses(server, relay):
+    stored(relay, [user("Feed the quokka.")])
+    with chromium() as browser:
+        tabs = browser.new_context()
+        page = tabs.new_page()
+        page.goto(f"{server.url}/panel/session")
+        expect(page.locator("main")).to_contain_text("open the link")
+
+        page.goto(server.link)
+        with tabs.expect_page() as opened:
+            page.locator("main").get_by_role("link", name="Feed").click(button="middle")
+        tab = opened.value
+        expect(tab.locator("#live")).to_have_text("Following")
+        tab.reload()
+        with tab.expect_download() as download:
+            tab.get_by_role("link", name="Export as JSON").click()
+        assert "quokka" in download.value.path().read_text()
+
+        for start in ("", "/-/of-an-earlier-run"):
+            typed = tabs.new_page()
+            typed.goto(f"{server.url}{start}/panel?q=quokka", wait_until="commit")
+            expect(typed.locator("mark")).to_have_text("quokka")
+
+        tabs.clear_cookies()
+        tab.reload()
+        expect(tab.locator("main")).to_contain_text("open the link")
 
 
 @pytest.mark.parametrize("ours", [[], ["--session", "scripted"]])

@@ -15,9 +15,29 @@ def test_the_token_is_needed_and_the_refusal_says_where_it_is(server):
 def test_the_link_logs_in_for_reading_only(server):
     assert server.token_path.read_text() not in server.link
     with httpx.Client(base_url=server.url, follow_redirects=True) as browser:
-        assert browser.get(server.link).url == f"{server.url}/"
-        assert browser.get("/sessions").status_code == 200
-        assert browser.post("/session/get_or_create", json={}).status_code == 401
+        base = browser.get(server.link).url.path
+        assert browser.get(f"{base}sessions").status_code == 200
+        assert browser.post(f"{base}session/get_or_create", json={}).status_code == 401
+
+
+def test_neither_the_address_nor_the_cookie_is_enough_or_given_away(server):
+    with httpx.Client(base_url=server.url, follow_redirects=True) as browser:
+        base = browser.get(server.link).url.path
+        browser.get(f"{base}openapi.json")
+        cookie = {"Cookie": browser.get(base).request.headers["cookie"]}
+
+    assert httpx.get(server.url + base).status_code == 401
+    assert httpx.get(f"{server.url}/sessions", headers=cookie).status_code == 401
+    for path in ("/", "/docs", "/openapi.json", "/static/messages.css", "/-/guess/", "/static"):
+        response = httpx.get(server.url + path, headers={"Accept": "text/html"})
+        assert base.rstrip("/") not in f"{response.headers}{response.text}"
+
+
+def test_a_login_ends_with_its_server(server, sandbox):
+    """Whatever listens on that port next is sent the cookie by each tab that is still open."""
+    again = Server(sandbox)
+
+    assert httpx.get(server.link.replace(server.url, again.url)).status_code == 401
 
 
 def test_a_foreign_host_or_origin_is_refused_even_without_a_token(sandbox):

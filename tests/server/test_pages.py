@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from agent_relay.model.messages import Text, Usage
 from agent_relay.server.app import create_app
+from agent_relay.server.guard import Login
 from agent_relay.server.pool import Pool
 from tests.support.builders import assistant, compaction, edit, message, run, stored, user
 
@@ -28,7 +29,7 @@ steps = st.one_of(
 @pytest.fixture
 def browser(relay):
     with closing(Pool(relay.home, masking=True)) as pool:
-        yield TestClient(create_app(pool, "testserver", None))
+        yield TestClient(create_app(pool, "testserver", None, Login()))
 
 
 @given(st.lists(steps, min_size=1, max_size=30), st.data())

@@ -27,18 +27,19 @@ def serve_command(host: str, port: int, no_token: bool, no_mask: bool) -> None:
 
     from agent_relay.relay.importing import scan_folders
     from agent_relay.server.app import create_app
-    from agent_relay.server.guard import TOKEN_FILE, load_token, panel_key
+    from agent_relay.server.guard import TOKEN_FILE, Login, load_token
     from agent_relay.server.pool import Pool
 
     relay = common.open_relay()
     with _listen(host, port, no_token) as listener:
         token = None if no_token else load_token(relay.home)
         with closing(Pool(relay.home, masking=not no_mask)) as pool:
-            app, url = create_app(pool, host, token), _url_of(listener)
+            login, url = Login(), _url_of(listener)
+            app = create_app(pool, host, token, login)
             scan_folders(relay, common.remark)
             where = f", and its token is in {relay.home / TOKEN_FILE}" if token else ""
             common.remark(f"The API is described at {url}/docs{where}. The panel:")
-            common.say(f"{url}/?key={panel_key(token)}" if token else f"{url}/")
+            common.say(f"{url}/?key={login.key}" if token else f"{url}/")
             config = uvicorn.Config(
                 app, log_level="warning", lifespan="off", ws="none", proxy_headers=False
             )

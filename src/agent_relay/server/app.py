@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from agent_relay.errors import RelayError
 from agent_relay.relay.scripting import NotFoundError
 from agent_relay.server import api, panel
-from agent_relay.server.guard import Guard
+from agent_relay.server.guard import Guard, Login
 from agent_relay.server.pages import refusal
 from agent_relay.server.pool import Pool
 from agent_relay.server.wire import MAX_BODY_BYTES, MAX_DEPTH, MAX_VALUES
@@ -26,7 +26,7 @@ _ABOUT = (
 _STATUSES = {NotFoundError: 404, RelayError: 409, sqlite3.DatabaseError: 503, OSError: 503}
 
 
-def create_app(pool: Pool, host: str, token: str | None) -> FastAPI:
+def create_app(pool: Pool, host: str, token: str | None, login: Login) -> FastAPI:
     # FastAPI's own pages load their scripts from another host; ours is the panel's `/docs`.
     app = FastAPI(
         title="agent-relay",
@@ -39,7 +39,7 @@ def create_app(pool: Pool, host: str, token: str | None) -> FastAPI:
     app.include_router(api.router)
     app.include_router(panel.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    app.add_middleware(Guard, host=host, token=token, home=pool.home)
+    app.add_middleware(Guard, host=host, token=token, login=login, home=pool.home)
     for kind in (HTTPException, RequestValidationError, *_STATUSES):
         app.add_exception_handler(kind, _explain)
     _complete(app.openapi(), needs_token=token is not None)

@@ -4,15 +4,17 @@ import hmac
 import secrets
 from pathlib import Path
 
+from msgspec import Struct, field
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agent_relay.errors import RelayError
 from agent_relay.files import exclusive_lock, replace_file
-from agent_relay.server.pages import refusal
+from agent_relay.server.pages import BASE, refusal
 
 TOKEN_FILE = "token"
+_COOKIE = "agent-relay"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PUBLIC = ("/static/", "/docs", "/openapi.json")
 _HEADERS = [
@@ -40,15 +42,23 @@ def load_token(home: Path) -> str:
     return token
 
 
-def panel_key(token: str) -> str:
-    """What a browser holds in place of the token. It only reads."""
-    return hmac.new(token.encode(), b"panel", "sha256").hexdigest()[:32]
+class Login(Struct, frozen=True):
+    """What a browser holds in place of the token. It only reads, and ends with this process.
+
+    A browser sends a cookie to every port of a host, but only under the cookie's path. So the
+    panel's pages lie under a path that no other server can guess.
+    """
+
+    key: str = field(default_factory=lambda: secrets.token_hex(16))
+    base: str = field(default_factory=lambda: f"/-/{secrets.token_urlsafe(16)}")
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, host: str, token: str | None, home: Path) -> None:
+    def __init__(
+        self, app: ASGIApp, host: str, token: str | None, login: Login, home: Path
+    ) -> None:
         self._app, self._names = app, {host.lower(), *_LOOPBACK}
-        self._token, self._token_path = token, home / TOKEN_FILE
+        self._token, self._login, self._token_path = token, login, home / TOKEN_FILE
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -56,9 +66,16 @@ class Guard:
                 message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
 
-        request = Request(scope)
+        request = Request(self._without_base(scope))
         answer = self._foreign(request) or self._unknown(request) or self._app
-        await answer(scope, receive, send_with_headers)
+        await answer(request.scope, receive, send_with_headers)
+
+    def _without_base(self, scope: Scope) -> Scope:
+        """Routes see the plain path. A page names the base only to those who asked under it."""
+        base, path = self._login.base, scope["path"]
+        if _same(path[: len(base) + 1], f"{base}/"):
+            return {**scope, "path": path.removeprefix(base), BASE: base}
+        return {**scope, BASE: ""}
 
     def _foreign(self, request: Request) -> Response | None:
         """A web page can reach loopback, under its own name or with its own Origin."""
@@ -79,17 +96,16 @@ class Guard:
         if scheme.lower() == "bearer" and _same(bearer.strip(), self._token):
             return None
         if request.method == "GET":
-            key = panel_key(self._token)
-            cookie = f"agent-relay-{request.scope['server'][1]}"  # all ports share a cookie jar
+            key, base = self._login.key, self._login.base
             if path == "/" and _same(request.query_params.get("key", ""), key):
-                response = RedirectResponse("/", 303)
-                response.set_cookie(cookie, key, httponly=True, samesite="strict")
+                response = RedirectResponse(f"{base}/", 303)
+                response.set_cookie(_COOKIE, key, path=f"{base}/", httponly=True, samesite="strict")
                 return response
-            if _same(request.cookies.get(cookie, ""), key):
+            if request.scope[BASE] and _same(request.cookies.get(_COOKIE, ""), key):
                 return None
         advice = (
             f"Send `Authorization: Bearer TOKEN` with the token in {self._token_path}."
-            " In a browser, open the link that `agent-relay serve` printed."
+            " In a browser, open the link that `agent-relay serve` printed when it last started."
         )
         return refusal(request, 401, advice, {"WWW-Authenticate": "Bearer"})
 

@@ -14,16 +14,19 @@ from agent_relay import clis, clock
 from agent_relay.export.html import TONES, Label, templates
 from agent_relay.server.wire import Problem, answer
 
+BASE = "agent_relay.base"
+"""Where a request's scope has the path that its page's links start with."""
 
-def render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)
+
+def render(request: Request, template: str, **values: object) -> str:
+    return _environment(request.scope[BASE]).get_template(template).render(values)
 
 
 def refusal(
     request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None
 ) -> Response:
     if "text/html" in request.headers.get("accept", ""):
-        page = render("refusal.html", title=HTTPStatus(status).phrase, detail=detail)
+        page = render(request, "refusal.html", status=HTTPStatus(status), detail=detail)
         response: Response = HTMLResponse(page, status)
     else:
         response = answer(Problem(detail), status)
@@ -32,15 +35,15 @@ def refusal(
 
 
 @cache
-def _environment() -> Environment:
+def _environment(base: str) -> Environment:
     environment = templates(PackageLoader("agent_relay.server"))
-    environment.globals.update(label=_label, known_clis=list(clis.REGISTRY))
+    environment.globals.update(base=base, label=_label, known_clis=list(clis.REGISTRY))
     environment.filters.update(
         ago=clock.ago,
         amount=_amount,
         duration=_duration,
         folder=lambda path: PureWindowsPath(path).name or path,  # it takes either separator
-        link=lambda session_id: f"/panel/{quote(session_id, safe='')}",
+        link=lambda session_id: f"{base}/panel/{quote(session_id, safe='')}",
     )
     return environment
 

@@ -32,16 +32,17 @@ Number = Annotated[int, Query(ge=0, le=MAX_ID)]
 
 
 @router.get("/")
-def overview(relay: Borrowed, skip: Number = 0, agents: bool = False) -> Response:
+def overview(request: Request, relay: Borrowed, skip: Number = 0, agents: bool = False) -> Response:
     scan_folders(relay)
     sessions = relay.store.sessions.recent(None, ROWS + 1, skip, kind="agent" if agents else None)
     rows = [(entry_of(relay, s), activity_of(relay, s.id)) for s in sessions[:ROWS]]
     older = skip + ROWS if len(sessions) > ROWS else 0
-    return _page(relay, "overview.html", rows=rows, older=older, agents=agents)
+    return _page(request, relay, "overview.html", rows=rows, older=older, agents=agents)
 
 
 @router.get("/panel")
 def results(
+    request: Request,
     relay: Borrowed,
     q: Annotated[str, Query(max_length=MAX_QUERY)] = "",
     cli: str = "",
@@ -50,12 +51,17 @@ def results(
 ) -> Response:
     filters = Filters(cli=cli or None, role=role or None, sessions=[session] if session else None)
     hits = [(hit, _pieces(hit)) for hit in search(relay, q, filters, limit=HITS)]
-    return _page(relay, "search.html", hits=hits, q=q, cli=cli, role=role, within=session)
+    return _page(request, relay, "search.html", hits=hits, q=q, cli=cli, role=role, within=session)
 
 
 @router.get("/panel/{session_id}")
 def conversation(
-    session_id: str, relay: Borrowed, at: Number = 0, around: Number = 0, seen: str = ""
+    session_id: str,
+    request: Request,
+    relay: Borrowed,
+    at: Number = 0,
+    around: Number = 0,
+    seen: str = "",
 ) -> Response:
     """`at` is a message to show whole, `around` one to turn the page to."""
     session = caught_up(relay, session_id, thorough=bool(seen))  # nobody waits for a poll
@@ -64,6 +70,7 @@ def conversation(
         return Response(status_code=204)
     activity = activity_of(relay, session.id)
     return _page(
+        request,
         relay,
         "session.html",
         session=entry_of(relay, session),
@@ -77,11 +84,12 @@ def conversation(
 
 
 @router.get("/panel/{session_id}/memory")
-def memory(session_id: str, relay: Borrowed) -> Response:
+def memory(session_id: str, request: Request, relay: Borrowed) -> Response:
     """Apart from the conversation, which need not wait for a long session's first fold."""
     session = caught_up(relay, session_id)
     briefing = Briefing(relay, session.id)
     return _page(
+        request,
         relay,
         "memory.html",
         session=entry_of(relay, session),
@@ -100,16 +108,18 @@ def download(session_id: str, form: Format, relay: Borrowed) -> Response:
 
 @router.get("/docs")
 def reference(request: Request) -> Response:
-    return HTMLResponse(render("docs.html", api=request.app.openapi()))
+    return HTMLResponse(render(request, "docs.html", api=request.app.openapi()))
 
 
 @router.get("/static/messages.css")
-def shared_styles() -> Response:
-    return Response(render("messages.css"), media_type="text/css")
+def shared_styles(request: Request) -> Response:
+    return Response(render(request, "messages.css"), media_type="text/css")
 
 
-def _page(relay: Relay, template: str, **values: object) -> Response:
-    return HTMLResponse(render(template, recent=list_sessions(relay, limit=ROWS), **values))
+def _page(request: Request, relay: Relay, template: str, **values: object) -> Response:
+    return HTMLResponse(
+        render(request, template, recent=list_sessions(relay, limit=ROWS), **values)
+    )
 
 
 def _pieces(hit: Hit) -> Iterator[str]:

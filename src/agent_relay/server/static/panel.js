@@ -1,4 +1,5 @@
-// Keys, and following a running session. Every page can be read without this file.
+// Keys, following a running session, and finding the login from a plain address.
+// Every page can be read without this file.
 
 const POLL_MS = 1000;
 const SCROLLING = "#brief pre, .log";
@@ -105,4 +106,16 @@ async function follow(main) {
   }
 }
 
+/** The login holds under one secret path. Unlike a cookie, local storage is this port's alone. */
+function findLogin() {
+  const { base } = document.body.dataset;
+  if (base) return localStorage.setItem("base", base);
+  const known = localStorage.getItem("base");
+  if (known && $("[data-status='401']") && !location.pathname.startsWith(known)) {
+    const path = location.pathname.replace(/^\/-\/[^/]*/, ""); // that of an earlier run
+    location.replace(known + path + location.search + location.hash);
+  }
+}
+
 if (scroller) follow($("main"));
+findLogin();
