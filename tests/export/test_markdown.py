@@ -30,7 +30,7 @@ def test_no_output_passes_for_a_success_that_it_is_not():
     assert [line for line in lines if line.endswith(":")] == [
         "Failed:",
         "Output (outcome unknown):",
-        "Output (still running):",
+        "Output (left running):",
         "Report from background command 7 (exit 2):",
     ]
 

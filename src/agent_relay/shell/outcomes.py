@@ -18,7 +18,7 @@ MAX_OUTPUT = 6000
 REMARKS: dict[Outcome, str] = {
     "passed": "",
     "failed": "failed",
-    "running": "still running",
+    "running": "left running",
     "unknown": "outcome unknown",
 }
 """For a person. A success needs none."""

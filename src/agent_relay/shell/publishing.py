@@ -19,7 +19,7 @@ _ACTS: dict[str, Act] = {
 }
 _HEADER = r"\n\[(detached HEAD|[^\s\]]++)(?: \(\S+\))? ([0-9a-f]{7,40})\] (.*)"
 _UPDATE = r"\n *+(?:[+*] )?(?:([0-9a-f]{7,}\.{2,3}[0-9a-f]{7,})|\[new \w+\]) +\S+ -> (\S+)"
-_REFUSAL = r"(?i)(?:commit|push|hook)\b.{0,30} failed|failed\b.{0,9} (?:commit|push)"
+_REFUSAL = r"(?i)(?:{0}|hook)\b.{{0,30}} failed|failed\b.{{0,9}} {0}"
 """Some wrappers of git report one, and exit with 0."""
 _ADDRESS = r"(?m)^https://\S+/pull/\d+$"
 
@@ -71,15 +71,15 @@ def _commits(script: Script, tried: _Tried, lines: str) -> list[str]:
         logged = subject and re.search(
             rf"\n([0-9a-f]{{7,40}}) (?:\(.*\) )?{re.escape(subject)}", lines
         )
-        if _went_well(succeeded, lines) or (logged and "nothing to commit" not in lines):
+        if _went_well("commit", succeeded, lines) or (logged and "nothing to commit" not in lines):
             branch = _branch(script, step, lines)
             where = " ".join(filter(None, [logged and logged[1][:10], branch and f"on {branch}"]))
             texts.append(": ".join(filter(None, [where, subject])) or "its message is not shown")
     return texts
 
 
-def _went_well(succeeded: bool, lines: str) -> bool:
-    return succeeded and not re.search(_REFUSAL, lines)
+def _went_well(verb: str, succeeded: bool, lines: str) -> bool:
+    return succeeded and not re.search(_REFUSAL.format(verb), lines)
 
 
 def _subject(step: Step) -> str:
@@ -109,7 +109,9 @@ def _pushes(script: Script, tried: _Tried, lines: str) -> list[str]:
     updates = [update for block in blocks for update in re.findall(_UPDATE, block)]
     if updates or "Everything up-to-date" in lines:
         return [f"{ref} ({commits or 'new'})" for commits, ref in updates]
-    return [" ".join(step.words) for step, succeeded in tried if _went_well(succeeded, lines)]
+    return [
+        " ".join(step.words) for step, succeeded in tried if _went_well("push", succeeded, lines)
+    ]
 
 
 def _pull_requests(script: Script, tried: _Tried, lines: str) -> list[str]:

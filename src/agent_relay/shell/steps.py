@@ -84,7 +84,7 @@ def _wrapped(words: list[str]) -> list[str]:
     first, second = words[:2]
     if second in _RUNS_THE_REST.get(first, ()):
         start = words.index("--") + 1 if first == "mise" and "--" in words else 2
-    elif first in _WRAPPERS and second not in ("-v", "-V"):
+    elif first in _WRAPPERS and second not in ("-v", "-V", "test"):
         start = 1
     else:
         return words[1:] if "=" in first and re.match(_ASSIGNMENT, first) else []

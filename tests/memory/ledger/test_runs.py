@@ -45,6 +45,7 @@ def reported(output, code):
         ("pytest tests/test_a.py", "pytest tests/test_b.py", True),
         ("pytest tests/test_a.py", "make test | tail", False),
         ("pytest tests/test_a.py", "ruff check", True),
+        ("pytest -x", "sandboxed --net off pytest -x", False),
         ("yarn typecheck", "yarn verify", False),
         ("ruff check", "eslint .", True),
         ("cargo build", "cargo test", False),
@@ -89,6 +90,7 @@ def test_a_command_runs_until_something_settles_it():
         (polled("", "ended"), "unknown"),
         (polled("", "stopped"), "unknown"),
         ([reported("", 2)], "failed"),
+        ([reported("", 2), *polled("collected 3", "stopped")], "failed"),
         ([reported("", None), *polled("3 passed in 1s", "ended")], "passed"),
     ],
 )

@@ -1,21 +1,21 @@
 """The state of checks and of running commands, past failures, and what was published."""
 
-import posixpath
 import re
 import shlex
+from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agent_relay.memory.ledger.overlap import Scope, may_overlap, scope_of
 from agent_relay.memory.ledger.shell import Effects
 from agent_relay.memory.ledger.shell import carried_out as carried_out
 from agent_relay.memory.wording import excerpt
-from agent_relay.model.messages import ToolResult
+from agent_relay.model.messages import Job, ToolResult
 from agent_relay.shell import errors
 from agent_relay.shell.checks import Check, Outcome
 from agent_relay.shell.errors import signature as signature
 from agent_relay.shell.outcomes import Command, Ending, command_of, continued, ending_of
-from agent_relay.shell.programs import TASK_RUNNERS, operands
 from agent_relay.shell.publishing import Act
 from agent_relay.shell.steps import Step
 
@@ -26,14 +26,6 @@ MAX_TESTS = 4
 COMMAND_WIDTH = 160
 ERROR_WIDTH = 160
 NO_OUTPUT = "no output"
-_NAMELESS = "\0"
-"""Begins the name of a job to which its CLI gave no handle."""
-_MAY_INCLUDE = {
-    "test": ("build", "types"),
-    "build": ("types",),
-    "types": ("build",),
-    "lint": ("format", "types", "build"),
-}
 
 
 class Run(Struct, array_like=True):
@@ -41,8 +33,8 @@ class Run(Struct, array_like=True):
     """The message that shows its outcome."""
     command: str
     outcome: Outcome
-    check: list[str] = []
-    """If it tests, builds or lints: the kind of check, its folder, its program and its operands."""
+    check: Scope = []
+    """Empty unless it tests, builds or lints."""
     summary: str = ""
     """The output's own verdict, such as `12 passed in 0.4s`."""
     error: str = ""
@@ -67,16 +59,38 @@ class Publication(Struct, array_like=True):
     """What the record shows of its hash, branch, subject and address."""
 
 
-class Background(Struct, array_like=True):
-    """A command that outlasted its call. It is kept after its end, which may be told twice."""
+class Launch(Struct, array_like=True):
+    """A command's start. A job's is kept after its end, which may be told more than once."""
 
     began: int
     command: str
-    folder: str
+    folder: str = ""
+    handle: str = ""
     output: str = ""
     is_running: bool = True
     exit_code: int | None = None
     made: list[str] = []
+
+    @classmethod
+    def of(cls, message_id: int, command: Command, handle: str) -> Self:
+        text = command.script.text
+        if len(text) > MAX_COMMAND:  # a part of it would be another command
+            text = f"# {as_one_line(text)}"
+        return cls(message_id, text, command.script.steps[0].folder, handle)
+
+    def take(self, result: ToolResult, job: Job) -> bool:
+        """Returns whether the poll or report can add to what is known."""
+        code = 1 if result.failed and result.exit_code is None else result.exit_code
+        is_repeated = result.text.strip() in self.output and code in (None, self.exit_code)
+        if not self.is_running and (job.state != "ended" or is_repeated):
+            return False
+        self.output, self.is_running = continued(self.output, result.text), job.state == "running"
+        self.exit_code = self.exit_code if code is None or self.is_running else code
+        return True
+
+    def as_run(self, message_id: int, outcome: Outcome = "running") -> Run:
+        handle = self.handle if self.is_running else ""
+        return Run(message_id, as_one_line(self.command), outcome, handle=handle, began=self.began)
 
 
 class Runs(Struct):
@@ -86,7 +100,7 @@ class Runs(Struct):
     published: list[Publication] = []
     standing: list[Run] = []
     """The checks that no later run has overtaken."""
-    jobs: dict[str, Background] = {}
+    jobs: dict[str, Launch] = {}
     last_check: int = 0
     latest: int = 0
     """The last run of any program."""
@@ -98,17 +112,7 @@ class Runs(Struct):
 
     def running(self) -> list[Run]:
         """The commands that nothing has settled yet, newest first."""
-        return [
-            Run(
-                job.began,
-                as_one_line(job.command),
-                "running",
-                handle=name.partition(_NAMELESS)[0],
-                began=job.began,
-            )
-            for name, job in reversed(self.jobs.items())
-            if job.is_running
-        ]
+        return [job.as_run(job.began) for job in reversed(self.jobs.values()) if job.is_running]
 
     def add(self, message_id: int, effects: Effects, result: ToolResult) -> Run | None:
         """Takes polls and reports too. Returns the run that the result tells of, if it does."""
@@ -123,76 +127,53 @@ class Runs(Struct):
 
     def _add(self, message_id: int, command: Command | None, result: ToolResult) -> Run | None:
         job = result.job
-        if job and job.kind == "command" and (job.handle or job.state == "running"):
-            name = job.handle or f"{_NAMELESS}{message_id}"
-            if command and (command.news or job.state == "running"):
-                self._begin(name, message_id, command)
-            return self._follow(message_id, name, result) if name in self.jobs else None
-        if not (command and command.news):
+        if not (job and job.kind == "command" and (job.handle or job.state == "running")):
+            if not (command and command.news):
+                return None
+            launch = Launch(message_id, command.script.text, is_running=False)
+            return self._record(message_id, command, result, launch)
+        name = job.handle or f"#{message_id}"
+        if command and (command.news or job.state == "running"):
+            self._begin(name, Launch.of(message_id, command, job.handle))
+        if not ((launch := self.jobs.get(name)) and launch.take(result, job)):
             return None
-        return self._record(message_id, command, result, Background(message_id, "", ""))
+        command = command_of(launch.command, launch.folder)
+        # Only these have anything to tell before their end.
+        is_early_news = command.acts or "ci" in command.kinds.values() or launch.began == message_id
+        if launch.is_running and not is_early_news:
+            return None
+        self._forget_running(launch.began)
+        so_far = replace(result, text=launch.output, exit_code=launch.exit_code)
+        return self._record(message_id, command, so_far, launch)
 
-    def _begin(self, handle: str, message_id: int, command: Command) -> None:
-        text, folder = command.script.text, command.script.steps[0].folder
-        if len(text) > MAX_COMMAND:  # a part of it would be another command
-            text = f"# {as_one_line(text)}"
-        # Of a command that is started again, only the new start is of interest.
-        for name in [n for n, job in self.jobs.items() if n == handle or job.command == text]:
-            self._forget_running(self.jobs.pop(name).began)
-        self.jobs[handle] = Background(message_id, text, folder)
-        if len(self.jobs) > MAX_JOBS:
-            ended = (name for name, job in self.jobs.items() if not job.is_running)
-            dropped = self.jobs.pop(next(ended, next(iter(self.jobs))))
-            self._forget_running(dropped.began)
-
-    def _follow(self, message_id: int, handle: str, result: ToolResult) -> Run | None:
-        job = self.jobs[handle]
-        is_running = result.job is not None and result.job.state == "running"
-        is_repeated = result.text.strip() in job.output
-        if not job.is_running and (
-            is_running or (is_repeated and result.exit_code in (None, job.exit_code))
-        ):
-            return None
-        job.output, job.is_running = continued(job.output, result.text), is_running
-        job.exit_code = job.exit_code if result.exit_code is None else result.exit_code
-        command = command_of(job.command, job.folder)
-        if (
-            is_running
-            and job.began != message_id
-            and not command.acts
-            and "ci" not in command.kinds.values()
-        ):
-            return None
-        whole = replace(result, text=job.output, exit_code=job.exit_code)
-        return self._record(message_id, command, whole, job, handle if is_running else "")
+    def _begin(self, name: str, launch: Launch) -> None:
+        """Of a command that is started again, only the new start is of interest."""
+        old = [n for n, job in self.jobs.items() if n == name or job.command == launch.command]
+        if not old and len(self.jobs) >= MAX_JOBS:
+            old = [min(self.jobs, key=lambda other: self.jobs[other].is_running)]
+        for other in old:
+            self._forget_running(self.jobs.pop(other).began)
+        self.jobs[name] = launch
 
     def _record(
-        self,
-        message_id: int,
-        command: Command,
-        result: ToolResult,
-        job: Background,
-        handle: str = "",
+        self, message_id: int, command: Command, result: ToolResult, launch: Launch
     ) -> Run | None:
         ending = ending_of(command, result)
         if not any(ending.states):
             return None
-        line, self.latest = as_one_line(command.script.text), message_id
-        whole = Run(message_id, line, ending.outcome, handle=handle, began=job.began)
-        if command.formats:
-            self.standing = [r for r in self.standing if r.check[0] != "format" or not r.error]
-        if job.command:
-            self._forget_running(job.began)
+        whole, self.latest = launch.as_run(message_id, ending.outcome), message_id
         runs = [_run_of(check, whole, command, result.text) for check in ending.checks]
+        if self.standing and not command.acts:
+            self.standing = [run for run in self.standing if not _may_mend(command, whole, run)]
         for run in runs:
             self._state(run)
-        self._publish(whole, ending, job)
+        self._publish(whole, ending, launch)
         failed = [run for run in runs if run.outcome == "failed"]
         if ending.outcome == "failed" and not failed:
             whole.error = error_line(result.text) or NO_OUTPUT
             failed = [whole]
         if failed:
-            earlier = [run for run in self.failures if run.began != job.began]
+            earlier = [run for run in self.failures if run.began != launch.began]
             self.failures = [*earlier, *failed][-MAX_RUNS:]
         for run in (*runs, whole) if self.failures else ():
             if run.outcome == "passed":
@@ -202,7 +183,9 @@ class Runs(Struct):
         return told
 
     def _forget_running(self, began: int) -> None:
-        self.standing = [run for run in self.standing if run.began != began or not run.handle]
+        self.standing = [
+            run for run in self.standing if run.began != began or run.outcome != "running"
+        ]
 
     def _state(self, run: Run) -> None:
         self.last_check = max(self.last_check, run.began)
@@ -221,11 +204,11 @@ class Runs(Struct):
             if failure.command == passed.command or covers(passed.check, failure.check):
                 failure.closed_by = passed.id
 
-    def _publish(self, run: Run, ending: Ending, job: Background) -> None:
+    def _publish(self, run: Run, ending: Ending, launch: Launch) -> None:
         for kind, text in ending.published:
-            if (text := excerpt(text, COMMAND_WIDTH)) in job.made:
+            if (text := excerpt(text, COMMAND_WIDTH)) in launch.made:
                 continue
-            job.made = [*job.made[1 - MAX_RUNS :], text]
+            launch.made = [*launch.made[1 - MAX_RUNS :], text]
             self.published = [*self.published[1 - MAX_RUNS :], Publication(run.id, kind, text)]
             run.commits = run.commits or kind == "commit"
             if kind == "push":  # CI begins anew
@@ -238,14 +221,12 @@ def _run_of(check: Check, whole: Run, command: Command, output: str) -> Run:
     if first.folder != command.script.steps[0].folder:
         *above, last = first.folder.rstrip("/").split("/")
         text = f"cd {'…/' if above else ''}{last} && {text}"
-    scope = [word.rstrip("./") for word in operands(first.words[:20]) if word != "run"]
-    folder = posixpath.normpath(first.folder) if first.folder else ""
-    name = [check.kind, folder[:300], first.program, *(word[:100] for word in scope if word)]
-    run = Run(whole.id, excerpt(text, COMMAND_WIDTH), check.outcome, name, began=whole.began)
+    run = Run(whole.id, excerpt(text, COMMAND_WIDTH), check.outcome, scope_of(check))
+    run.began = whole.began
     run.summary = check.summary and excerpt(check.summary, ERROR_WIDTH)
     if check.outcome == "failed":
         run.error = excerpt(check.error, ERROR_WIDTH) or _error_of(check, output)
-    elif check.outcome == "unknown" and whole.handle:
+    elif check.outcome == "unknown" and whole.outcome == "running":
         run.outcome, run.handle = "running", whole.handle
     return run
 
@@ -263,6 +244,15 @@ def _error_of(check: Check, output: str) -> str:
     return f"{line} (failing: {'; '.join(excerpt(test, 90) for test in tests[:MAX_TESTS])}{more})"
 
 
+def _may_mend(command: Command, whole: Run, earlier: Run) -> bool:
+    """A formatter, or the failed check itself under a wrapper that we do not know."""
+    if not earlier.error or earlier.began >= whole.began:
+        return False
+    return (command.formats and earlier.check[0] == "format") or (
+        not command.kinds and f" {earlier.command} " in f"{command.script.text} "
+    )
+
+
 def _overtakes(later: Run, earlier: Run) -> bool:
     """Whether the earlier outcome may no longer hold. When in doubt, it is not stated."""
     if later.began < earlier.began:
@@ -271,35 +261,10 @@ def _overtakes(later: Run, earlier: Run) -> bool:
         return True
     if later.began == earlier.began or (earlier.outcome == "passed" and later.outcome != "failed"):
         return False
-    (kind, folder, program, *scope), (old_kind, old_folder, old_program, *old_scope) = (
-        later.check,
-        earlier.check,
-    )
-    if not (_is_within(folder, old_folder) or _is_within(old_folder, folder)):
-        return False
-    if "ci" in (kind, old_kind):
-        return kind == old_kind
-    is_task = program in TASK_RUNNERS or old_program in TASK_RUNNERS
-    if kind != old_kind:
-        includes = old_kind in _MAY_INCLUDE.get(kind, ()) and (is_task or program == old_program)
-        return "all" in (kind, old_kind) or (includes and earlier.outcome != "passed")
-    if program != old_program:
-        return is_task or kind == "test"
-    paths, old_paths = ([word for word in words if _is_path(word)] for words in (scope, old_scope))
-    old_paths = old_paths or re.findall(r"[\w./-]+\.\w+(?=::)", earlier.error)
-    return not (paths and old_paths) or any(a in b or b in a for a in paths for b in old_paths)
+    return may_overlap(later.check, earlier.check, earlier.error)
 
 
-def _is_within(folder: str, other: str) -> bool:
-    is_comparable = folder[:1] == other[:1] == "/" or "/" not in (folder[:1], other[:1])
-    return not (other and is_comparable) or f"{folder}/".startswith(f"{other}/")
-
-
-def _is_path(word: str) -> bool:
-    return "/" in word or "." in word
-
-
-def covers(passed: list[str], failed: list[str]) -> bool:
+def covers(passed: Scope, failed: Scope) -> bool:
     """Whether a check that passed surely ran at least what another had failed on."""
     if not (passed and failed) or passed[1:3] != failed[1:3]:
         return False

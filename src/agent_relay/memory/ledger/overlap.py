@@ -1,0 +1,52 @@
+"""Whether two checks may have run the same thing."""
+
+import posixpath
+import re
+
+from agent_relay.shell.checks import Check
+from agent_relay.shell.programs import TASK_RUNNERS, operands
+
+Scope = list[str]
+"""A check's kind, its folder, its program and its operands."""
+
+_MAY_INCLUDE = {
+    "test": ("build", "types"),
+    "build": ("types",),
+    "types": ("build",),
+    "lint": ("format", "types", "build"),
+}
+
+
+def scope_of(check: Check) -> Scope:
+    step = check.steps[0]
+    words = (word.rstrip("./")[:100] for word in operands(step.words[:20]) if word != "run")
+    folder = posixpath.normpath(step.folder)[:300] if step.folder else ""
+    return [check.kind, folder, step.program[:100], *filter(None, words)]
+
+
+def may_overlap(later: Scope, earlier: Scope, error: str) -> bool:
+    """`error` is the earlier one's, if it failed."""
+    kind, folder, program, *words = later
+    old_kind, old_folder, old_program, *old_words = earlier
+    if not (_is_within(folder, old_folder) or _is_within(old_folder, folder)):
+        return False
+    if "ci" in (kind, old_kind):
+        return kind == old_kind
+    is_task = program in TASK_RUNNERS or old_program in TASK_RUNNERS
+    if kind != old_kind:
+        includes = old_kind in _MAY_INCLUDE.get(kind, ()) and (is_task or program == old_program)
+        return "all" in (kind, old_kind) or (includes and bool(error))
+    if program != old_program:
+        return is_task or kind == "test"
+    paths, old_paths = _paths(words), _paths(old_words) or re.findall(r"([^\s:;(]++)::", error)
+    old_paths = _paths(old_paths)
+    return not (paths and old_paths) or any(a in b or b in a for a in paths for b in old_paths)
+
+
+def _paths(words: list[str]) -> list[str]:
+    return [word for word in words if "/" in word or "." in word]
+
+
+def _is_within(folder: str, other: str) -> bool:
+    is_comparable = folder.startswith("/") == other.startswith("/")
+    return not (other and is_comparable) or f"{folder}/".startswith(f"{other}/")
