@@ -35,6 +35,9 @@ def test_what_is_said_to_be_sure_is_what_bash_did(options, line):
             assert state & (OK if step.words[2] == "0" else FAILED)
 
 
-@pytest.mark.parametrize("line", ["(" * 3000 + "ls" + ")" * 3000, "ls; " * 30_000, "a '" * 50_000])
+@pytest.mark.parametrize(
+    "line",
+    ["(" * 3000 + "ls" + ")" * 3000, "ls; " * 30_000, ")" * 90_000, "a|" * 40_000, "a '" * 50_000],
+)
 def test_a_huge_command_is_one_that_we_cannot_follow(line):
     assert len(parse(line).steps) < 10

@@ -1,22 +1,20 @@
-"""Reading a command line into steps, with tree-sitter's grammar of bash."""
+"""Reading a command line into steps."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import TYPE_CHECKING
 
 from agent_relay.shell.plain import plain_statements, plain_words
 from agent_relay.shell.powershell import as_bash, is_powershell
 from agent_relay.shell.programs import MOVERS
 from agent_relay.shell.steps import START, Endings, Script, Step, step_of
+from agent_relay.shell.tree import tree_of
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 LONGEST = 100_000
 MAX_STEPS = 300
-_HEREDOC = r"""(?ms)(?<!<)<<-?[ \t]*+['"]?(\w++)['"]?([^\n]*+)\n(.*?)(?:^\t*+\1$|\Z)"""
 _SHELLS = {"bash", "sh", "zsh", "dash", "pwsh", "powershell"}
 _JOINED = {"list", "pipeline", "redirected_statement", "heredoc_redirect"}
 _OPERATORS = {"&&", "||", "|", "|&"}
@@ -40,20 +38,6 @@ def parse(command: str, folder: str = "") -> Script:
     return Script(command, reader.steps, (ends[0] | reader.exits[0], ends[1] | reader.exits[1]))
 
 
-@cache
-def _parser() -> "Parser":
-    import tree_sitter_bash
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_bash.language()))
-
-
-def _tree(source: str) -> "Node":
-    """A byte for each character keeps offsets equal, and the scanner is unsafe beyond ASCII."""
-    plain = source if source.isascii() else re.sub(r"[^\x00-\x7f]", "_", source)
-    return _parser().parse(plain.encode()).root_node
-
-
 class _Reader:
     """Each method takes the endings that lead to a piece of syntax, and gives that piece's own."""
 
@@ -72,12 +56,7 @@ class _Reader:
             for items in statements:
                 after = self._statement(items, after, {})
             return after
-        root = _tree(source)
-        if root.has_error and "<<" in source:  # the grammar allows little after a `<<END`
-            source = re.sub(
-                _HEREDOC, lambda m: f"{m[2] and ' '}<<<{shlex.quote(m[3])}{m[2]}", source
-            )
-            root = _tree(source)
+        source, root = tree_of(source)
         outer, self._source = self._source, source
         is_sound = is_whole and not root.has_error
         ends = self._sequence(root.children, after) if is_sound else self._maybe(root, after)

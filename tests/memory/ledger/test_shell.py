@@ -102,6 +102,13 @@ def test_a_command_that_still_runs_has_made_only_its_first_changes():
     ]
 
 
+def test_a_long_here_document_is_written_whole():
+    text = "  f(a['b'], {c: $d});\n" * 2000
+    assert effects_of(f"cat > c.js <<'END'\n{text}END\nls").edits == [
+        Edit("write", "c.js", new=text)
+    ]
+
+
 def test_copies_stashes_and_restored_files_are_known():
     effects = effects_of("cp a.py a.bak; git stash -q; git checkout -- b.py; git stash pop")
     assert (effects.copies, effects.restored) == ([("a.py", "a.bak")], ["b.py"])

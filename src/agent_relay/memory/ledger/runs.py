@@ -130,8 +130,8 @@ class Runs(Struct):
         if not (job and job.kind == "command" and (job.handle or job.state == "running")):
             if not (command and command.news):
                 return None
-            launch = Launch(message_id, command.script.text, is_running=False)
-            return self._record(message_id, command, result, launch)
+            ended = Launch(message_id, command.script.text, is_running=False)
+            return self._record(message_id, command, result, ended)
         name = job.handle or f"#{message_id}"
         if command and (command.news or job.state == "running"):
             self._begin(name, Launch.of(message_id, command, job.handle))
