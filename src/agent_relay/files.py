@@ -18,17 +18,36 @@ def worktree_root(folder: Path) -> Path | None:
     return next((git.parent for git in found), None)
 
 
-def replace_file(path: Path, chunks: Iterable[bytes], mode: int = 0o600) -> None:
-    """Create or replace a file in one step. A symbolic link is replaced, not followed."""
+def replace_file(
+    path: Path, chunks: Iterable[bytes], mode: int = 0o600, *, durable: bool = False
+) -> None:
+    """Create or replace a file in one step. A symbolic link is replaced, not followed.
+
+    A `durable` one also outlasts a power cut.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     _remove_abandoned_drafts(path.parent)
     draft = path.with_name(DRAFT_PREFIX + os.urandom(6).hex())
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.writelines(chunks)
+        if durable:
+            flush(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+    if durable:
+        flush(path.parent)
+
+
+def flush(path: Path) -> None:
+    """Wait until a file's content, or a folder's list of names, is on the disk."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def replace_link(path: Path, target: Path) -> None:

@@ -128,7 +128,7 @@ def test_restore_reaches_open_connections_and_keeps_what_it_replaces(relay):
 def test_others_write_while_the_store_is_set_aside_and_it_keeps_all_that(
     relay, monkeypatch, log_is_empty
 ):
-    backup, flush, written = care.back_up(relay), copies._flush, []
+    backup, flush, written = care.back_up(relay), copies.flush, []
     stored(relay, [user("hay " * 50_000)], "earlier")
     if log_is_empty:
         relay.store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -145,7 +145,7 @@ def test_others_write_while_the_store_is_set_aside_and_it_keeps_all_that(
         flush(path)
 
     monkeypatch.setattr(copies, "FLUSH_SECONDS", 3600)
-    monkeypatch.setattr(copies, "_flush", write_until_locked_out)
+    monkeypatch.setattr(copies, "flush", write_until_locked_out)
     replaced = care.restore(relay.home, backup).replaced
 
     assert len(written) == 3
@@ -201,7 +201,7 @@ def test_a_write_that_the_disk_fails_early_fails_the_backup(relay, monkeypatch):
             failed.set()
             raise OSError("Input/output error")
 
-    monkeypatch.setattr(copies, "_flush", fail_once)
+    monkeypatch.setattr(copies, "flush", fail_once)
     monkeypatch.setattr(copies, "_verify", lambda *arguments: wait_until(failed.is_set))
 
     with pytest.raises(OSError, match="Input/output"):
@@ -268,7 +268,7 @@ def test_a_kill_in_mid_copy_loses_nothing_and_leaves_no_false_backup(relay, sand
     backup = care.back_up(relay)
     stored(relay, [old("mine")])
 
-    kill_at(sandbox, "copies._flush", command)
+    kill_at(sandbox, "copies.flush", command)
 
     assert ids(relay) == {"session"}
     assert care.backups(relay.home) == [backup]

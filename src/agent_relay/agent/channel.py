@@ -21,7 +21,7 @@ class Channel(Conversation):
         self._record([message])
 
     def record_reply(self, reply: Message, thought: Thought, model: str, seconds: float) -> None:
-        with self._lock, self._store.transaction():
+        with self._lock, self._store.durably():
             self._record([reply])
             self._store.events.add(self.session_id, "reply", milliseconds=round(seconds * 1000))
             if reply.calls and thought != Thought():

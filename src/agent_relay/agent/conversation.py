@@ -118,7 +118,7 @@ class Conversation(Closing):
 
     def revoke(self, source: str) -> None:
         """End a grant. A switch takes what was retrieved under it out of the window."""
-        with self._lock, self._store.transaction():
+        with self._lock, self._store.durably():
             self._retrieval.grants.revoke(source, self._channel)
             turns = self._current().turns
             turns[-1] = [message for message in turns[-1] if not message.injected]
@@ -135,7 +135,7 @@ class Conversation(Closing):
 
         `overflowed` says that the server has refused the present window as too long.
         """
-        with self._lock, self._store.transaction():
+        with self._lock, self._store.durably():
             self._rejoin_if_removed()
             window, limits = self._current(), self._limits
             if overflowed:
@@ -158,7 +158,7 @@ class Conversation(Closing):
         return self._window.render(style)
 
     def _record(self, messages: list[Message]) -> None:
-        with self._lock, self._store.transaction():
+        with self._lock, self._store.durably():
             self._rejoin_if_removed()
             self._store.messages.append(self.session_id, messages)
 

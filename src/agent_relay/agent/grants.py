@@ -51,14 +51,14 @@ class Grants:
 
     def give(self, source: str, target: str, *, once: bool) -> Grant:
         grant = Grant(source, target, once, clock.now())
-        with self._store.transaction():
+        with self._store.durably():
             others = [g for g in self.all() if (g.source, g.target) != (source, target)]
             self._store.state.set(self._name, [*others, grant])
         return grant
 
     def use(self, source: str, target: str) -> bool:
         """Whether `target` may have something from `source` now. It spends a one-time grant."""
-        with self._store.transaction():
+        with self._store.durably():
             grants = self.all()
             grant = _between(grants, source, target)
             if not (grant and grant.in_force):
@@ -68,7 +68,7 @@ class Grants:
             return True
 
     def revoke(self, source: str, target: str) -> None:
-        with self._store.transaction():
+        with self._store.durably():
             grants = self.all()
             if not (grant := _between(grants, source, target)):
                 raise RelayError(f"Channel {target!r} has no grant for {source!r} to revoke.")

@@ -131,7 +131,7 @@ class Briefing:
         text = " ".join(printable(well_formed(text)).split())
         if not text:
             raise RelayError("The rule is empty. Give its text.")
-        with self._store.transaction():
+        with self._store.durably():
             pins = self.pins()
             added = list(dict.fromkeys([*pins.added, text]))
             if sum(len(rule.encode()) + 3 for rule in added) > MAX_PINNED_BYTES:
@@ -157,7 +157,7 @@ class Briefing:
         typed = [
             replace(r, id=ledger.seen) for r in ledger.rules.typed.values() if mask(r.text) in texts
         ]
-        with self._store.transaction():
+        with self._store.durably():
             pins = self.pins()
             added = [text for text in pins.added if mask(text) not in texts]
             self._store.sessions.set_pins(self._session, Pins(added, pins.retired + typed))

@@ -68,7 +68,7 @@ def import_export(relay: Relay, path: Path) -> tuple[str, int]:
         return session, 0
     messages = [from_record(record, _key(number, record)) for number, record in enumerate(records)]
     session, workspace = _session_for(relay, [m.key for m in messages]), Workspace.at()
-    with store.transaction():
+    with store.durably():
         before = store.sessions.ensure(session, workspace.project, str(workspace.workdir)).messages
         for record, message in zip(records, messages, strict=True):
             store.messages.suggest_next_id(record.id)  # so that exporting again gives equal JSON

@@ -32,7 +32,7 @@ def get_or_create(relay: Relay, session_id: str | None, workspace: Workspace) ->
     """A new session belongs to `workspace`, where `agent-run` finds it."""
     sessions, session_id = relay.store.sessions, session_id or random_uuid()
     if not sessions.get(session_id):
-        with relay.store.transaction():
+        with relay.store.durably():
             sessions.ensure(session_id, workspace.project, str(workspace.workdir))
             sessions.touch(session_id, clock.now())
     return caught_up(relay, session_id)
@@ -49,7 +49,7 @@ def append(
     for number, message in enumerate(messages):
         message.key = f"{stem}:{said}:{number}"
         message.created_at = message.created_at or clock.now()
-    with relay.store.transaction():
+    with relay.store.durably():
         earlier = outline.keys_starting(relay.store, session.id, stem)
         if earlier and f"{stem}:{said}:0" not in earlier:
             raise RelayError(
@@ -60,7 +60,7 @@ def append(
 
 
 def report_usage(relay: Relay, session_id: str, message_id: int, usage: Usage) -> None:
-    with relay.store.transaction():
+    with relay.store.durably():
         found = relay.store.messages.get(message_id)
         if found is None or found[0] != session_id:
             raise NotFoundError(

@@ -17,6 +17,7 @@ class Store:
         self.path = path.absolute()
         self.db = connect(self.path, patience)
         self.transaction = self.db.transaction
+        self.durably = self.db.durably
         self.sessions = Sessions(self.db)
         self.messages = Messages(self.db)
         self.threads = Threads(self.db)

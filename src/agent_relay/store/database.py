@@ -25,7 +25,7 @@ AMONG = "IN (SELECT value FROM json_each(?))"
 """Takes a `json_list`, which has no length limit."""
 
 _NEW_FILE = """
-    PRAGMA synchronous = OFF;           -- until it has its tables, there is nothing to lose
+    PRAGMA synchronous = OFF;           -- there is nothing to lose yet
     PRAGMA page_size = 8192;            -- most messages then fit one page
     PRAGMA auto_vacuum = INCREMENTAL;   -- so the file can shrink without being rewritten
 """
@@ -36,6 +36,9 @@ _SETTINGS = f"""
     PRAGMA wal_autocheckpoint = 0;      -- `checkpoint` says why we make our own
     PRAGMA journal_size_limit = {MAX_LOG_BYTES};  -- or the log stays at its peak
 """
+# On macOS, only `fullfsync` empties the drive's own cache.
+_FLUSHED = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+_UNFLUSHED = "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = OFF"
 
 
 class Database(sqlite3.Connection):
@@ -43,12 +46,14 @@ class Database(sqlite3.Connection):
     log: str
     _flush: Background[None] | None = None
     _next_flush = FLUSH_CHANGES
+    _is_durable = False
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Take the write lock first, so that what is read inside stays true. Inner ones join.
 
-        Only these keep the log short, so any write that may be large belongs in one.
+        Only these keep the log short, so any write that may be large belongs in one. A power cut
+        may undo it, which suits what can be read or computed again. All else needs `durably`.
         """
         if self.in_transaction:
             yield
@@ -57,6 +62,22 @@ class Database(sqlite3.Connection):
         with self:
             yield
         self._flush_soon()
+
+    @contextmanager
+    def durably(self) -> Iterator[None]:
+        """A transaction that is on the disk when it ends, for what nobody else holds."""
+        if self.in_transaction:
+            assert self._is_durable, "SQLite takes this setting only between transactions"
+            yield
+            return
+        self.executescript(_FLUSHED)
+        self._is_durable = True
+        try:
+            with self.transaction():
+                yield
+        finally:
+            self._is_durable = False
+            self.executescript(_UNFLUSHED)
 
     def take_turns(self, steps: Iterator[object]) -> None:
         """Do a long job's steps in short transactions, and let other writers in between them."""
@@ -107,9 +128,9 @@ def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
         db.executescript(_SETTINGS)
         if not db.pragma("page_count"):
             db.executescript(_NEW_FILE)
+        db.executescript(_UNFLUSHED)  # this still flushes a new file, which its log depends on
         _use_wal(db, patience)
         _migrate(db, path)
-        db.execute("PRAGMA synchronous = NORMAL")
     except BaseException:
         db.close()
         raise

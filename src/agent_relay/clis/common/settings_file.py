@@ -121,7 +121,7 @@ class SettingsFile:
     def _write(self, text: str) -> None:
         target = self.path.resolve()
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
-        replace_file(target, [text.encode()], mode)
+        replace_file(target, [text.encode()], mode, durable=True)
         target.chmod(mode)  # whatever the umask
 
     def _refusal(self, cause: str) -> RelayError:

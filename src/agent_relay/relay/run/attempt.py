@@ -115,7 +115,8 @@ def store_request(run: Run, seat: Seat, cli: str, text: str) -> None:
     typed = Message(
         key=random_uuid(), role="user", origin="user", parts=parts, cli=cli, created_at=clock.now()
     )
-    run.relay.store.messages.append(seat.session.id, [typed])
+    with run.relay.store.durably():
+        run.relay.store.messages.append(seat.session.id, [typed])
 
 
 def _hooks(run: Run, cli: str, invocation: Invocation) -> AbstractContextManager[Additions]:

@@ -159,7 +159,8 @@ class _Pipeline:
         ]
         for message in messages:
             message.created_at = clock.now()
-        self._store.messages.append(self._progress.session, messages)
+        with self._store.durably():
+            self._store.messages.append(self._progress.session, messages)
         return outcome
 
     def _run_check(self, step: Step) -> tuple[Outcome, str]:
@@ -177,7 +178,8 @@ class _Pipeline:
     def _save(self, pid: int = 0) -> None:
         progress = self._progress
         progress.pid, progress.pid_seen_at = pid, clock.now()
-        self._store.state.set(self._name, progress, progress.session)
+        with self._store.durably():
+            self._store.state.set(self._name, progress, progress.session)
 
     def _give_up(self, reason: str) -> None:
         self._store.state.delete(self._name)

@@ -45,7 +45,8 @@ class Settings(Struct):
             raise RelayError(f"{path}: {error}. Correct the file, or delete it.") from error
 
     def save(self, home: Path) -> None:
-        replace_file(home / SETTINGS_FILE, [msgspec.json.format(msgspec.json.encode(self)), b"\n"])
+        text = msgspec.json.format(msgspec.json.encode(self))
+        replace_file(home / SETTINGS_FILE, [text, b"\n"], durable=True)
 
     def enrol(self, workspace: Workspace, name: str | None) -> Enrolment:
         """A project keeps its earlier names, since other machines may know it by those."""
@@ -103,8 +104,8 @@ def save_key(home: Path, key: Key) -> Path | None:
     path, line, kept = home / KEY_FILE, f"{key.secret}\n".encode(), None
     if path.exists() and (old := path.read_bytes()) != line:
         kept = home / f"sync-{digest(old, 4)}.key"
-        replace_file(kept, [old])
-    replace_file(path, [line])
+        replace_file(kept, [old], durable=True)
+    replace_file(path, [line], durable=True)
     return kept
 
 
@@ -112,7 +113,7 @@ def writer_name(home: Path) -> str:
     """It rests on what no copy of the home shares: a file's inode and the time of its change."""
     path = home / "sync.machine"
     if not path.exists():
-        replace_file(path, [os.urandom(16).hex().encode()])
+        replace_file(path, [os.urandom(16).hex().encode()], durable=True)
     status = path.stat()
     marks = (path.read_bytes(), status.st_ino, status.st_ctime_ns, socket.gethostname())
     return digest(repr(marks), 8)

@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from agent_relay.errors import RelayError
+from agent_relay.files import flush
 from agent_relay.store.database import BUSY_SECONDS, MIGRATIONS, begin_read, checkpoint, log_of
 from agent_relay.store.health import first_damage
 
@@ -94,7 +95,7 @@ def _saving(store: Path, aside: Path) -> Iterator[None]:
         begin_read(source)
         with _alone(draft) as copy:
             source.backup(copy)
-        _flush(draft)
+        flush(draft)
         yield
         shutil.copy(log_of(store), log_of(draft))
         with _alone(draft) as copy:
@@ -110,9 +111,9 @@ def _draft_of(target: Path) -> Iterator[Path]:
         draft.touch(0o600, exist_ok=False)
         with _flushing(draft):
             yield draft
-        _flush(draft)
+        flush(draft)
         draft.replace(target)
-        _flush(target.parent)
+        flush(target.parent)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -160,7 +161,7 @@ def _flushing(path: Path) -> Iterator[None]:
 
     def keep_flushing() -> None:
         while not done.wait(FLUSH_SECONDS):
-            _flush(path)
+            flush(path)
 
     with ThreadPoolExecutor() as pool:
         done = Event()
@@ -170,13 +171,3 @@ def _flushing(path: Path) -> Iterator[None]:
         finally:
             done.set()
         flusher.result()  # the system reports a failed write only once
-
-
-def _flush(path: Path) -> None:
-    """A prune relies on the backup, which therefore has to outlast a power cut."""
-    if os.name == "posix":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
