@@ -10,15 +10,17 @@ from threading import Event
 
 import pytest
 
-from agent_relay import clock
+from agent_relay import clis, clock
 from agent_relay.errors import RelayError
 from agent_relay.relay import Relay, care
 from agent_relay.relay.briefing import Briefing
+from agent_relay.relay.capture import capture
+from agent_relay.relay.handoff import hand_off
 from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
 from agent_relay.relay.project_files import STATUS_FILE
 from agent_relay.relay.search import search
 from agent_relay.relay.workspace import Workspace
-from agent_relay.store.care import copies
+from agent_relay.store.care import copies, pruned, removal
 from agent_relay.store.database import MIGRATIONS
 from benchmarks.synthetic import ClaudeThread
 from tests.faults.scenes import contents
@@ -486,3 +488,110 @@ def test_restore_follows_a_link_to_the_store(tmp_path):
     with Relay.open() as restored:
         assert ids(restored) == {"early"}
     assert relay.store.path.is_symlink()
+
+
+def test_forget_takes_several_sessions_and_rewrites_the_store_once(relay, agent_relay, monkeypatch):
+    shared, rewrites = user(MARK), []
+    for session in ("first", "second", "third", "fourth"):
+        stored(relay, [shared], session)
+    monkeypatch.setattr(removal, "erase_remains", rewrites.append)
+
+    assert care.forget(relay, "first", "second").forks == ["fourth", "third"]
+    said = agent_relay("forget", "first", "third", "fourth", "third").stdout
+
+    assert len(rewrites) == 1
+    assert said.splitlines() == [
+        "Forgot session third.",
+        "Forgot session fourth.",
+        "Session first is already forgotten.",
+    ]
+    assert not holds_mark(relay)
+
+
+@pytest.mark.parametrize("unclear", ["job", "mistyped", "", "."])
+def test_one_unclear_name_keeps_forget_from_removing_any(relay, agent_relay, unclear):
+    for session in ("first", "job-1"):
+        stored(relay, [user("text")], session)
+
+    assert agent_relay("forget", "first", unclear, check=False).returncode
+    assert ids(relay) == {"first", "job-1"}
+
+
+def test_forget_works_while_show_waits_in_a_pager(relay, agent_relay, terminal):
+    stored(relay, [user(f"line {number} {MARK} " * 20) for number in range(2000)])
+    pager = terminal("env", "PAGER=more", "agent-relay", "show", "session")
+    pager.wait_for("line 0")
+
+    agent_relay("forget", "session")
+
+    assert not holds_mark(relay)
+
+
+@pytest.mark.parametrize("pruned_first", [False, True])
+def test_forget_lists_a_thread_that_was_written_and_never_read(relay, home, project, pruned_first):
+    first = old_thread(home, project)
+    (imported,) = import_new(relay)
+    session = relay.store.sessions.get(imported.session_id)
+    written = hand_off(relay, session, "codex", Workspace.at()).native_id
+    if pruned_first:
+        pruned.keep(relay.store, session.id, [], {})
+        removal.remove(relay.store, session.id, clock.now(), forever=False)
+
+    listed = care.forget(relay, session.id).transcripts
+
+    assert listed == [str(first.path), clis.transcripts("codex").find(written).location]
+    assert not list(filter(None, (r.session_id for r in import_new(relay))))
+
+
+def resume(relay, thread, prompt):
+    thread.add_turn(prompt)
+    os.utime(thread.path, (later := clock.now() / 1000 + 5, later))
+    import_new(relay)
+
+
+@pytest.mark.parametrize("session", ["", "named"])
+def test_a_pruned_session_is_resumed_with_its_pins_and_retired_rules(relay, home, project, session):
+    thread = old_thread(home, project).add_turn("Never use tabs.").add_turn("Never push to main.")
+    (transcript,) = transcripts_at(thread.path)
+    session = capture(relay, transcript, session).reading.thread.session
+    Briefing(relay, session).pin("Answer in Welsh.")
+    Briefing(relay, session).unpin("Never use tabs.")
+
+    def rules():
+        return {rule.text for rule in Briefing(relay, session).rules()}
+
+    for _ in range(2):
+        assert care.prune(relay).sessions == [session]
+        list(import_transcripts(relay, transcripts_at(thread.path), revive=True))
+        assert rules() == {"Answer in Welsh.", "Never push to main."}
+    care.prune(relay)
+    resume(relay, thread, "Never use tabs.")
+    assert rules() == {"Answer in Welsh.", "Never push to main.", "Never use tabs."}
+    Briefing(relay, session).unpin("Answer in Welsh.")
+    assert rules() == {"Never push to main.", "Never use tabs."}
+
+
+def test_the_pins_of_a_pruned_session_go_when_it_is_forgotten(relay):
+    stored(relay, [old("text")])
+    Briefing(relay, "session").pin(MARK)
+    care.prune(relay)
+    backup = care.back_up(relay)
+
+    care.forget(relay, "session")
+    assert not holds_mark(relay)
+
+    care.restore(relay.home, backup)
+    assert not holds_mark(relay)
+
+
+def test_a_backup_of_the_users_is_not_taken_for_a_draft_or_a_scheduled_one(relay, monkeypatch):
+    folder = relay.home / care.BACKUPS_FOLDER
+    own = [care.back_up(relay, folder / name) for name in ("a.draft.db", "scheduled-by-me.db")]
+    os.utime(own[1], (0, 0))
+    (relay.home / "config.toml").write_text("[store]\nbackup_every_days=1")
+    monkeypatch.setattr(care, "SCHEDULED_KEPT", 1)
+
+    with Relay.open() as scheduled:
+        care.scheduled_care(scheduled, print)
+
+    assert all(backup.exists() for backup in own)

@@ -1,4 +1,3 @@
-import os
 import random
 import sqlite3
 import tempfile
@@ -10,6 +9,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from agent_relay.errors import RelayError
 from agent_relay.model.messages import Usage
 from agent_relay.relay import Relay, care
 from agent_relay.relay.search import search
@@ -112,58 +112,30 @@ def plant_in_gaps(path, number):
     path.write_bytes(data)
 
 
-def fill(relay, rng, written):
-    for part in range(3):  # each has a pointer map of its own
-        stored(relay, [user("hay " * 3_400_000)], f"hay{part}")
-        live(relay, rng, SESSIONS, 300, written)
-
-
-def test_every_gap_is_erased_though_another_writes_between_turns(cleanup, monkeypatch):
-    rng, written, writes = random.Random(0), {}, [300, 300]
+def test_what_repacking_has_left_in_any_page_is_erased_and_no_cache_writes_it_back(cleanup):
     with Relay.open() as relay:
-        fill(relay, rng, written)
+        live(relay, random.Random(0), SESSIONS, 900, {})
     plant_in_gaps(relay.store.path, 0)
-    relay, writer = (cleanup.enter_context(Relay.open()) for _ in range(2))
-
-    def pause(seconds):
-        if writes:
-            live(writer, rng, SESSIONS[1:], writes.pop(), written)
-
-    monkeypatch.setattr(database, "TURN_SECONDS", 0)
-    monkeypatch.setattr(database.time, "sleep", pause)
+    relay, other = (cleanup.enter_context(Relay.open()) for _ in range(2))
+    assert other.store.sessions.get("s1")
 
     care.forget(relay, "s0")
+    other.store.sessions.set_title("s1", "changed")
 
-    assert not writes
     assert not files_hold(relay, 0)
     assert is_sound(relay)
 
 
-def test_no_connection_writes_an_erased_gap_back_from_its_cache(cleanup, monkeypatch):
-    with Relay.open() as relay:
-        stored(relay, [user("kept")])
-    plant_in_gaps(relay.store.path, 0)
-    relay = cleanup.enter_context(Relay.open())
-    sessions = relay.store.sessions
-    assert sessions.get("session")
-    monkeypatch.setattr(os, "fsync", lambda file: sessions.set_title("session", "changed"))
-
-    erase_remains(relay.store)
-
-    assert sessions.get("session").title == "changed"
-    assert not files_hold(relay, 0)
-
-
-def test_erasing_harms_nothing_that_another_writes_and_checkpoints_meanwhile(relay, monkeypatch):
-    monkeypatch.setattr(database, "TURN_SECONDS", 0)  # the other gets in after every step
+def test_erasing_harms_nothing_that_another_writes_and_checkpoints_meanwhile(relay):
     rng, written, stop = random.Random(0), {}, Event()
-    fill(relay, rng, written)
+    stored(relay, [user("hay " * 3_000_000)], "hay")
+    live(relay, rng, SESSIONS, 900, written)
 
     def write():
         with Relay.open() as writer:
-            writer.store.db.execute("PRAGMA wal_autocheckpoint = 1")
             while not stop.wait(0.01):
                 live(writer, rng, SESSIONS, 1, written)
+                database.checkpoint(relay.store.path, "PASSIVE")
 
     with ThreadPoolExecutor() as pool:
         writing, before = pool.submit(write), len(written[0])
@@ -178,23 +150,21 @@ def test_erasing_harms_nothing_that_another_writes_and_checkpoints_meanwhile(rel
     assert_kept(relay, SESSIONS, written)
 
 
-def test_emptying_the_log_leaves_alone_a_commit_that_races_it(relay, monkeypatch):
-    """Had that commit started the log anew, SQLite might take it for copied and lose it."""
-    checkpoint, sizes = erasure._checkpoint, []
+def test_a_rewrite_that_fails_says_so_and_is_made_up_for(relay, monkeypatch):
+    stored(relay, [user(mark(0))], "s0")
 
-    def commit_first(log, mode):
-        if mode != "TRUNCATE" or sizes:
-            return checkpoint(log, mode)
-        stored(relay, [user("zebra " * 100_000)])
-        done = checkpoint(log, mode)
-        sizes.append(relay.store.path.stat().st_size)
-        return done
+    def unable_to_write(path, patience):
+        db = database.connect(path, patience)
+        db.execute("PRAGMA query_only = ON")
+        return db
 
-    monkeypatch.setattr(erasure, "_checkpoint", commit_first)
-    erase_remains(relay.store)
+    with monkeypatch.context() as patch:
+        patch.setattr(erasure, "connect", unable_to_write)
+        with pytest.raises(RelayError, match=r"not erased yet.*readonly"):
+            care.forget(relay, "s0")
+    care.scheduled_care(relay, pytest.fail)
 
-    assert sizes[0] < 600_000 < relay.store.path.stat().st_size
-    assert os.path.getsize(relay.store.db.log) == 0
+    assert not files_hold(relay, 0)
 
 
 def test_forget_erases_from_a_store_that_another_program_has_rewritten(relay):

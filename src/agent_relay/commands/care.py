@@ -9,8 +9,10 @@ import click
 from agent_relay import clock
 from agent_relay.commands import common
 from agent_relay.config import default_home, user_path
+from agent_relay.errors import RelayError
 from agent_relay.model.text import plural
 from agent_relay.relay import Relay, care
+from agent_relay.relay.importing import transcripts_at
 from agent_relay.relay.sources import find_session
 from agent_relay.store.care import removal
 from agent_relay.store.sessions import is_session_id
@@ -77,32 +79,40 @@ def prune_command(days: int | None, dry_run: bool) -> None:
 
 
 @common.command("forget")
-@click.argument("source", shell_complete=common.complete_source)
+@click.argument(
+    "sources", metavar="SOURCE...", nargs=-1, required=True, shell_complete=common.complete_source
+)
 @click.option("-y", "--yes", is_flag=True, help="Do not ask, as happens in a terminal.")
-def forget_command(source: str, yes: bool) -> None:
-    """Remove a session and its subagents for good.
+def forget_command(sources: tuple[str, ...], yes: bool) -> None:
+    """Remove sessions and their subagents for good.
 
-    No trace of its text stays in the store, and no import brings it back.
+    No trace of their text stays in the store, and no import brings them back. The store is
+    rewritten once, however many you name. If one SOURCE is unclear, nothing is removed.
     """
     relay = common.open_relay()
-    removal.scrub(relay.store)
-    if relay.store.sessions.is_removed(source, used_at=sys.maxsize):
+    gone = [name for name in sources if relay.store.sessions.is_removed(name, used_at=sys.maxsize)]
+    chosen = dict(_to_forget(relay, source) for source in sources if source not in gone)
+    if chosen and not yes and sys.stdin.isatty():
+        click.confirm(f"Forget {', '.join(chosen.values())}?", abort=True, err=True)
+    if chosen:
+        _report(care.forget(relay, *chosen))
+    else:
+        removal.scrub(relay.store)  # an earlier run may have been cut short
+    for source in gone:
         common.say(f"Session {source} is already forgotten.")
-        return
-    session_id, description = _to_forget(relay, source)
-    if not yes and sys.stdin.isatty():
-        click.confirm(f"Forget {description}?", abort=True, err=True)
-    forgotten = care.forget(relay, session_id)
-    subagents = len(forgotten.sessions) - 1
-    others = f" and {plural(subagents, 'subagent')}" if subagents else ""
-    common.say(f"Forgot session {session_id}{others}.")
+
+
+def _report(forgotten: care.Forgotten) -> None:
+    for session_id, subagents in forgotten.subagents.items():
+        others = f" and {plural(len(subagents), 'subagent')}" if subagents else ""
+        common.say(f"Forgot session {session_id}{others}.")
     remains = [
         *(f"the CLI's own transcript {location}" for location in forgotten.transcripts),
         *(f"session {fork}, which shares its history" for fork in forgotten.forks),
         *(f"the backup {path}" for path in forgotten.backups),
     ]
     if remains:
-        common.remark("\n  ".join(["These are untouched, and may still hold its text:", *remains]))
+        common.remark("\n  ".join(["These are untouched, and may still hold the text:", *remains]))
 
 
 def _to_forget(relay: Relay, source: str) -> tuple[str, str]:
@@ -110,5 +120,8 @@ def _to_forget(relay: Relay, source: str) -> tuple[str, str]:
     sessions = relay.store.sessions
     if is_session_id(source) and sessions.is_removed(source) and not sessions.get(source):
         return source, f"the pruned session {source}"
+    is_file = os.path.isfile(source) and not sessions.get(source)
+    if is_file and (count := len(transcripts_at(user_path(source)))) > 1:
+        raise RelayError(f"{source} holds {count} conversations. Name one by its id.")
     session = find_session(relay, source, common.remark, cautious=True)
     return session.id, f'"{relay.title(session)}" ({plural(session.messages, "message")})'

@@ -19,6 +19,7 @@ from agent_relay.memory.wording import holds, terms
 from agent_relay.model.messages import Message
 from agent_relay.model.text import printable, well_formed
 from agent_relay.relay import Relay, git, status_file
+from agent_relay.relay.pins import pins_of
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
 
@@ -116,7 +117,7 @@ class Briefing:
         return mentions(self._store, self._session, name)
 
     def pins(self) -> Pins:
-        return self._store.sessions.pins(self._session, Pins) or Pins()
+        return pins_of(self._store, self._session)
 
     def rules(self) -> list[StandingRule]:
         """The pinned rules and then the typed ones, masked."""

@@ -150,7 +150,7 @@ def _thread_for(store: Store, cli: str, batch: Batch, session: str) -> Thread:
         kind, parent = ("fork", min(holders.values())) if holders else (kind, parent)
     # Without a recorded folder, the caller's is the only one that the user could mean.
     workdir = header.workdir or str(Workspace.at().workdir)
-    session = session or own_session_id(cli, header.native_id)
+    session = session or session_of(store, cli, header.native_id)
     store.sessions.ensure(session, project_of(workdir), workdir, kind, parent)
     return store.threads.bind(cli, header.native_id, session)
 

@@ -1,5 +1,6 @@
 """Backing up, restoring, pruning and forgetting."""
 
+import os
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -10,13 +11,14 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from agent_relay import clock
+from agent_relay import clis, clock
 from agent_relay.errors import RelayError
 from agent_relay.files import exclusive_lock, replace_file
 from agent_relay.relay import STORE_FILE, Relay, Remark, status_file
 from agent_relay.relay.importing import import_new
+from agent_relay.relay.pins import keep_through_prune
 from agent_relay.store import Store
-from agent_relay.store.care import copies, removal
+from agent_relay.store.care import copies, pruned, removal
 
 BACKUPS_FOLDER = "backups"
 FORGOTTEN_FILE = "forgotten.json"
@@ -25,6 +27,7 @@ DEFAULT_IDLE_DAYS = 30
 SCHEDULED_KEPT = 5
 PRUNE_EVERY_DAYS = 7
 """Each prune leaves a backup that stays, so scheduled ones come in batches."""
+_STAMP = r"\d{4}-\d\d-\d\dT\d{6}[.\d]*Z"
 
 Occasion = Literal["backup", "scheduled", "before-prune", "before-restore"]
 
@@ -42,7 +45,8 @@ class Restored(Struct, frozen=True):
 
 
 class Forgotten(Struct, frozen=True):
-    sessions: list[str]
+    subagents: dict[str, list[str]]
+    """Those that went with each session."""
     transcripts: list[str]
     forks: list[str]
     backups: list[Path]
@@ -96,31 +100,53 @@ def prune(relay: Relay, days: int = DEFAULT_IDLE_DAYS) -> Pruned:
     contents = {session: _newest_ids(relay, session) for session in idle_sessions(relay, days)}
     if not contents:
         return Pruned([], None)
-    pruned = Pruned([], back_up(relay, occasion="before-prune"))
+    done = Pruned([], back_up(relay, occasion="before-prune"))
 
     def steps() -> Iterator[None]:
         for session, backed_up in contents.items():
             unchanged = _newest_ids(relay, session) == backed_up
             if unchanged and removal.is_idle(store, session, started - days * clock.DAY):
+                keep_through_prune(store, session)
                 removal.remove(store, session, started, forever=False)
-                pruned.sessions.append(session)
+                done.sessions.append(session)
             yield
         yield from removal.shrink(store)
 
     store.db.take_turns(steps())
-    return pruned
+    return done
 
 
-def forget(relay: Relay, session_id: str) -> Forgotten:
-    """Remove a session and its subagents for good, and erase their text from the store's files."""
+def forget(relay: Relay, *session_ids: str) -> Forgotten:
+    """Remove sessions and their subagents for good, and erase their text from the store's files."""
     store = relay.store
-    forks = removal.forks(store, session_id)
-    with _backups_folder(relay.home), store.transaction():
-        removed = remove_for_good(store, session_id)
-        names = sorted({*_forgotten_names(relay.home), *removed.names})
-        replace_file(relay.home / FORGOTTEN_FILE, [msgspec.json.encode(names)])
+    for folder in {
+        session.workdir for session in filter(None, map(store.sessions.get, session_ids))
+    }:
+        if os.path.isdir(folder):
+            import_new(relay, Path(folder))  # a subagent or a fork may be unread
+    transcripts = {found for session in session_ids for found in _transcripts_of(store, session)}
+    forks = {fork for session in session_ids for fork in removal.forks(store, session)}
+    with _backups_folder(relay.home), store.durably():
+        removed = {session: remove_for_good(store, session) for session in session_ids}
+        names = {name for one in removed.values() for name in one.names}
+        listed = msgspec.json.encode(sorted({*_forgotten_names(relay.home), *names}))
+        replace_file(relay.home / FORGOTTEN_FILE, [listed], durable=True)
     removal.scrub(store)
-    return Forgotten(removed.sessions, removed.locations, forks, backups(relay.home))
+    subagents = {session: one.sessions[1:] for session, one in removed.items()}
+    return Forgotten(subagents, sorted(transcripts), sorted(forks - names), backups(relay.home))
+
+
+def _transcripts_of(store: Store, session_id: str) -> Iterator[str]:
+    """Those that we have read, and those that we never did, such as the one a handoff wrote."""
+    for member in store.sessions.family(session_id):
+        yield from (reading.transcript.location for reading in store.threads.readings(member))
+    for cli, native_id in pruned.threads_of(store, session_id):
+        try:
+            found = clis.transcripts(cli).find(native_id)
+        except (RelayError, OSError):
+            yield f"{native_id} of {clis.title(cli)}"
+        else:
+            yield from [found.location] if found else []
 
 
 def remove_for_good(store: Store, session_id: str) -> removal.Removed:
@@ -135,12 +161,13 @@ def scheduled_care(relay: Relay, remark: Remark) -> None:
     try:
         removal.scrub(relay.store)
         if (days := settings.prune_after_days) and _is_due(PRUNE_EVERY_DAYS, home, "before-prune"):
-            pruned = prune(relay, days)
-            if pruned.backup:
-                remark(f"Idle sessions pruned: {len(pruned.sessions)}. {pruned.backup} has them.")
+            done = prune(relay, days)
+            if done.backup:
+                remark(f"Idle sessions pruned: {len(done.sessions)}. {done.backup} has them.")
         if (days := settings.backup_every_days) and _is_due(days, home, "scheduled"):
             remark(f"Backed up the store to {back_up(relay, occasion='scheduled')}.")
-            for old in backups(home, "scheduled")[SCHEDULED_KEPT:]:
+            ours = [b for b in backups(home) if re.fullmatch(f"scheduled-{_STAMP}.db", b.name)]
+            for old in ours[SCHEDULED_KEPT:]:
                 old.unlink(missing_ok=True)
     except (RelayError, OSError, sqlite3.DatabaseError) as error:
         remark(f"The store's scheduled care failed, and is tried again next time: {error}")
@@ -158,7 +185,7 @@ def _backups_in(folder: Path, *occasions: Occasion) -> list[Path]:
 
 def _made_at(backup: Path) -> str:
     """By its name where that says so, since copying a folder changes its files' times."""
-    named = re.search(r"\d{4}-\d\d-\d\dT\d{6}.*Z", backup.name)
+    named = re.search(_STAMP, backup.name)
     return named[0] if named else _stamp(backup.stat().st_mtime_ns // 1_000_000)
 
 
@@ -208,5 +235,6 @@ def _backups_folder(home: Path) -> Iterator[Path]:
 
 
 def _remove_drafts(folder: Path) -> None:
-    for draft in folder.glob(f"*{copies.DRAFT}*"):
-        draft.unlink()
+    for suffix in ("", "-journal", "-wal", "-shm"):
+        for draft in folder.glob(f"*{copies.DRAFT}{suffix}"):
+            draft.unlink()

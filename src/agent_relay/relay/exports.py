@@ -30,8 +30,11 @@ _Export = Annotated[list[MessageRecord], msgspec.Meta(min_length=1)]
 
 
 def conversation(relay: Relay, session: str) -> Iterator[Message]:
-    """The live history, masked, without what a CLI or we injected."""
-    return (relay.mask_message(m) for m in relay.store.messages.history(session) if m.spoken)
+    """The live history, masked, without what a CLI or we injected.
+
+    It is read at once: a query that stayed open, as behind a pager, would hold up `forget`.
+    """
+    return map(relay.mask_message, [m for m in relay.store.messages.history(session) if m.spoken])
 
 
 def export(relay: Relay, session: Session, form: Format) -> str:

@@ -7,6 +7,7 @@ from agent_relay.model.messages import Message
 from agent_relay.model.threads import Batch
 from agent_relay.model.tokens import message_tokens
 from agent_relay.store import Store
+from agent_relay.store.care.pruned import former_session
 from agent_relay.store.threads import Progress, Reading, Thread
 
 
@@ -16,8 +17,9 @@ def own_session_id(cli: str, native_id: str) -> str:
 
 
 def session_of(store: Store, cli: str, native_id: str) -> str:
-    thread = store.threads.get(cli, native_id)
-    return thread.session if thread else own_session_id(cli, native_id)
+    if thread := store.threads.get(cli, native_id):
+        return thread.session
+    return former_session(store, cli, native_id) or own_session_id(cli, native_id)
 
 
 def count_tokens(progress: Progress, batch: Batch) -> None:

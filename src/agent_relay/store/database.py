@@ -31,7 +31,7 @@ _NEW_FILE = """
 """
 _SETTINGS = f"""
     PRAGMA foreign_keys = ON;
-    PRAGMA secure_delete = ON;          -- `forget` relies on all freed space being blank
+    PRAGMA secure_delete = ON;          -- freed pages keep no text
     PRAGMA cache_size = -8000;          -- kB: a batch of messages is written once, at its commit
     PRAGMA wal_autocheckpoint = 0;      -- `checkpoint` says why we make our own
     PRAGMA journal_size_limit = {MAX_LOG_BYTES};  -- or the log stays at its peak
@@ -44,7 +44,7 @@ _UNFLUSHED = "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = OFF"
 class Database(sqlite3.Connection):
     path: Path
     log: str
-    _flush: Background[None] | None = None
+    _flush: Background[bool] | None = None
     _next_flush = FLUSH_CHANGES
     _is_durable = False
 
@@ -150,8 +150,8 @@ def begin_read(db: sqlite3.Connection) -> None:
     db.executescript("BEGIN; PRAGMA schema_version")
 
 
-def checkpoint(path: Path, *modes: str) -> None:
-    """Copy the log into the file, in a pass for each mode. It waits for nobody.
+def checkpoint(path: Path, *modes: str) -> bool:
+    """Copy the log into the file, in a pass for each mode. False if someone held up the last.
 
     Before SQLite 3.51.3, a commit that starts the log anew just as a pass begins is lost, and the
     file damaged. An open read rules that out: it holds back either the new start or the pass.
@@ -164,8 +164,9 @@ def checkpoint(path: Path, *modes: str) -> None:
         db.executescript("PRAGMA schema_version; PRAGMA busy_timeout = 0")  # opening may wait
         for mode in modes:
             begin_read(reader)
-            db.executescript(f"PRAGMA wal_checkpoint({mode})")
+            busy, frames, copied = db.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
             reader.rollback()
+    return not busy and frames == copied
 
 
 def _create(path: Path) -> None:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from agent_relay.model.ids import random_uuid
 from agent_relay.store import Store
+from agent_relay.store.care import pruned
 from agent_relay.store.care.erasure import erase_remains
 from agent_relay.store.database import AMONG, json_list
 from agent_relay.store.search import index
@@ -20,8 +21,6 @@ _BURY = (
 class Removed(Struct, frozen=True):
     sessions: list[str]
     """The session and its subagents."""
-    locations: list[str]
-    """Their native transcripts, which stay."""
     names: list[str]
     """Those on their tombstones: the sessions' ids, and `cli:native id` for each thread."""
 
@@ -63,9 +62,9 @@ def remove(store: Store, session_id: str, at: int, *, forever: bool) -> Removed:
     db = store.db
     with store.transaction():
         sessions = store.sessions.family(session_id)
-        threads = [thread for member in sessions for thread in store.threads.of_session(member)]
+        threads = pruned.threads_of(store, session_id)
         transcripts = [r.transcript for member in sessions for r in store.threads.readings(member)]
-        names = [*sessions, *(f"{thread.cli}:{thread.native_id}" for thread in threads)]
+        names = [*sessions, *(f"{cli}:{native_id}" for cli, native_id in threads)]
         at = max([at, *(transcript.modified_at for transcript in transcripts)])
         db.executemany(
             _BURY,
@@ -76,8 +75,9 @@ def remove(store: Store, session_id: str, at: int, *, forever: bool) -> Removed:
         index.remove(db, sessions)
         db.execute(f"DELETE FROM sessions WHERE id {AMONG}", (json_list(sessions),))
         if forever:
+            pruned.drop(store, session_id)
             store.state.set(_UNSCRUBBED, random_uuid())
-    return Removed(sessions, [transcript.location for transcript in transcripts], names)
+    return Removed(sessions, names)
 
 
 def remove_again(store: Store, names: list[str], at: int) -> list[str]:
@@ -92,7 +92,9 @@ def remove_again(store: Store, names: list[str], at: int) -> list[str]:
         for session in sessions:
             remove(store, session, at, forever=True)
         store.db.executemany(_BURY, [(name, at, True) for name in names])
-        if names:  # also one that was pruned from this copy may have left remains
+        for name in names:  # one that was pruned from this copy has left remains too
+            pruned.drop(store, name)
+        if names:
             store.state.set(_UNSCRUBBED, random_uuid())
     return sessions
 
