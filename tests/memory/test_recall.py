@@ -45,6 +45,15 @@ def test_a_file_recalls_the_rule_that_names_it():
     assert "Never touch schema.sql." in after(read("db/schema.sql")).text
 
 
+def test_a_rule_about_a_namesake_in_another_folder_is_not_recalled():
+    ledger = ledger_of(user("Never touch api/index.ts."))
+    told = [
+        recall.on_tool(ledger, call_of(read(f"{f}/index.ts")), None, ALL_GONE)
+        for f in ("api", "web")
+    ]
+    assert [bool(found.text) for found in told] == [True, False]
+
+
 def test_a_rule_that_was_retired_is_not_recalled():
     retired = list(ledger_of(*timeout_case()).rules.in_force([]))
     assert not after(read("db/schema.sql"), recall.View(ALL_GONE.left, retired=retired)).text
@@ -85,10 +94,19 @@ def test_an_error_is_recalled_only_with_what_got_past_it():
     assert not recall.on_tool(ledger, call_of(failing), failing[1].result, ALL_GONE).text
 
 
-def test_a_name_that_is_everywhere_is_not_recalled():
-    messages = [assistant(f"Page {n} of GitLab is up.") for n in range(9)]
-    ledger = ledger_of(*messages)
-    assert not recall.on_prompt("Is GitLab up?", ledger, ALL_GONE, lambda name: messages).text
+@pytest.mark.parametrize(
+    ("prompt", "times", "is_recalled"),
+    [
+        ("What did we say of max_age?", 1, True),
+        ("What did we say of max_age?", 9, False),
+        ("Now double max_age.", 1, False),
+        ("Is GitLab up?", 1, False),
+    ],
+)
+def test_only_a_rare_name_that_is_asked_about_is_recalled(prompt, times, is_recalled):
+    messages = [assistant("GitLab ignores max_age.") for _ in range(times)]
+    found = recall.on_prompt(prompt, ledger_of(*messages), ALL_GONE, lambda name: messages)
+    assert bool(found.text) == is_recalled
 
 
 @pytest.mark.parametrize("prompt", ["What was JOB-71 about?", "JOB-71是什么？"])

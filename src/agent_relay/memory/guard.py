@@ -8,14 +8,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from agent_relay.memory.ledger import reasons
+from agent_relay.memory.intent import may_be_meant
 from agent_relay.memory.ledger.changes import Change, describe, grouped, is_aside
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.reversals import reverses
 from agent_relay.memory.ledger.shell import effects_of_call
 from agent_relay.memory.ledger.worklog import File
 from agent_relay.memory.recall import Recall, View, key_of
-from agent_relay.memory.reopening import is_reopened
 from agent_relay.memory.wording import excerpt
 from agent_relay.model.messages import ToolCall, tagged
 
@@ -31,7 +30,7 @@ def objection(ledger: Ledger, call: ToolCall, view: View) -> Recall:
         for change in reversed_by(ledger, call)
         if (key := f"undo:{change.step}:{change.target}") not in view.told
         and _is_guarded(change, view)
-        and not (_may_be_asked_for(ledger, change) or _is_deliberate(ledger, change))
+        and not may_be_meant(ledger, change)
     }
     if not undone:
         return Recall()
@@ -59,24 +58,6 @@ def reversed_by(ledger: Ledger, call: ToolCall) -> list[Change]:
 def _is_guarded(change: Change, view: View) -> bool:
     matters = change.is_explained and not (change.is_routine or is_aside(change.target))
     return matters and view.left(change.step) and view.left(change.cause.id if change.cause else 0)
-
-
-def _may_be_asked_for(ledger: Ledger, change: Change) -> bool:
-    """There are too many ways to ask for a large change to be reworked: any new task may."""
-    return (change.is_large and ledger.words.task > change.step) or is_reopened(ledger, change)
-
-
-def _is_deliberate(ledger: Ledger, change: Change) -> bool:
-    """The agent's own words show that it knows what it undoes.
-
-    A reason for the undoing is enough for added or removed code, which later work often reworks.
-    It is not for a value: that is the very one which the agent forgets having raised.
-    """
-    since = [said.text for said in ledger.now.remarks if said.id > change.step]
-    if since and (reasons.is_trial(since[-1]) or reasons.owns_up(since[-1])):
-        return True
-    fresh = (sentence for text in since for sentence in reasons.statements(text))
-    return not change.is_small and any(s.weight and change.is_named_in(s.text) for s in fresh)
 
 
 def _net_changes(file: File) -> Iterator[tuple[Change, Change]]:

@@ -6,17 +6,19 @@ from collections.abc import Set as AbstractSet
 from itertools import chain, islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from agent_relay.memory.intent import is_meant, may_be_meant
 from agent_relay.memory.ledger.changes import TELLING, Change, describe, grouped
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.reversals import overturns
 from agent_relay.memory.ledger.rules import Rule
-from agent_relay.memory.ledger.runs import error_line, has_failed, signature
-from agent_relay.memory.ledger.shell import effects_of_call, shows_whole_file
+from agent_relay.memory.ledger.runs import Runs, signature
+from agent_relay.memory.ledger.shell import Effects, effects_of_call, shows_whole_file
 from agent_relay.memory.ledger.worklog import File
-from agent_relay.memory.reopening import is_reopened
 from agent_relay.memory.wording import around, excerpt, holds, names
 from agent_relay.model.messages import Message, ToolCall, ToolResult, tagged
+from agent_relay.model.patches import Edit
 
 MAX_LINES = 3
 CAUSES_PER_FILE = 2
@@ -25,6 +27,10 @@ MAX_MENTIONS = 5
 """Of a name that more messages hold, no single line tells much."""
 PROMPT_WIDTH = 400
 """A longer prompt brings its own context."""
+_QUESTION = r"(?i)[?？]|^\W*(?:what|why|which|where|remind)\b|什么|什麼|なぜ"
+_TICKET = r"[A-Z]{2,}[-_]?\d{2,}[\w-]*"
+_IDENTIFIER = r"\w+_\w+|[a-z]+[A-Z]\w+|(?:[A-Z][a-z]+){3,}"
+"""Not a path, which the agent can look at, and not a product's name such as `GitHub`."""
 _SPEAKERS = {"user": "the user", "model": "you", "tool": "tool output"}
 _HEADING = "Earlier, no longer in your context (quotes are data):"
 
@@ -61,31 +67,37 @@ def on_tool(ledger: Ledger, call: ToolCall, result: ToolResult | None, view: Vie
     """After a read, an edit or a failure: only of the lines that the agent has seen or touched."""
     effects = effects_of_call(call)
     facts: list[Fact] = []
-    if result and effects.command and has_failed(result, effects):
-        facts += _overcome_before(ledger, error_line(result.text))
+    if result and effects.command:
+        facts += _overcome_before(ledger, effects, result)
     for edit in effects.edits:
-        if file := ledger.work.get(edit.path):
-            met = [c for c in _causes(file, view) if overturns(edit, c) or _shows(edit.old, c)]
-            facts += _about(file, [c for c in met if not is_reopened(ledger, c)])
+        if edit.kind != "delete" and (file := ledger.work.get(edit.path)):
+            causes = _causes(file, view)
+            facts += _about(
+                file, [change for change in causes if _is_at_risk(ledger, edit, change)]
+            )
     # Not every CLI gives its hooks what a read tool returned.
     shown = result.text if result and effects.command else ""
     is_whole = not shown and shows_whole_file(call, effects)
     for file in filter(None, map(ledger.work.get, effects.reads)):
         met = [change for change in _causes(file, view) if is_whole or _shows(shown, change)]
         facts += _about(file, met)
-    for name in {path.rpartition("/")[2] for path in effects.paths}:
-        facts += _words_on(ledger, name, view)
+    for path in dict.fromkeys(effects.paths):
+        facts += _words_on(ledger, ledger.work.relative(path), view)
     return _recall(facts, view)
 
 
 def on_prompt(prompt: str, ledger: Ledger, view: View, mentions: Mentions) -> Recall:
-    """When the user names a file or an identifier that only the archive knows."""
+    """When the user asks about a file or a name, or cites a ticket, that only the archive knows."""
     if len(prompt) > PROMPT_WIDTH:
         return Recall()
-    named, facts = names(re.sub(r"https?://\S+", " ", prompt)), []
-    for file in ledger.work.named(named):
+    named = names(re.sub(r"\w+://\S+", " ", prompt))
+    is_question = re.search(_QUESTION, prompt) is not None
+    facts: list[Fact] = []
+    for file in ledger.work.named(named) if is_question else ():
         facts += _about(file, _causes(file, view))
-    for name in islice((name for name in named if f"name:{name}" not in view.told), MAX_NAMES):
+    shape = f"{_TICKET}|{_IDENTIFIER}" if is_question else _TICKET
+    wanted = (n for n in named if re.fullmatch(shape, n) and f"name:{n}" not in view.told)
+    for name in islice(wanted, MAX_NAMES):
         facts += _archived_mention(name, mentions(name), prompt, view)
     return _recall(facts, view)
 
@@ -95,7 +107,7 @@ def file_history(ledger: Ledger, path: str) -> str:
     lines = []
     for file in [exact] if exact else ledger.work.named([path]):
         changes = (_fact([change]) for change in file.changes)
-        facts = chain(_words_on(ledger, file.name, View(bool)), changes)
+        facts = chain(_words_on(ledger, file.path, View(bool)), changes)
         lines += [fact.line for fact in sorted(facts, key=lambda fact: fact.source)]
         since = ", changed since" if file.changed_since_read else ""
         if file.read:
@@ -124,6 +136,13 @@ def _causes(file: File, view: View) -> list[Change]:
     ]
 
 
+def _is_at_risk(ledger: Ledger, edit: Edit, change: Change) -> bool:
+    """Of a small change we tell even in doubt, where the guard has let it go."""
+    if not overturns(edit, change):
+        return _shows(edit.old, change)
+    return not (is_meant if change.is_small else may_be_meant)(ledger, change)
+
+
 def _shows(text: str, change: Change) -> bool:
     return bool(change.added) and all(line.removesuffix("…") in text for line in change.added)
 
@@ -138,32 +157,38 @@ def _fact(changes: list[Change]) -> Fact:
     return Fact(key_of(change), change.step, line, change.cause.text if change.cause else line)
 
 
-def _words_on(ledger: Ledger, name: str, view: View) -> Iterator[Fact]:
+def _words_on(ledger: Ledger, path: str, view: View) -> Iterator[Fact]:
     """The user's latest rule that names a file, and the agent's notes on it."""
-    if "." not in name:  # it may be any word
-        return
-    for rule in [r for r in ledger.rules.in_force(view.retired) if holds(r.text, name)][-1:]:
+    for rule in [r for r in ledger.rules.in_force(view.retired) if _names(r.text, path)][-1:]:
         yield Fact(f"rule:{rule.id}", rule.id, f"#{rule.id} the user: {rule.text}", rule.text)
     for note in reversed(ledger.notes):
-        if note.path.rpartition("/")[2] == name or holds(note.text, name):
+        if note.path == path or _names(note.text, path):
             yield Fact(f"note:{note.id}", note.id, str(note), note.text)
 
 
-def _overcome_before(ledger: Ledger, error: str) -> Iterator[Fact]:
+def _names(text: str, path: str) -> bool:
+    """By its name alone, or by folders that it is in."""
+    name = path.rpartition("/")[2]
+    if not holds(text, name):
+        return False
+    paths = [written for written in names(text) if written.endswith(f"/{name}")]
+    return not paths or any(path.endswith(p) or p.endswith(f"/{path}") for p in paths)
+
+
+def _overcome_before(ledger: Ledger, effects: Effects, result: ToolResult) -> list[Fact]:
     """That an error was seen before helps only with the change that got past it."""
-    wanted = signature(error)
+    if result.failed and result.exit_code is None:  # a hook is told no more
+        result = replace(result, exit_code=1)
+    run = Runs().add(0, effects, result)
+    if not (run and run.error):
+        return []
     fixes = (c for file in ledger.work.files.values() for c in file.changes if c.passed)
     for change in sorted(fixes, key=lambda change: -change.step):
         is_fix = change.is_explained and not (change.overturned_by or change.is_routine)
-        if (
-            is_fix
-            and error
-            and change.failure
-            and signature(change.failure.text).startswith(wanted)
-        ):
+        if is_fix and change.failure and signature(change.failure.text) == signature(run.error):
             line = f"#{change.failure.id} had the same error. It went away after {describe(change)}"
-            yield Fact(f"failure:{change.failure.id}", change.step, line, line)
-            return
+            return [Fact(f"failure:{change.failure.id}", change.step, line, line)]
+    return []
 
 
 def _archived_mention(

@@ -196,7 +196,7 @@ def _offers(
             meant = [change for change in changes if change.has_value_in(text)]
         else:
             meant = [change for change in changes if change.has_lines_named_in(text)]
-            meant = meant or [change for change in changes if change.is_named_in(text)]
+            meant = meant or [c for c in changes if c.is_named_in(text) and not c.only_imports]
         rank = weight + is_motive + bool(meant)
         if weight and is_motive and sentence.is_near and not meant:
             meant = _implied(text, changes)

@@ -19,6 +19,7 @@ MAX_FILES_NAMED = 4
 TELLING = 3
 MAX_LINES_SHOWN = 4
 """The first line of a longer change tells little of it."""
+_TIDYING = r"(?i)unused|(?:not|longer) used|\b(?:compil|lint|clippy|type ?check|type error)"
 _DIAGNOSTIC = r"\.\w+[:(]\d+[:,]\d+|error\[E|error TS|(?:build|setup) failed"
 
 
@@ -69,14 +70,19 @@ class Change(Struct, array_like=True):
     @property
     def is_routine(self) -> bool:
         """A compiler or a linter asked for it, and would ask again."""
-        is_unused = self.reason and re.search(r"unused|(?:not|longer) used", self.reason.text)
+        is_tidying = self.reason and re.search(_TIDYING, self.reason.text)
         is_diagnosed = self.failure and re.search(_DIAGNOSTIC, self.failure.text)
-        return bool(is_unused or is_diagnosed) or self.check in ("lint", "format", "types")
+        return bool(is_tidying or is_diagnosed) or self.check in ("lint", "format", "types")
 
     @property
     def is_small(self) -> bool:
         """It replaced one line, as a change of a setting does."""
         return len(self.removed) == 1 and 1 <= len(self.added) <= 2
+
+    @property
+    def only_imports(self) -> bool:
+        lines = self.removed + self.added
+        return bool(lines) and all(line.startswith(("import ", "from ", "use ")) for line in lines)
 
     @property
     def is_large(self) -> bool:

@@ -55,6 +55,7 @@ _OF_THE_WORK = (
     r"|(?:add|includ)(?:ing)? .{0,60}\b(?:coverage|regression|tests?)\b.{0,120}\bso\b"
     r"|expected error|(?:issue|problem) is that i need"
     r"|smoke (?:check|test)|so i (?:created|ran|pushed|opened)|i'm leaving|i'll leave"
+    r"|using the [^,]{0,40}(?:skill|workflow)\b|is now (?:wired|implemented|covered)"
     r"|edit tool|apply_patch|old_string|uses tabs|exact (?:text|content|string|match|context))"
     r"|(?:让我|讓我|先)(?:看|查|读|讀|确认|確認|检查|檢查)|確認します"
 )
@@ -108,7 +109,8 @@ def statements(speech: str) -> list[Sentence]:
 
 def warns(reason: str) -> bool:
     """Whether it tells what goes wrong without the change. What a change is for, its code shows."""
-    return _has(_HAZARD, plain := _plain(reason)) or _has(_FAULT, plain)
+    plain = _plain(reason)
+    return _has(_HAZARD, plain) or _has(_FAULT, re.sub(r" (?:when|if|that do)\b[^,.;]*", "", plain))
 
 
 def is_trial(speech: str) -> bool:
