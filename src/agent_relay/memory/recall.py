@@ -67,7 +67,7 @@ def on_tool(ledger: Ledger, call: ToolCall, result: ToolResult | None, view: Vie
     """After a read, an edit or a failure: only of the lines that the agent has seen or touched."""
     effects = effects_of_call(call)
     facts: list[Fact] = []
-    if result and effects.command:
+    if result and effects.command and any(failure.closed_by for failure in ledger.runs.failures):
         facts += _overcome_before(ledger, effects, result)
     for edit in effects.edits:
         if edit.kind != "delete" and (file := ledger.work.get(edit.path)):

@@ -50,26 +50,36 @@ def _has(text: str, line: str) -> bool:
 
 def _swaps_back(edit: Edit, change: Change) -> bool:
     """An edit may quote less than a line, or more than the change did: `60` to `30`."""
-    takes, brings = differing(edit)
+    takes, brings = _differing(edit)
     if not len(takes) == len(brings) == len(change.removed) == len(change.added) == 1:
         return False
     now, then = (takes[0], brings[0]), (change.added[0], change.removed[0])
-    return any(
-        holds(line, part) and line.replace(part, other_part) == other_line
-        for (line, other_line), (part, other_part) in ((now, then), (then, now))
-    )
+    return _is_swap(*now, *then) or _is_swap(*then, *now)
+
+
+def _is_swap(line: str, other_line: str, part: str, other_part: str) -> bool:
+    return line.replace(part, other_part) == other_line and holds(line, part)
 
 
 def _is_all(lines: set[str], among: set[str]) -> bool:
     return lines <= among if len(lines) == MAX_LINES else lines == among
 
 
-@lru_cache(maxsize=1)  # an edit is held against each change to its file in turn
+# An edit is held against each change to its file in turn.
+_differing = lru_cache(maxsize=1)(differing)
+
+
+@lru_cache(maxsize=1)
 def _sides(edit: Edit) -> tuple[set[str], set[str]]:
-    takes, brings = (_tight(cut(line, LINE_WIDTH) for line in side) for side in differing(edit))
+    takes, brings = (_tight(cut(line, LINE_WIDTH) for line in side) for side in _differing(edit))
     return takes - brings, brings - takes
 
 
 def _tight(lines: Iterable[str]) -> set[str]:
+    return set(map(_tight_line, lines))
+
+
+@lru_cache(maxsize=2048)
+def _tight_line(line: str) -> str:
     """`a = 1`, `a=1` and `a = 1  # one` are the same line."""
-    return {re.sub(r" (?:#|//) .*| \B|\B ", "", line) for line in lines}
+    return re.sub(r" (?:#|//) .*| \B|\B ", "", line)
