@@ -43,6 +43,7 @@ class Sandbox(ExitStack):
             "TMPDIR": str(self.root / "tmp"),
             "PATH": os.pathsep.join(map(str, _PATH)),
             "LANG": "C.UTF-8",
+            "AWS_EC2_METADATA_DISABLED": "true",
             **dict.fromkeys(_PROXIES, self._dead_url()),
             **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost"),
         }

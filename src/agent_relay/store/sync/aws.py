@@ -1,43 +1,99 @@
-"""The settings of AWS's own tools that the storage library does not look for."""
+"""Credentials, region and server as AWS's own tools find them, by way of botocore."""
 
-import configparser
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any
 
-from agent_relay.errors import RelayError
+from botocore import exceptions
+from botocore.configprovider import ConfiguredEndpointProvider
+from botocore.session import Session
 
-_SIGNED_IN = ("AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE")
-_OVERRIDDEN_BY = {
-    "aws_access_key_id": _SIGNED_IN,
-    "aws_secret_access_key": _SIGNED_IN,
-    "aws_session_token": _SIGNED_IN,
-    "region": ("AWS_REGION", "AWS_DEFAULT_REGION"),
-    "endpoint_url": ("AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
-}
-
-
-def profile_settings() -> dict[str, str]:
-    """From `~/.aws`, those that no variable overrides."""
-    profile = _profile()
-    return {
-        name: profile[name]
-        for name, variables in _OVERRIDDEN_BY.items()
-        if profile.get(name) and not any(map(os.environ.get, variables))
-    }
+_LIFETIME = timedelta(minutes=10)
+"""botocore renews credentials that have less time left than this."""
 
 
-def _profile() -> dict[str, str]:
-    name = os.environ.get("AWS_PROFILE") or "default"
-    settings: dict[str, str] = {}
-    for variable, usual, section in (
-        ("AWS_CONFIG_FILE", "~/.aws/config", name if name == "default" else f"profile {name}"),
-        ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", name),
-    ):
-        path = os.path.expanduser(os.environ.get(variable) or usual)
-        parser = configparser.RawConfigParser(strict=False)
+class AwsError(ValueError):
+    """Its text is the cause, as the end of a sentence."""
+
+
+class Account:
+    def __init__(self) -> None:
+        self._session = Session()
+
+    def settings(self) -> dict[str, str]:
+        """The region and the server. Variables come before the profile."""
+        with self._explained():
+            profile = self._session.get_scoped_config()
+            servers = ConfiguredEndpointProvider(self._session.full_config, profile, "s3")
+            found = {
+                "region": _variable("AWS_REGION", "AWS_DEFAULT_REGION") or profile.get("region"),
+                "aws_endpoint_url_s3": _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT")
+                or servers.provide(),
+            }
+        return {name: value for name, value in found.items() if value}
+
+    def credential_provider(self) -> Callable[[], Any]:
+        """Asked once now, since the storage library would bury an error in its own."""
+        self._credentials()
+        return self._credentials
+
+    def _credentials(self) -> dict[str, Any]:
+        with self._explained():
+            if not (found := self._session.get_credentials()):
+                raise exceptions.NoCredentialsError
+            keys = found.get_frozen_credentials()
+        return {
+            "access_key_id": keys.access_key,
+            "secret_access_key": keys.secret_key,
+            "token": keys.token,
+            "expires_at": datetime.now(UTC) + _LIFETIME,
+        }
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            parser.read(path, encoding="utf-8-sig")
-        except (configparser.Error, UnicodeError) as error:  # its words would quote a secret
-            raise RelayError(f"{path} is not an INI file in UTF-8. Correct it.") from error
-        if parser.has_section(section):
-            settings.update(parser[section])
-    return settings
+            yield
+        except (
+            exceptions.BotoCoreError,
+            exceptions.ClientError,
+            EOFError,  # nobody is there to type a one-time code
+            OSError,
+            ValueError,
+        ) as error:
+            raise AwsError(self._cause(error)) from error
+
+    def _cause(self, error: Exception) -> str:
+        profile = self._session.profile or "default"
+        match error:
+            case exceptions.ConfigParseError():
+                path = error.kwargs["path"]
+                return f"{path} is not an INI file in UTF-8 without a byte order mark. Correct it"
+            case exceptions.ProfileNotFound():
+                known = ", ".join(self._session.available_profiles) or "none"
+                return f"there is no AWS profile {profile!r}. Correct AWS_PROFILE (known: {known})"
+            case exceptions.SSOError() | exceptions.TokenRetrievalError():
+                return (
+                    f"the single sign-on of the AWS profile {profile!r} is missing or has expired."
+                    f" Run `aws sso login --profile {profile}`"
+                )
+            case exceptions.NoCredentialsError():
+                return (
+                    f"no AWS credentials were found, in the profile {profile!r} or elsewhere."
+                    " Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+                )
+            case _:
+                said = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+                return f"the AWS profile {profile!r} gives no credentials: {said}"
+
+
+@lru_cache(maxsize=1)
+def account(variables: frozenset[tuple[str, str]]) -> Account:
+    """One while the variables stay, since getting credentials may be slow or ask the user."""
+    return Account()
+
+
+def _variable(*names: str) -> str:
+    return next(filter(None, map(os.environ.get, names)), "")
