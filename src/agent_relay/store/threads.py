@@ -80,12 +80,10 @@ class Threads:
 
     def bind(self, cli: str, native_id: str, session: str) -> Thread:
         """Give a thread to a session, unless it has one. It need not have a transcript yet."""
-        rows = self._db.execute(
-            "INSERT INTO threads (cli, native_id, session) VALUES (?, ?, ?)"
-            f" ON CONFLICT DO UPDATE SET session = session RETURNING {_COLUMNS}",
-            (cli, native_id, session),
-        ).fetchall()
-        return Thread(*rows[0])
+        with self._db.transaction():
+            query = "INSERT OR IGNORE INTO threads (cli, native_id, session) VALUES (?, ?, ?)"
+            self._db.execute(query, (cli, native_id, session))
+            return next(thread for thread in self.named(native_id) if thread.cli == cli)
 
     def mark_used(self, thread: Thread, at: int) -> None:
         query = "UPDATE threads SET used_at = max(used_at, ?) WHERE native_id = ? AND cli = ?"

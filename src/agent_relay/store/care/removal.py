@@ -13,7 +13,7 @@ from agent_relay.store.search import index
 
 _UNSCRUBBED = "care.unscrubbed"
 _BURY = (
-    "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
+    "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE"
     " SET at = max(at, excluded.at), forever = max(forever, excluded.forever)"
 )
 

@@ -161,8 +161,8 @@ class Shares:
         query = "UPDATE sync_shares SET facts = ? WHERE id = ?"
         if self._db.execute(query, (msgspec.json.encode(facts), share.id)).rowcount:
             self._db.executemany(
-                "INSERT INTO sync_messages VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
-                " position = min(position, excluded.position),"
+                "INSERT INTO sync_messages VALUES (?, ?, ?, ?) ON CONFLICT (share, message)"
+                " DO UPDATE SET position = min(position, excluded.position),"
                 " rewinds = max(rewinds, excluded.rewinds)",
                 ((share.id, number, e.position, e.rewinds) for number, e in entries.items()),
             )
