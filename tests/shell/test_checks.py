@@ -31,6 +31,7 @@ def checks(command, output="", code=0, job=None):
         ("cargo test --help", None),
         ("cargo fmt", None),
         ("npm ci", None),
+        ("rustc -Vv", None),
         ("npm install jest", None),
         ("go run ./test", None),
         ("pytest --collect-only", None),

@@ -5,16 +5,17 @@ import re
 from agent_relay.shell.verdicts import readable
 
 _TELLING = (
+    *("assertionerror", "error: expect", "diff in /"),
     *("error:", "error[", "error ts", "panic", "fatal", "exception", "--- fail", "assert"),
     *("error", "fail", "not found", "denied"),
 )
 _BENIGN = (
-    r" *+(?:ok |✓|✔|--- pass|=== run|[+$]|\(pass\)|warning:|compiling |checking |[>\d ]*+[│|])"
-    r"|.*?(?: 0 fail| 0 error|\.\.\. ok)"
+    r" *+(?:ok |✓|✔|--- pass|=== run|[+$]|\(pass\)|warning: (?!build fail)|compiling |checking "
+    r"|[>\d ]*+[│|])|.*?(?: 0 fail| 0 error|\.\.\. ok)"
 )
 _NAMES_NOTHING = (
     r" *+(?:found )?\d+ (?:error|fail)|.*?(?:task failed|total errors|command failed with|to rerun"
-    r"|could not compile|\[build failed\]|exited with code|errors were emitted|elifecycle)"
+    r"|could not compile|build failed|exited with code|errors were emitted|elifecycle)"
 )
 _FAILING_TEST = (
     r"(?m)\n *+(?:(?:FAILED|ERROR) (\S+::\S+)|--- FAIL: (\S+)|test (\S+) \.\.\. FAILED"

@@ -23,6 +23,7 @@ IDLE = {
 """All whose outcome is no news."""
 GIT_QUERIES = {"status", "diff", "log", "show", "blame", "grep", "ls-files", "rev-parse", "add"}
 
+_COMPILERS = ("gcc", "g++", "clang", "clang++", "javac", "rustc")
 _NAMES: dict[Kind, str] = {
     "test": "pytest py.test unittest jest vitest mocha ava rspec phpunit pest ctest bats nextest"
     " gotestsum invoke-pester karma",
@@ -30,7 +31,7 @@ _NAMES: dict[Kind, str] = {
     " shellcheck swiftlint ktlint clang-tidy actionlint hadolint markdownlint yamllint phpcs",
     "format": "prettier black isort rustfmt gofmt shfmt clang-format",
     "types": "mypy pyright basedpyright ty tsc vue-tsc tsgo svelte-check phpstan psalm",
-    "build": "gcc g++ clang clang++ javac rustc ninja msbuild webpack",
+    "build": f"{' '.join(_COMPILERS)} ninja msbuild webpack",
     "all": "tox nox pre-commit",
 }
 _CHECKERS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
@@ -114,6 +115,8 @@ def kind_of(step: Step) -> Kind | None:
         return _kind_of_interpreted(words)
     if kind := _CHECKERS.get(program):
         if {"install", "autoupdate", "rule", "clean", "init", "config"}.intersection(words[1:2]):
+            return None
+        if program in _COMPILERS and not any("." in word for word in operands(words)):
             return None
         return "format" if words[1:2] == ["format"] else kind
     if program in TASK_RUNNERS or program in _TOOLCHAINS:

@@ -241,7 +241,12 @@ def _error_of(check: Check, output: str) -> str:
     if not tests or (len(tests) == 1 and tests[0] in line):
         return line
     more = f" and {len(tests) - MAX_TESTS} more" if tests[MAX_TESTS:] else ""
-    return f"{line} (failing: {'; '.join(excerpt(test, 90) for test in tests[:MAX_TESTS])}{more})"
+    names = f"failing: {'; '.join(excerpt(test, 90) for test in tests[:MAX_TESTS])}{more}"
+    # Among many errors, some are only logged by tests that pass.
+    is_doubtful = output.lower().count("error:") > 3 * len(tests) and not re.search(
+        "(?i)assert|expect", line
+    )
+    return names if is_doubtful else f"{line} ({names})"
 
 
 def _may_mend(command: Command, whole: Run, earlier: Run) -> bool:
