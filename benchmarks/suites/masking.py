@@ -1,4 +1,4 @@
-"""How many generated keys are masked, and what is masked in real transcripts."""
+"""How many generated keys and passwords are masked, and what is masked in real transcripts."""
 
 import re
 from collections import Counter
@@ -10,9 +10,12 @@ from agent_relay.relay import Relay
 from agent_relay.relay.importing import import_transcripts, transcripts_at
 from benchmarks.bench import Table
 from tests.support.keys import FORMATS, make_key
+from tests.support.leaks import ALPHABETS, VIEWS, cases, is_left, make_password
 
 _PLACEHOLDER = r"\[masked secret: (.*?)]"
 KEYS_PER_FORMAT = 200
+SECRETS_PER_FORM = 50
+PASSWORDS_PER_ALPHABET = 2000
 SETTINGS = {
     "in a sentence": "Use {} for now.",
     "in a .env file": "DEBUG=1\nVALUE={}\n",
@@ -24,6 +27,8 @@ SETTINGS = {
 
 def run(bench):
     yield _generated()
+    yield _in_forms()
+    yield _passwords()
     yield _real(bench)
 
 
@@ -32,6 +37,28 @@ def _generated():
     table = Table(f"Generated keys in {len(FORMATS)} formats", ["", "Keys", "Masked"])
     for name, setting in SETTINGS.items():
         table.add(name, len(keys), sum(key[-12:] not in mask(setting.format(key)) for key in keys))
+    return table
+
+
+def _in_forms():
+    """The rules were written with these forms in sight, so others will fare worse."""
+    found = list(cases(SECRETS_PER_FORM))
+    title = f"Generated secrets in {len(found) // SECRETS_PER_FORM} forms of files and commands"
+    table = Table(title, ["", "Secrets", "Masked"])
+    for name, view in VIEWS.items():
+        left = sum(is_left(secret, mask(view(form.replace("§", secret)))) for form, secret in found)
+        table.add(name, len(found), len(found) - left)
+    return table
+
+
+def _passwords():
+    title = "Generated passwords of 8 to 64 characters after `DB_PASSWORD=`"
+    table = Table(title, ["Alphabet", "Passwords", "Masked whole"])
+    for name, alphabet in ALPHABETS.items():
+        passwords = [make_password(seed, alphabet) for seed in range(PASSWORDS_PER_ALPHABET)]
+        masked = (mask(f"DB_PASSWORD={password}").partition("=")[2] for password in passwords)
+        whole = sum(bool(re.fullmatch(_PLACEHOLDER, value.strip("\"'`"))) for value in masked)
+        table.add(name, len(passwords), whole)
     return table
 
 

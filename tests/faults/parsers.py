@@ -26,7 +26,7 @@ PARSERS = {
     "mask": (
         lambda text: printable(mask(text)),
         "sk-|eyJ|glpat-|Bearer |token=|password:|://|@|:|-|.|Ab1|aaaa|\\n|\x1b[|\x1b]"
-        "|-----BEGIN PRIVATE KEY-----|Comment:",
+        "|-----BEGIN PRIVATE KEY-----|Comment:|curl -u |cookie: a=|<password>|\"|'| |\n",
     ),
     "markdown": (
         lambda text: to_markdown("", [user(text)]),

@@ -90,6 +90,10 @@ def test_countless_tags_or_blank_lines_are_read(capped, home, project):
         ("mask", "", "eyJ-", ""),
         ("mask", "", "-----BEGIN PRIVATE KEY-----", ""),
         ("mask", "", "password=a.", ""),
+        ("mask", "", "password='a' ", ""),
+        ("mask", "", "://a:", "@"),
+        ("mask", "", "curl -u ", ""),
+        ("mask", "", "cookie: a=", ""),
         ("markdown", "", " <!--[", ""),
     ],
 )

@@ -1,19 +1,35 @@
 import base64
 import json
 import random
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_relay.memory import secrets
-from agent_relay.memory.secrets import has_placeholder, mask, mask_message
+from agent_relay.memory.secrets import has_placeholder, mask, mask_message, surroundings
+from agent_relay.memory.secrets.vendors import PREFIXES
+from agent_relay.memory.wording import cut, ends, excerpt
 from tests.support.builders import tool
-from tests.support.keys import FORMATS, make_key
+from tests.support.keys import ALNUM, FORMATS, make_key
+from tests.support.leaks import (
+    ALPHABETS,
+    ANY_PASSWORD,
+    HARMLESS,
+    KEYS,
+    PASSWORDS,
+    VIEWS,
+    cases,
+    is_left,
+    make_password,
+)
 
 SURROUNDINGS = ["{}", "KEY={}\n", '"k": "{}",', "密钥是{}。", "a\\n{} b", "\x1b[31m{}\x1b[0m"]
-NAMES = "|".join([secrets._KEY_NAMES, *secrets._PASSWORD_NAMES])
-RANDOM = base64.b64encode(random.Random(1).randbytes(30)).decode()
+
+
+def with_marks(masked):
+    """With `§` for each placeholder, and without the quotes that may have gone with a secret."""
+    return re.sub(r"""['"`]?(?:\[masked secret: [\w ]+]|§)['"`]?""", "§", masked)
 
 
 @pytest.mark.parametrize("vendor", FORMATS)
@@ -26,22 +42,76 @@ def test_keys_in_vendor_formats_are_masked_wherever_they_stand(vendor):
             assert key[-12:] not in masked
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "AWS_SECRET_ACCESS_KEY={}",
-        "aws_secret_access_key = {}",
-        '{{"apiKey": "{}"}}',
-        "client_secret: '{}'",
-        "DB_PASSWORD={}",
-        "curl -H 'Authorization: Bearer {}'",
-    ],
-)
-def test_a_random_value_beside_a_telling_name_is_masked(line):
-    masked = mask(line.format(RANDOM))
+def test_every_prefix_gives_its_own_kind():
+    for kind, prefixes in PREFIXES.items():
+        for prefix in prefixes.split():
+            token = prefix + make_password(prefix, ALNUM, 40)
+            assert mask(f"Use {token}.") == f"Use [masked secret: {kind}]."
 
-    assert RANDOM[:12] not in masked
-    assert masked.startswith(line.format("\0").partition("\0")[0])
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_no_piece_of_a_secret_is_left_in_any_form(view):
+    masked = [(secret, mask(VIEWS[view](form.replace("§", secret)))) for form, secret in cases(10)]
+
+    assert [text for secret, text in masked if is_left(secret, text)] == []
+    assert [text for _, text in masked if mask(text) != text] == []
+
+
+@pytest.mark.parametrize("alphabet", ALPHABETS)
+def test_a_password_goes_whole_and_alone_whatever_its_alphabet(alphabet):
+    for form in ANY_PASSWORD:
+        for seed in range(20):
+            password = make_password(f"{form}{seed}", ALPHABETS[alphabet])
+            assert with_marks(mask(form.replace("§", password))) == with_marks(form), password
+
+
+@pytest.mark.parametrize(
+    "password", ["hunter2", "Summer2031!", "p@ss/w0rd", "plum-otter-quilt", "abcd efgh ijkl mnop"]
+)
+@pytest.mark.parametrize("form", ["MAIL_PASSWORD=§", "password: §", '{"password": "§"}'])
+def test_a_password_that_a_person_chose_is_masked(form, password):
+    assert with_marks(mask(form.replace("§", password))) == with_marks(form)
+
+
+@pytest.mark.parametrize("form", ["TOKEN=§\nPORT=1", '{"password": "§", "port": 1}'])
+def test_a_very_long_value_goes_whole(form):
+    assert with_marks(mask(form.replace("§", make_password(0, ALNUM, 3000)))) == with_marks(form)
+
+
+def test_a_password_in_escaped_json_ends_with_its_line():
+    for seed in range(300):
+        text = json.dumps({"output": f"A=1\nDB_PASS={make_password(seed)}\nPORT=1"})
+        assert with_marks(json.loads(mask(text))["output"]) == "A=1\nDB_PASS=§\nPORT=1"
+
+
+def test_colours_do_not_part_a_name_from_its_value():
+    secret = make_password(0, ALNUM)
+
+    assert secret not in mask(f'\x1b[1;34m"password"\x1b[0m: \x1b[0;32m"{secret}"\x1b[0m')
+
+
+def test_a_seed_phrase_is_masked():
+    words = " ".join(random.Random(0).choices(["plum", "otter", "quilt", "amber"], k=12))
+
+    assert with_marks(mask(f'MNEMONIC="{words}"')) == "MNEMONIC=§"
+
+
+@pytest.mark.parametrize("shorten", [cut, ends, excerpt])
+@pytest.mark.parametrize("form", ["DB_PASS=§", '{"password": "§"}', "curl -u ann:§", "x://a:§@b"])
+def test_no_cut_leaves_a_piece_of_a_password(shorten, form):
+    secret = make_password(form, ALPHABETS["with dots"], 24)
+    text = f"{'word ' * 20}{form.replace('§', secret)} and so on, to the end"
+
+    for width in range(30, len(text)):
+        assert not is_left(secret, mask(shorten(text, width)))
+
+
+def test_the_surroundings_of_a_secret_hold_what_tells_that_it_is_one():
+    secret = make_password(0, ALNUM, 32)
+    for form in [*ANY_PASSWORD, *PASSWORDS, *KEYS]:
+        text = "filler\n" * 9 + form.replace("§", secret) + "\nfiller" * 9
+        at = text.index(secret)
+        assert secret not in mask(surroundings(text, at, at + 1))
 
 
 def test_only_the_password_of_a_url_is_masked():
@@ -62,27 +132,21 @@ def test_a_private_key_is_masked_whole_also_when_escaped_cut_or_numbered(form):
     assert not any(line[:14] in masked for line in lines if len(line) > 14)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
-        "token = self.tokenizer_for_model_v2.next_token()",
-        "password = get_password_from_keyring2(user)",
-        'api_key = os.environ["ANTHROPIC_API_KEY"]',
-        "API_KEY=your-api-key-goes-here-please",
-        "postgres://postgres:postgres@localhost/db",
-        "the task-0123456789abcdef0123456789abcdef01 ran",
-        "max_tokens: 100000000000000000000000",
-        'assert pem.startswith("-----BEGIN PRIVATE KEY-----")',
-    ],
+@pytest.mark.parametrize("view", VIEWS)
+def test_code_references_placeholders_and_ids_stay(view):
+    texts = map(VIEWS[view], HARMLESS)
+
+    assert [mask(text) for text in texts if mask(text) != text] == []
+
+
+@given(
+    st.lists(
+        st.sampled_from([*ANY_PASSWORD, *PASSWORDS, *KEYS, *HARMLESS, *" \n\"'\\"]), max_size=5
+    ),
+    st.text(max_size=20) | st.integers().map(make_password),
 )
-def test_ordinary_text_is_left_alone(text):
-    assert mask(text) == text
-
-
-@given(st.text(max_size=40), st.sampled_from(list(FORMATS)))
-def test_masking_twice_is_masking_once(text, vendor):
-    once = mask(f"{text} token={make_key(vendor)} {text}")
+def test_masking_twice_is_masking_once(pieces, secret):
+    once = mask("".join(pieces).replace("§", secret))
 
     assert mask(once) == once
 
@@ -104,14 +168,15 @@ def test_an_argument_is_known_by_its_name():
     assert masked == arguments | {"env": [{"API_KEY": "[masked secret: key]"}]}
 
 
-@given(st.from_regex(f"([a-z]{{2,20}}_)?({NAMES})", fullmatch=True), st.booleans())
-def test_a_name_that_marks_a_secret_in_text_does_so_for_an_argument(name, upper):
-    name, value = name.upper() if upper else name, make_key("openrouter")[-32:]
+@pytest.mark.parametrize("name", ["password", "DB_PASS", "clientSecret", "x-api-key", "APP_KEY"])
+def test_a_name_that_marks_a_secret_in_text_does_so_for_an_argument(name):
+    for seed in range(50):
+        value = make_password(seed, length=24)
+        arguments = {name: value, "env": [{"name": name, "value": value}]}
 
-    masked = mask_message(tool("deploy", {name: value})[0]).calls[0].arguments
+        masked = mask_message(tool("deploy", arguments)[0]).calls[0].arguments
 
-    assert value not in mask(f"{name}={value}")
-    assert has_placeholder(masked[name])
+        assert with_marks(masked[name]) == with_marks(masked["env"][0]["value"]) == "§"
 
 
 def test_a_key_is_masked_also_as_an_arguments_name():

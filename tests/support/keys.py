@@ -36,6 +36,17 @@ FORMATS = {
     "groq": ("gsk_", (ALNUM, 52)),
     "sendgrid": ("SG.", (URL_SAFE, 22), ".", (URL_SAFE, 43)),
     "age": ("AGE-SECRET-KEY-1", (BASE32, 58)),
+    "glm": ((HEX, 32), ".", (ALNUM, 16)),
+    "telegram": ((string.digits, 10), ":AA", (URL_SAFE, 33)),
+    "discord": ("MT", (ALNUM, 24), ".", (URL_SAFE, 6), ".", (URL_SAFE, 38)),
+    "vault": ("hvs.", (URL_SAFE, 95)),
+    "azure-client": ((ALNUM, 3), "8Q~", (URL_SAFE + ".~", 33), "a"),
+    "terraform": ((ALNUM, 14), ".atlasv1.", (ALNUM, 67)),
+    "airtable": ("pat", (ALNUM, 14), ".", (HEX, 64)),
+    "mailchimp": ((HEX, 32), "-us14"),
+    "databricks": ("dapi", (HEX, 32)),
+    "shopify": ("shpat_", (HEX, 32)),
+    "doppler": ("dp.st.prod.", (ALNUM, 43)),
     "jwt": ("eyJ", (URL_SAFE, 33), ".eyJ", (URL_SAFE, 80), ".", (URL_SAFE, 43)),
 }
 
