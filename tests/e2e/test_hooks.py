@@ -98,7 +98,9 @@ def test_rules_and_notes_in_chinese_arrive_whole_though_they_take_more_bytes(cli
     assert brief[1]
 
 
-def test_a_pin_reaches_a_conversation_without_a_compaction(cli, agent_relay):
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
+def test_a_pin_reaches_a_conversation_without_a_compaction(name, real_cli, agent_relay):
+    cli = real_cli(name)
     cli.script("Hello.")
     cli.relayed("Hi.")
     agent_relay("pin", RULE)
@@ -106,7 +108,7 @@ def test_a_pin_reaches_a_conversation_without_a_compaction(cli, agent_relay):
 
     cli.relayed("Go on.")
 
-    assert cli.model.last.text.count(RULE) == 1
+    assert cli.model.turns[-1].text.count(RULE) == 1
 
 
 def test_the_model_searches_the_archive(cli):

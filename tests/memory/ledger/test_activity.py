@@ -98,6 +98,7 @@ def reason_for(saying):
         "The build breaks because setup.py is old.",
         "Is it slow because of the pool?",
         "现在修改连接池。",
+        "The old name is in use, so I'll keep it.",
     ],
 )
 def test_an_announcement_or_talk_of_other_things_is_no_reason(saying):

@@ -28,7 +28,7 @@ _FAULT = (
     r"|flaky|wrong(?:ly)?|incorrect(?:ly)?|silently|stale|deprecated|requires|expects|needs (?!to)"
     r"|(?:is|are|was|were) (?:missing|broken|slow)|can(?:not|'t)|never|no longer"
     r"|(?:does|do|is|are)(?: not|n't)(?! need))\b"
-    r"|不够|不夠|太[短小慢长長大快多少]|无法|無法|不支[持援]|缺少|超时|超時|不会|不會|没有被|沒有被"
+    r"|不够|不夠|太[短小慢长長大快多少]|无法|無法|不支[持援]|缺少|超时|超時|没有被|沒有被"
     r"|足りな|すぎる|かかる|できな|失敗する"
 )
 _HAZARD = (
@@ -54,7 +54,8 @@ _OF_THE_WORK = (
     r"|(?:the|my|that) (?:\w+ )?(?:edit|patch|replacement) (?:\w+ )?(?:fail|did|miss|was|shift)"
     r"|(?:add|includ)(?:ing)? .{0,60}\b(?:coverage|regression|tests?)\b.{0,120}\bso\b"
     r"|expected error|(?:issue|problem) is that i need"
-    r"|smoke (?:check|test)|so i (?:created|ran|pushed|opened)|i'm leaving|i'll leave"
+    r"|smoke (?:check|test)|so i (?:created|ran|pushed|opened)"
+    r"|(?:i'm|i'll|going to) (?:leav|keep|commit|push)"
     r"|using the [^,]{0,40}(?:skill|workflow)\b|is now (?:wired|implemented|covered)"
     r"|edit tool|apply_patch|old_string|uses tabs|exact (?:text|content|string|match|context))"
     r"|(?:让我|讓我|先)(?:看|查|读|讀|确认|確認|检查|檢查)|確認します"
