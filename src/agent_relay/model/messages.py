@@ -50,6 +50,8 @@ class Job(Struct, frozen=True, omit_defaults=True):
     """What the CLI calls it, which joins its start, its polls and its end."""
     state: Literal["running", "ended", "stopped"] = "ended"
     """`stopped` is before it could finish, so with no outcome."""
+    polled_as: str = ""
+    """The handle to poll it by, where the CLI has given it another since it began."""
 
 
 class ToolResult(_Part, frozen=True, tag="result"):

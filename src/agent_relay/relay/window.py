@@ -76,7 +76,8 @@ def _fit(
 
     masked = None if earlier is None else [relay.mask_message(message) for message in earlier]
     shown = [relay.mask_message(message) for message in recent]
-    return fit(shown, budget, masked, preface, _pinned_rules(relay, session))
+    unseen = relay.store.messages.unspoken_after(session.id, recent[0].id if recent else 0)
+    return fit(shown, budget, masked, preface, _pinned_rules(relay, session), unseen)
 
 
 def _first_to_fit(recent: Sequence[Message], tokens: int) -> int:

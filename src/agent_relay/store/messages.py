@@ -158,6 +158,11 @@ class Messages:
     def typed(self, session: str) -> Iterator[Message]:
         return self.select(f"session = ? AND kind = 'typed' AND {LIVE} {IN_ORDER}", session)
 
+    def unspoken_after(self, session: str, message_id: int) -> Iterator[Message]:
+        """Nothing is read until the first is asked for."""
+        clauses = f"session = ? AND id > ? AND kind = 'unspoken' AND {LIVE} {IN_ORDER}"
+        yield from self.select(clauses, session, message_id)
+
     def turn_backwards(self, session: str, turn: str) -> Iterator[Message]:
         """The spoken messages of a turn that `append` has named."""
         clauses = f"session = ? AND position BETWEEN ? AND ? AND {SPOKEN} {NEWEST_FIRST}"

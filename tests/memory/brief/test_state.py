@@ -102,8 +102,8 @@ def test_without_git_the_branch_is_the_one_last_seen():
 
 
 def test_a_running_command_comes_with_its_handle():
-    started = run("pytest", exit_code=None)
-    started[1].parts = [ToolResult(started[0].calls[0].id, "", job=Job("command", "51", "running"))]
+    started, job = run("pytest", exit_code=None), Job("command", "cell 2", "running", "51")
+    started[1].parts = [ToolResult(started[0].calls[0].id, "", job=job)]
     brief = brief_of(user("Test."), *started)
 
     assert "#3 `pytest` was still running, handle 51" in brief

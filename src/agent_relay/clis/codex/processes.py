@@ -41,7 +41,8 @@ class Process(Struct, omit_defaults=True):
             self.state, self.exit_code = "ended", exit_code
 
     def told_in(self, result: ToolResult) -> ToolResult:
-        job = Job("command", self.handle, self.state)
+        is_renamed = self.state == "running" and self.session != self.handle
+        job = Job("command", self.handle, self.state, self.session if is_renamed else "")
         return ToolResult(result.call_id, result.text, bool(self.exit_code), self.exit_code, job)
 
     def report(self, text: str = "") -> ToolResult:

@@ -95,11 +95,11 @@ def checks(ledger: Ledger) -> Iterator[Entry]:
 
 def running(ledger: Ledger) -> Iterator[Entry]:
     """A check or a watch that an earlier task left behind has long ended unseen."""
-    checking = {run.handle for run in ledger.runs.checks()}
+    checking = {run.began for run in ledger.runs.checks()}
     awaited = (
         run
         for run in ledger.runs.running()
-        if run.id > ledger.words.task or not (run.handle in checking or "watch" in run.command)
+        if run.id > ledger.words.task or not (run.began in checking or "watch" in run.command)
     )
     for run in islice(awaited, MAX_RUNNING):
         handle = f", handle {excerpt(run.handle, 60)}" if run.handle else ""

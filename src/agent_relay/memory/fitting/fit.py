@@ -1,6 +1,6 @@
 """The one function that decides what goes into the next window."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -52,6 +52,7 @@ def fit(
     earlier: Sequence[Message] | None = None,
     preface: Callable[[int, list[Message]], str] = lambda tokens, words: "",
     notice: str = "",
+    unseen: Iterable[Message] = (),
 ) -> Fitted:
     """Repair `recent` and fit it into `budget` tokens.
 
@@ -60,12 +61,13 @@ def fit(
     is given its size in tokens and those of the user's messages that arrive. Otherwise it holds
     only the `notice`, if there is one.
     Old tool output and reports are masked first, then the oldest exchanges go, and the user's
-    words go last. A closing turn names the jobs that are left running.
+    words go last. A closing turn names the jobs that are left running, and tells of those
+    whose end is only among the `unseen` messages.
     """
     if budget < MIN_BUDGET:
         raise RelayError(f"A budget of {budget} tokens holds nothing. Allow {MIN_BUDGET} or more.")
     seed = recent[-1].key if recent else ""
-    closing = _closing(f"{seed}:jobs", recent, budget)
+    closing = _closing(f"{seed}:jobs", recent, unseen, budget)
     whole, seed = Fitted(repair(recent)), f"{seed}:opening"
     if earlier is None:
         openings = [_opening(seed, notice)] if notice else []
@@ -102,11 +104,14 @@ def _opening(seed: str, text: str) -> Turn:
     return Turn(added("user", seed, text), [Exchange(closing)])
 
 
-def _closing(seed: str, recent: Sequence[Message], budget: int) -> list[Turn]:
+def _closing(
+    seed: str, recent: Sequence[Message], unseen: Iterable[Message], budget: int
+) -> list[Turn]:
     """Or the next model would wait for what the last one was told to wait for."""
     jobs = open_jobs(m for m in recent if m.spoken)[-min(MAX_OPEN_JOBS, budget // MIN_BUDGET) :]
     noted = Exchange(added("assistant", f"{seed}:end", _NOTED))
-    return [Turn(added("user", seed, open_jobs_text(jobs)), [noted])] if jobs else []
+    text = open_jobs_text(jobs, unseen) if jobs else ""
+    return [Turn(added("user", seed, text), [noted])] if text else []
 
 
 def _steps(turn: Turn) -> list[Exchange]:

@@ -12,6 +12,7 @@ NO_NOTICE = tagged("This was begun in another session. No notice of its end will
 MAX_HANDLE = 40
 PURPOSE_TOKENS = 25
 
+_ENDED_UNSEEN = "The following no longer runs, though this history does not show its end:"
 _OPEN_JOBS = (
     "This history shows no end of the following. It was begun in another session, so no notice"
     " will come and its handle is of no use here. Do not wait: check what it left, and do it"
@@ -23,7 +24,8 @@ class OpenJob(Struct, frozen=True):
     job: Job
     purpose: str
     key: str
-    """That of the last result that tells of it."""
+    id: int
+    """Those of the last result that tells of it."""
 
 
 def report_text(report: ToolResult, job: Job) -> str:
@@ -49,13 +51,23 @@ def open_jobs(messages: Iterable[Message]) -> list[OpenJob]:
             known = running.pop(name, None)
             if job.state == "running":
                 purpose = known.purpose if known else _purpose(calls.get(result.call_id))
-                running[name] = OpenJob(job, purpose, message.key)
+                running[name] = OpenJob(job, purpose, message.key, message.id)
     return list(running.values())
 
 
-def open_jobs_text(jobs: list[OpenJob]) -> str:
-    lines = (f"- {_name(each.job)}: {each.purpose}".removesuffix(": ") for each in jobs)
-    return "\n".join([_OPEN_JOBS, *lines])
+def open_jobs_text(jobs: list[OpenJob], unseen: Iterable[Message]) -> str:
+    """`unseen` are ends that the transcript records, though the last model never saw them."""
+    ends = {r.job.handle: (m.id, r, r.job) for m in unseen if (r := m.result) and r.job}
+    running, ended = [], []
+    for each in jobs:
+        line = f"- {_name(each.job)}: {each.purpose}".removesuffix(": ")
+        at, report, job = ends.get(each.job.handle, (0, None, each.job))
+        if not report or job.state == "running" or at < each.id:  # a handle may be used again
+            running.append(line)
+        elif each.job.kind == "command":
+            ended.append(line + _outcome(report, job))
+    lists = ((_ENDED_UNSEEN, ended), (_OPEN_JOBS, running))
+    return "\n\n".join("\n".join([heading, *lines]) for heading, lines in lists if lines)
 
 
 def _name(job: Job) -> str:

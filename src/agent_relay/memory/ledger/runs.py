@@ -70,6 +70,7 @@ class Launch(Struct, array_like=True):
     is_running: bool = True
     exit_code: int | None = None
     made: list[str] = []
+    polled_as: str = ""
 
     @classmethod
     def of(cls, message_id: int, command: Command, handle: str) -> Self:
@@ -85,6 +86,7 @@ class Launch(Struct, array_like=True):
         if not self.is_running and (job.state != "ended" or is_repeated):
             return False
         self.output, self.is_running = continued(self.output, result.text), job.state == "running"
+        self.polled_as = job.polled_as
         self.exit_code = self.exit_code if code is None or self.is_running else code
         return True
 
@@ -112,7 +114,8 @@ class Runs(Struct):
 
     def running(self) -> list[Run]:
         """The commands that nothing has settled yet, newest first."""
-        return [job.as_run(job.began) for job in reversed(self.jobs.values()) if job.is_running]
+        jobs = (job for job in reversed(self.jobs.values()) if job.is_running)
+        return [replace(job.as_run(job.began), handle=job.polled_as or job.handle) for job in jobs]
 
     def add(self, message_id: int, effects: Effects, result: ToolResult) -> Run | None:
         """Takes polls and reports too. Returns the run that the result tells of, if it does."""
