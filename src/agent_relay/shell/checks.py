@@ -220,7 +220,7 @@ def _ci(script: Script, number: int, state: int, output: str) -> Check:
     step = script.steps[number]
     jobs = ci_jobs(output) if step.words[1] == "pr" else {}
     ended = re.findall(r"completed with '(\w+)'", output) if step.words[1] == "run" else []
-    failing = [name for name, found in jobs.items() if found == "fail"]
+    failing = {name: None for (name, _), found in jobs.items() if found == "fail"}
     is_whole = not (CUT in output or _filters(script, number) or {"--jq", "-q"} & {*step.words})
     check = Check([step], "ci", "unknown", tally(jobs) if is_whole else "")
     is_gate = "--exit-status" in step.words or (

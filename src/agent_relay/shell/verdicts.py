@@ -118,12 +118,15 @@ def summary(found: list[Verdict]) -> str:
     return f"… {distinct[-1]}" if distinct[3:] else " | ".join(distinct)
 
 
-def ci_jobs(output: str) -> dict[str, str]:
-    """The latest state of each job in what `gh pr checks` prints, as a table or as JSON."""
-    rows = re.findall(r"(?m)^([^\t\n]++)\t(pass|fail|pending|skipping|cancel)\t", output)
+def ci_jobs(output: str) -> dict[tuple[str, str], str]:
+    """The latest state of each job that `gh pr checks` lists, by its name and its address."""
+    table = output.rpartition("Refreshing checks status")[2]
+    row = r"(?m)^([^\t\n]++)\t(pass|fail|pending|skipping|cancel)\t[^\t\n]*+\t?([^\t\n]*+)"
+    rows = re.findall(row, table) or re.findall(row, output)
     objects = re.findall(r'"bucket": ?"(\w+)",[^{}]{0,400}?"name": ?"([^"]*)"', output)
-    return dict(rows) | {name: state for state, name in objects}
+    listed = [*rows, *((name, state, "") for state, name in objects)]
+    return {(name, address): state for name, state, address in listed}
 
 
-def tally(jobs: dict[str, str]) -> str:
+def tally(jobs: dict[tuple[str, str], str]) -> str:
     return ", ".join(f"{count} {state}" for state, count in Counter(jobs.values()).most_common())

@@ -13,7 +13,7 @@ COMMIT = "[main 3f2a9c1] Retry\n 1 file changed"
     [
         ([], "#1 is the latest prompt. You have yet"),
         (run("./deploy", saying="Deploying."), "You have yet to finish"),
-        ([*run("./deploy"), assistant("It is live.")], "#4 ended your turn"),
+        ([*run("./deploy"), assistant("It is live.")], "#4 is your reply. No call"),
     ],
 )
 def test_whether_the_turn_is_over(later, told):
@@ -45,7 +45,7 @@ def test_a_check_does_not_vouch_for_later_changes():
 
     assert "later edits" not in brief_of(*timeout_case())
     assert "passed (before later edits)" in later
-    assert "changed since you last ran a check: b.py" in later
+    assert "no test or build has run since you changed: b.py" in later
 
 
 def test_without_git_the_record_says_what_is_not_committed_or_pushed():
@@ -108,3 +108,23 @@ def test_a_running_command_comes_with_its_handle():
 
     assert "#3 `pytest` was still running, handle 51" in brief
     assert "passed" not in brief
+
+
+def test_a_branch_of_another_folder_is_not_ours():
+    assert "on branch" not in brief_of(*run("git -C ../other status", "On branch theirs"))
+
+
+def test_edits_are_not_called_untested_after_a_check_with_no_known_outcome():
+    unknown = run("./prepare && pytest", "", exit_code=None)
+
+    assert "no test or build" not in brief_of(*timeout_case(), *edit("b.py", "x", "y"), *unknown)
+
+
+def test_nothing_is_called_undone_while_a_command_has_no_result():
+    call, _ = run("git push")
+    assert "not pushed" not in brief_of(*run("git commit -am Retry", COMMIT), call)
+
+
+def test_jobs_of_one_name_in_two_workflows_both_count():
+    rows = "build\tfail\t2s\thttps://example.org/1\nbuild\tpass\t9s\thttps://example.org/2\n"
+    assert "failed: `1 fail, 1 pass; failing: build`" in brief_of(*run("gh pr checks 4", rows, 1))

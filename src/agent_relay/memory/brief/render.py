@@ -81,6 +81,7 @@ class _Brief:
         self._files = page.section("## Files changed", ", ")
         self.closing = page.section("", is_background=True)
         self._log_lines = 0
+        self._explained = [group for group in ledger.work.explained() if _is_sure(group[0])]
 
     def share_out(self, log_lines: int) -> None:
         """The policy: each tier in turn may take up to its share of the page."""
@@ -143,7 +144,7 @@ class _Brief:
         notes, work = self._ledger.notes, self._ledger.work
         self.page.fill(self._notes, (Entry(note.id, str(note)) for note in reversed(notes)))
         self._show_changes(self._notes, work.dead_ends())
-        self._show_changes(self._log, [group for group in work.explained() if group[0].worth > 1])
+        self._show_changes(self._log, [group for group in self._explained if group[0].worth > 1])
 
     def _show_changes(self, section: Section, groups: list[list[Change]]) -> None:
         for group in groups[: self._log_lines]:
@@ -158,9 +159,15 @@ class _Brief:
         self._show_reasons()
         self.page.fill(self._files, state.files(self._ledger, short=False))
         work = self._ledger.work
-        self._show_changes(self._log, work.explained())
+        self._show_changes(self._log, self._explained)
         # The line of a setting says all there is to it, even with no reason.
         standing = (change for file in work.files.values() for change in file.standing)
         settings = [[change] for change in standing if change.is_small and not change.cause]
         settings.sort(key=lambda group: -group[0].step)
         self._show_changes(self._log, settings[:MAX_UNEXPLAINED])
+
+
+def _is_sure(change: Change) -> bool:
+    """What is said before a large edit may be about the next one, unless it names this one."""
+    reason = change.reason
+    return reason is None or not change.is_large or change.is_named_in(reason.text)

@@ -29,7 +29,7 @@ OUTPUT_WIDTHS = (120, 400, 900)
 def turn(ledger: Ledger) -> Iterator[Entry]:
     words, said = ledger.words, ledger.words.last_said
     if said and words.has_answered:
-        yield Entry(0, f"#{said.id} ended your turn, and the user has said nothing since.")
+        yield Entry(0, f"#{said.id} is your reply. No call or prompt has followed it.")
     elif words.prompt:
         yield Entry(0, f"#{words.prompt} is the latest prompt. You have yet to finish with it.")
 
@@ -87,10 +87,10 @@ def checks(ledger: Ledger) -> Iterator[Entry]:
     for run in sorted(telling, key=lambda run: run.outcome == "unknown")[:MAX_CHECKS]:
         stale = " (before later edits)" if latest > run.began else ""
         yield Entry(run.id, f"#{run.id} `{run.command}` {_outcome(run, stale)}")
-    if not settled and (names := _names(changed, since=runs.latest)):
+    # A check that we do not know may be any program, and one that we know may have no outcome.
+    since = ledger.outputs.checked if settled else runs.latest
+    if not _is_in_a_command(ledger) and (names := _names(changed, since)):
         yield Entry(latest, f"#{latest} no test or build has run since you changed: {names}")
-    elif settled and (names := _names(changed, since=runs.last_check)):
-        yield Entry(latest, f"#{latest} changed since you last ran a check: {names}")
 
 
 def running(ledger: Ledger) -> Iterator[Entry]:
@@ -123,6 +123,8 @@ def published(ledger: Ledger, repository: Repository | None) -> Iterator[Entry]:
     outputs, end = ledger.outputs, ledger.seen + 1
     if branch := outputs.branch:
         yield Entry(branch.id + 0.5, f"#{branch.id} on branch {excerpt(branch.text, 200)}")
+    if _is_in_a_command(ledger):
+        return
     if (commit := newest.get("commit")) and outputs.pushed < commit.id:
         yield Entry(end, f"You have not pushed since the commit at #{commit.id}.")
     if names := _names(_changed(ledger), since=max(outputs.committed, ledger.words.previous_task)):
@@ -146,6 +148,12 @@ def files(ledger: Ledger, *, short: bool) -> Iterator[Entry]:
         gone = f" ({last.what})" if last.action in ("delete", "move") else ""
         text = f"{name}{gone}" if short else f"{file.path}{gone} #{last.step}"
         yield Entry(order, excerpt(text, 300))
+
+
+def _is_in_a_command(ledger: Ledger) -> bool:
+    """Then nobody can say what has not been done yet."""
+    current = (made for made in ledger.waiting.values() if made.step > ledger.words.prompt)
+    return any(made.call.name == "run_command" for made in current)
 
 
 def _branch(repository: Repository) -> str:

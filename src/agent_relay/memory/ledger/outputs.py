@@ -14,6 +14,7 @@ LONGEST_OUTPUT = 12_000
 SHORT_READ = 1500
 """A longer output of a command that only reads files is their content, which the disk still has."""
 
+_ELSEWHERE = r"\bgit -C |\bcd |\bgit worktree "
 _NEW_BRANCH = r"(?m)^(?:Switched to (?:a new )?branch '(.+)'|On branch (\S+)|## ([^\s.]\S*?)\.\.\.)"
 
 
@@ -28,12 +29,15 @@ class Outputs(Struct):
     latest: list[Output] = []
     """Those since the agent last spoke, or the user did."""
     branch: Quote | None = None
+    checked: int = 0
     committed: int = 0
     pushed: int = 0
     """The last results of commands that may have done so, whatever their outcome."""
 
     def add(self, message_id: int, call: ToolCall, effects: Effects, result: ToolResult) -> None:
         command, text = effects.command, result.text
+        if effects.shell and effects.shell.kinds:
+            self.checked = message_id
         if "git " in command or "gh pr " in command:
             self._add_git(message_id, command, text)
         only_reads = effects.reads and not effects.programs and len(text) > SHORT_READ
@@ -51,6 +55,8 @@ class Outputs(Struct):
             self.committed = message_id
         if re.search(r"\bpush\b|gh pr (?:create|merge)", command):
             self.pushed = message_id
+        if re.search(_ELSEWHERE, command):
+            return
         if shown := re.findall(_NEW_BRANCH, output[:SHORT_READ]):
             self.branch = Quote(message_id, "".join(shown[-1])[:200])
         elif re.search(r"\b(?:checkout|switch)\b", command):
