@@ -42,9 +42,16 @@ def cleanup():
 
 
 @pytest.fixture
-def new_sandbox(tmp_path_factory, cleanup):
+def new_sandbox(tmp_path_factory, cleanup, request):
     """Make another machine: a home and a project of its own."""
-    return lambda: cleanup.enter_context(Sandbox(tmp_path_factory.mktemp("box")))
+
+    def make():
+        box = cleanup.enter_context(Sandbox(tmp_path_factory.mktemp("box")))
+        if not request.node.get_closest_marker("e2e"):  # the others control what is read when
+            box.env["AGENT_RELAY_ARCHIVE"] = "0"
+        return box
+
+    return make
 
 
 @pytest.fixture(autouse=True)

@@ -33,6 +33,15 @@ REGISTRY = {
     "opencode": Cli("OpenCode", "opencode-ai", 1),
 }
 """By the name of the CLI's command, which is also that of its folder here."""
+FOLDER_VARIABLES = (
+    "HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "XDG_DATA_HOME",
+    "OPENCODE_DB",
+)
+"""Those that say where the CLIs keep their transcripts."""
 
 
 def known_name(name: str) -> str | None:

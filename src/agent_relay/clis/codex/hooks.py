@@ -118,7 +118,8 @@ def _groups(wiring: Wiring) -> dict[str, Json]:
 
 
 def _server(wiring: Wiring) -> Json:
-    return hook_json.server_entry(wiring) | {"env_vars": ["AGENT_RELAY_HOME", "CODEX_HOME"]}
+    passed_on = ["AGENT_RELAY_HOME", "AGENT_RELAY_ARCHIVE", "CODEX_HOME"]
+    return hook_json.server_entry(wiring) | {"env_vars": passed_on}
 
 
 def _given_hooks(overrides: list[str]) -> Json:

@@ -8,8 +8,9 @@ from typing import Any
 
 from agent_relay import clis
 from agent_relay.clis.common.jsonl import salvage
+from agent_relay.clis.protocols.hooks import HookEvent
 from agent_relay.config import default_home
-from agent_relay.relay import Relay
+from agent_relay.relay import Relay, archiving
 from agent_relay.relay.hooks.engine import Engine
 from agent_relay.relay.hooks.log import log_problem
 
@@ -29,6 +30,7 @@ class Responder:
         self._home = default_home()
         self._engine: Engine | None = None
         self._event = ""
+        self._newest: HookEvent | None = None
         self._lock = Lock()
 
     def answer(self, cli: str, payload: bytes | dict[str, Any]) -> str:
@@ -37,8 +39,7 @@ class Responder:
 
     def follow_up(self) -> None:
         """The work that no answer waits for. Call it once the answer is out."""
-        if engine := self._engine:
-            self._fail_open(self.thread[0], lambda _: engine.follow_up())
+        self._fail_open(self.thread[0], lambda _: self._follow_up())
 
     def log_timeout(self, cli: str) -> None:
         cause = f"gave up after {DEADLINE_SECONDS:.0f} s"
@@ -65,8 +66,15 @@ class Responder:
                 log_problem(self._home, cli, self._event, f"took {seconds:.1f} s", late=True)
             self._lock.release()
 
+    def _follow_up(self) -> None:
+        if event := self._newest:
+            goes_on = event.kind != "end"
+            archiving.request(self._home, self.thread[0], event.workdir, unless_recent=goes_on)
+        if self._engine:
+            self._engine.follow_up()
+
     def _answer(self, name: str, payload: bytes | dict[str, Any], deadline: float) -> str:
-        self._event = ""
+        self._event, self._newest = "", None
         cli = clis.canonical_name(name)
         self._engine = self._engine or Engine(Relay.open(self._home, patience=PATIENCE_SECONDS))
         dialect = clis.hooks(cli)
@@ -74,5 +82,5 @@ class Responder:
         event = dialect.parse(fields, self._engine.relay.tools(cli))
         if event is None:
             return ""
-        self._event, self.thread = event.name, (cli, event.native_id)
+        self._event, self._newest, self.thread = event.name, event, (cli, event.native_id)
         return dialect.render(event, self._engine.respond(cli, event, deadline))

@@ -14,6 +14,7 @@ from agent_relay.model.ids import random_uuid
 from agent_relay.model.messages import Message, Part, Text, is_tagged
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import UsageLimit
+from agent_relay.relay.archiving import archiving
 from agent_relay.relay.capture import format_problem
 from agent_relay.relay.handoff import describe, hand_off
 from agent_relay.relay.moves import remember_run
@@ -58,7 +59,7 @@ def attempt(run: Run, seat: Seat, cli: str, invocation: Invocation, terms: Terms
         piped = b"".join(Input() if stdin is None else stdin)
         stdin = [piped]
     before = _tally(run, seat)
-    with _hooks(run, cli, invocation) as additions:
+    with archiving(relay.home, cli, invocation.workdir), _hooks(run, cli, invocation) as additions:
         launch = launcher.launch(invocation, native_id, additions, piped)
         if launch.native_id:
             relay.store.threads.bind(cli, launch.native_id, seat.session.id)
