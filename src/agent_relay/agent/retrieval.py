@@ -94,7 +94,8 @@ class Retrieval:
         scope, scores = Scope(store.db, Filters(sessions=list(channels))), Counter[int]()
         present: list[Term] = []
         for name in names:
-            found = {d & ID_MASK for d in scope.matching(name.expression, 4 * RARE)} - window.ids
+            archived = {d & ID_MASK for d in scope.matching(name.expression)} - window.ids
+            found = sorted(archived)[-4 * RARE :]
             if found and (len(found) <= RARE or _is_proper(name.words[-1])):
                 scores.update(dict.fromkeys(found, 1000 // len(found)))
                 present.append(name)

@@ -12,7 +12,7 @@ from agent_relay.model.messages import Image, Reasoning, Text, added
 from agent_relay.relay import search as searching
 from agent_relay.relay.search import Filters, search
 from agent_relay.relay.search.snippets import Highlighter
-from agent_relay.store.search import choice, index, ranking
+from agent_relay.store.search import choice, index
 from agent_relay.store.search.query import parse
 from benchmarks.synthetic import ClaudeThread
 from tests.support.builders import assistant, edit, message, run, stored, tool, user
@@ -152,29 +152,52 @@ def test_a_month_in_the_query_favours_that_month(relay):
     assert search(relay, "the crash in March")[0].session_id == "03"
 
 
-def test_an_old_exact_match_is_found_among_more_than_can_be_scored(relay, monkeypatch):
-    monkeypatch.setattr(ranking, "SCORED", 5)
-    stored(relay, [user("test error", created_at=1)], "old")
-    stored(
-        relay,
-        [user(text, created_at=2) for text in ["test", "error", "error in a test"] * 10],
-        "new",
-    )
-
-    assert search(relay, "test error")[0].session_id == "old"
+FLOOD = 1800
+FLOODS = {
+    "outputs": lambda n: run("make", f"quota {n}: disk")[1],
+    "exact outputs": lambda n: run("make", f"disk quota {n}")[1],
+    "failures": lambda n: run("make", f"disk quota {n}", exit_code=1)[1],
+    "one output": lambda n: run("make", "disk quota")[1],
+}
 
 
-def test_a_common_term_counts_in_an_old_message_with_a_rare_one(relay, monkeypatch):
-    monkeypatch.setattr(ranking, "SCORED", 5)
-    stored(relay, [user("test the zebra"), user("zebra")], "old")
-    stored(relay, [user("test") for _ in range(10)], "recent")
+@pytest.mark.parametrize("flood", FLOODS)
+@pytest.mark.parametrize("spread", ["own", "another", "many"])
+def test_no_flood_of_newer_tool_output_hides_an_old_prompt(relay, flood, spread):
+    prompt = user("Raise the quota of each disk. " + "It fills up overnight. " * 12, created_at=1)
+    stored(relay, [prompt], "own")
+    with relay.store.transaction():
+        for n in range(FLOOD):
+            stored(relay, [FLOODS[flood](n)], f"s{n % 300}" if spread == "many" else spread)
 
-    hits = search(relay, "zebra test")
+    for limit in (10, 1000):
+        assert prompt.id in [hit.message_id for hit in search(relay, "disk quota", limit=limit)]
 
-    assert [(hit.snippet, hit.complete) for hit in hits] == [
-        ("test the zebra", True),
-        ("zebra", False),
-    ]
+
+@pytest.mark.parametrize("query", ["disk", "quota disk", "the disk quota", "disk quota zebra"])
+def test_a_good_hit_is_near_the_top_however_many_are_newer(relay, query):
+    stored(relay, [user("the disk quota", created_at=1)], "old")
+    texts = ["disk", "quota", "a quota for every single one of those, as for a disk"]
+    for number in range(2):
+        stored(relay, [user(text, created_at=2) for text in texts * FLOOD], f"new{number}")
+
+    hits = search(relay, query, Filters(role="user"))
+
+    assert "old" in [hit.session_id for hit in hits[:3]]
+
+
+def test_one_long_session_does_not_hide_another(relay):
+    stored(relay, [user("the needle, in more words than the others")], "short")
+    stored(relay, [user(f"needle {n}") for n in range(FLOOD)], "long")
+
+    assert "short" in sessions(relay, "needle")
+
+
+def test_a_common_term_counts_beside_a_rare_one(relay):
+    stored(relay, [user("test the zebra"), *(user("hay") for _ in range(5)), user("zebra")], "old")
+    stored(relay, [user("test") for _ in range(FLOOD)], "recent")
+
+    assert snippets(relay, "zebra test okapi")[:2] == ["test the zebra", "zebra"]
 
 
 def test_the_snippet_shows_where_the_words_meet(relay):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
+from msgspec.structs import replace
 
 from agent_relay.relay import Relay
 from agent_relay.relay.search.encoder import Encoder, Matrix
@@ -45,7 +46,7 @@ class Meaning:
         pool = {d: Match(d, 0, False) for d in nearest} | {m.document: m for m in matches}
         blended = [
             # Calls and their output have no embedding, so their words stand in for it.
-            Match(d, m.score / best + MEANING_WEIGHT * nearness.get(d, m.score / best), m.complete)
+            replace(m, score=m.score / best + MEANING_WEIGHT * nearness.get(d, m.score / best))
             for d, m in pool.items()
         ]
         return [[m for m in blended if m.complete], [m for m in blended if not m.complete]]

@@ -18,6 +18,9 @@ REPEAT_WEIGHT = 0.6
 """Each further hit in one session counts less, so that no long session fills the list."""
 ECHO_WEIGHT = 0.5
 """So does the same text again."""
+CROWD = {"tool": 3}
+USUAL_CROWD = 20
+"""Past this many hits of one role, each counts ever less, so that no role fills the list."""
 SPARE = 20
 """This many more messages are read than are shown, since their text has the last word."""
 SPARE_CHARACTERS = 50_000
@@ -53,13 +56,17 @@ def choose(db: Database, query: Query, groups: Iterable[list[Match]], limit: int
 
 
 def _varied(matches: list[Match], chosen: list[Found]) -> list[Match]:
-    """By score, less for each better one in the session."""
+    """By score, less for each better one in the session, and for many better ones of its role."""
     earlier = Counter(found.match.document >> ID_BITS for found in chosen)
     scores = {}
     for match in sorted(matches, key=lambda m: (m.score, m.document), reverse=True):
         session = match.document >> ID_BITS
         scores[match.document] = match.score * REPEAT_WEIGHT ** min(earlier[session], 2)
         earlier[session] += 1
+    of_role: Counter[str] = Counter()
+    for match in sorted(matches, key=lambda m: (scores[m.document], m.document), reverse=True):
+        of_role[match.role] += 1
+        scores[match.document] *= min(1, CROWD.get(match.role, USUAL_CROWD) / of_role[match.role])
     return sorted(matches, key=lambda m: (scores[m.document], m.document), reverse=True)
 
 
@@ -80,7 +87,7 @@ def _read(db: Database, matches: list[Match], chosen: list[Found], room: int) ->
                 read[match.document] = Found(match, session, message, text, bool(rewound))
                 texts.add(text)
                 characters += len(text)
-            if len(read) == room + SPARE or (len(texts) >= room and characters > SPARE_CHARACTERS):
+            if len(texts) >= room and (len(read) >= room + SPARE or characters > SPARE_CHARACTERS):
                 break
     return read
 

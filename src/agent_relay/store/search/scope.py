@@ -52,12 +52,9 @@ class Scope:
             self._parameters["turns"] = json_list(self._turns_naming(filters.file))
             self._tests.append("turn IN (SELECT value FROM json_each(:turns))")
 
-    def matching(
-        self, expression: str, most: int | None, sessions: Container[int] | None = None
-    ) -> list[int]:
-        """The documents that match, in order; of more than `most`, the newest sessions'."""
-        wanted = self.sizes if sessions is None else sessions
-        return self._matching(expression, most, wanted, self._tests)
+    def matching(self, expression: str, sessions: Container[int] | None = None) -> list[int]:
+        """All documents that match, in order."""
+        return self._matching(expression, self.sizes if sessions is None else sessions, self._tests)
 
     def vectors(self) -> list[tuple[int, bytes]]:
         """Each document that has an embedding, in order."""
@@ -66,13 +63,9 @@ class Scope:
         parameters = self._parameters | {"numbers": json_list(self.sizes)}
         return sorted(self.db.execute(f"{query} WHERE {' AND '.join(tests)}", parameters))
 
-    def _matching(
-        self, expression: str, most: int | None, sessions: Container[int], tests: list[str]
-    ) -> list[int]:
+    def _matching(self, expression: str, sessions: Container[int], tests: list[str]) -> list[int]:
         entry = " AND ".join([f"id = hit.rowid & {ID_MASK}", *tests])
         passes = f"EXISTS (SELECT 1 FROM search_entries WHERE {entry})" if tests else "1"
-        # FTS5 is quicker forwards, where it also skips the sessions before the first one wanted.
-        cut = "ORDER BY rowid DESC LIMIT :most - :found" if most else ""
         found: list[int] = []
         for part, held in self._parts.items():
             if not (numbers := [number for number in held if number in sessions]):
@@ -84,14 +77,12 @@ class Scope:
                 "SELECT json_group_array(rowid) FROM ("
                 f" SELECT rowid FROM {index.table(part)}(:expression) hit"
                 f" WHERE rowid BETWEEN :low << {ID_BITS} AND (:high << {ID_BITS}) + {ID_MASK}"
-                f" AND {among} AND {passes} {cut})",
+                f" AND {among} AND {passes})",
                 self._parameters
-                | {"expression": expression, "most": most, "found": len(found)}
+                | {"expression": expression}
                 | {"numbers": json_list(numbers), "low": low, "high": high},
             ).fetchone()
             found += msgspec.json.decode(listed)
-            if len(found) == most:
-                break
         return sorted(found)
 
     def _turns_naming(self, file: str) -> set[str]:
@@ -100,7 +91,7 @@ class Scope:
         names = re.split(r"[/\\]+", file.removeprefix("./").strip("/\\"))
         path = re.compile(r"(?<![\w.-]){}(?![\w-]|\.\w)".format(r"\W+".join(map(re.escape, names))))
         expression = phrase(file).expression
-        documents = self._matching(expression, None, self.sizes, ["role = 'assistant'"])
+        documents = self._matching(expression, self.sizes, ["role = 'assistant'"])
         query = f"SELECT turn, body FROM search_entries JOIN messages USING (id) WHERE id {AMONG}"
         return {
             turn
