@@ -210,6 +210,7 @@ KEYS = _forms(r"""
     {"apiKeys": ["§"]}
     next=%2Fa%3Faccess_token%3D§%26page%3D2
     dotnet nuget push a.nupkg -k §
+    api_key_maps = "§"
     apiVersion: v1¶data:¶  dsn: §¶kind: Secret
 """)
 HARMLESS = _forms(r"""
@@ -284,6 +285,7 @@ HARMLESS = _forms(r"""
     HEX_PAT = "[0-9A-Fa-f]{1,4}"
     password = re.sub(unsafe, "", typed)
     It uses the password to rehash.
+    password_changed_at: 2026-01-02T03:04:05Z
     secretName: shop-tls-2
     fn npm_semver_range_matches(range: &str)
     assert pem.startswith("-----BEGIN PRIVATE KEY-----")

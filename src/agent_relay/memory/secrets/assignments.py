@@ -22,12 +22,11 @@ from agent_relay.memory.secrets.values import (
 
 LONGEST_NAME = 64
 _NAME_CHARACTERS = "".join(filter(str.isalnum, map(chr, range(128)))) + "_-."
-_STEMS = [re.compile(rf"{stem}[a-z0-9_.-]{{0,40}}") for stem in STEMS]
 
 _QUOTE = r"""\\{0,7}["']"""
 _CLOSE = rf"(?:{_QUOTE})?"
-_NEXT_LINE = r"(?:\r?\n|\\+n)[ \t]{0,9}(?:\d+(?:→|\t|\\+t))?[ \t]{0,40}"
-_GAP = rf"[ \t]{{0,9}}(?:{_NEXT_LINE})?"
+_LINE_BREAK = r"(?:\r?\n|\\+n)[ \t]{0,9}(?:\d+(?:→|\t|\\+t))?[ \t]{0,40}"
+_GAP = rf"[ \t]{{0,9}}(?:{_LINE_BREAK})?"
 # What joins a name to its value. The first that fits counts.
 _JOINTS = {
     # auth=("user", "value")
@@ -42,8 +41,8 @@ _JOINTS = {
     rf"{_CLOSE}(?:(?:android:)?[vV]alue|ParameterValue|default){_CLOSE} {{0,9}}[:=] ?"
     rf"|{_CLOSE}(?: --type \w+)? --value[ =]",
     # YAML's block scalar, anchor and list, and the first of an array
-    "nested": rf": [|>]-?{_NEXT_LINE}|: &[a-z_]+ (?=[^\s#=])"
-    rf"|(?<=[sS])(?::{_NEXT_LINE}- |{_CLOSE} ?[:=] ?\[(?={_QUOTE}))",
+    "nested": rf": [|>]-?{_LINE_BREAK}|: &[a-z_]+ (?=[^\s#=])"
+    rf"|(?<=[sS])(?::{_LINE_BREAK}- |{_CLOSE} ?[:=] ?\[(?={_QUOTE}))",
     # JSON in HTML, and a query or JSON in an address
     "entity": r"&quot;: ?&quot;",
     "percent": r"%3[dD]|%22%3[aA]%22",
@@ -52,7 +51,7 @@ _JOINTS = {
     "spaced": rf"(?:{_QUOTE}|`|\*\*|\[\d{{0,4}})?\]?"
     r"(?:(?:: ?&?[\w\[\]]{2,12}| string)(?= = )| \d(?=: ))?"
     r"""[ \t]{0,40}(?:[:?]=(?=[ \t"'])|=>|=(?!=)|:(?!:)(?:\*\* )?|：|<- )[ \t]{0,40}"""
-    rf"""(?:{_NEXT_LINE}(?={_QUOTE}[^\s"']{{1,200}}+["'][,;]?(?:\s|\\+n|$)))?""",
+    rf"""(?:{_LINE_BREAK}(?={_QUOTE}[^\s"']{{1,200}}+["'][,;]?(?:\s|\\+n|$)))?""",
     # define("NAME", "value"), setName("value"), env.NAME || "value"
     "argument": rf"(?:{_QUOTE}, {{0,20}}|\(|(?:{_QUOTE}[\])])? (?:\|\||\?\?|or) )(?={_QUOTE})",
     # --name value, the name is value, | name | value |
@@ -64,11 +63,13 @@ _CLOSINGS = {"element": r"</[\w:.-]+>|\]\]>", "entity": "&quot;", "percent": r"%
 _SETTERS = r"(?:\b(?:ENV|setx|setenv|machine \S+|login \S+|config(?:ure)?(?: set)?)| -g?x)\s+$"
 # So do these, where they and one word are all of a line.
 _DIRECTIVES = word_set("password requirepass masterauth rootpw bindpw auth_pass")
-_MARGIN = r'(?:^|": ?")(?:[ \t→\d]|\\t)*$'
-_NO_VALUE = r"""--?[a-z][a-z-]*|[A-Z_]+|is|to|set|[|│]|[:?]?=>?|:|=["'].*"""
+_BLANK_MARGIN = r'(?:^|": ?")(?:[ \t→\d]|\\t)*$'
+_NO_VALUE = r"""--?[a-z][a-z-]*|[A-Z_]+|[a-z]+[.,]|is|to|set|[|│]|[:?]?=>?|:|=["'].*"""
 
+# As in `{password:!0,range:!0}`.
 _MINIFIED = r"[^,]{1,5},[a-zA-Z]+[:)]|\w\}"
 _KEY = r"""[\w+/=.:~|!@#$%^&*-]+[,;)}\]"'`…]*"""
+# A prefixed id, a digest, a UUID, a ULID and a public key.
 _ID = r"[a-z]{2,8}_[A-Za-z0-9]+|sha\d+[:-].*|.*[\da-f]{4}-[\da-f]{12}.*|[\dA-Z]{26}|ssh-.*"
 
 
@@ -80,7 +81,7 @@ class Assignment(Struct):
 
 
 def find(text: str, lower: str) -> Iterator[Secret]:
-    for stem in _STEMS:
+    for stem in _stems():
         done = 0
         while found := stem.search(lower, done):
             start, done = _start_of_name(text, found.start()), found.end()
@@ -95,13 +96,21 @@ def find(text: str, lower: str) -> Iterator[Secret]:
 def _start_of_name(text: str, at: int) -> int:
     before = text[max(0, at - LONGEST_NAME) : at]
     start = at - len(before) + len(before.rstrip(_NAME_CHARACTERS))
-    return start + (text.startswith(("\\n", "\\t"), start - 1) if start else 0)
+    follows_escape = start and text.startswith(("\\n", "\\t"), start - 1)
+    return start + 1 if follows_escape else start
 
 
 def _with_word_before(text: str, start: int, end: int) -> str:
     before = text[max(0, start - 16) : start]
     word = before[:-1].rpartition(" ")[2].rpartition("\\n")[2] if before.endswith(" ") else ""
     return f"{word.lower()} {text[start:end].lower()}" if word else text[start:end]
+
+
+@cache
+def _stems() -> list[re.Pattern[str]]:
+    """Most names stand in a sentence or end an expression, and are passed over at once."""
+    rest = r"[a-z0-9_.-]{0,40}+(?![);/]| (?!is|to|or|set)[a-z]{1,5} )"
+    return [re.compile(stem + rest) for stem in STEMS]
 
 
 @cache
@@ -115,7 +124,7 @@ def _assigned(text: str, start: int, end: int, role: Role) -> Secret | None:
     if not joint or text.endswith("[masked ", 0, start):
         return None
     name, form, at = text[start:end], joint.lastgroup or "", joint.end()
-    if role in ("key", "maybe key") and form != "pair" and not _may_be_key(text, at):
+    if role in ("key", "maybe key") and form != "pair" and not _may_be_key(text, at, name):
         return None
     if _is_no_assignment(text[max(0, start - 16) : start], name, form, joint[0]):
         return None
@@ -144,10 +153,10 @@ def _is_no_assignment(before: str, name: str, form: str, joint: str) -> bool:
     return joint == ":" and before.endswith(":")  # as in an ARN
 
 
-def _may_be_key(text: str, at: int) -> bool:
+def _may_be_key(text: str, at: int, name: str) -> bool:
     """A quick look that spares most mentions of a key the reading of their line."""
-    word = re.match(r"\S{10,}", text[at : at + 40])
-    return word is not None and (not reads_as_words(word[0]) or bool(re.search(r"\d", word[0])))
+    word = re.compile(r"\S{10}[\w+/.:-]{0,60}").match(text, at)
+    return word is not None and (name.isupper() or not reads_as_words(word[0]))
 
 
 def _setting_blank(text: str, start: int, end: int) -> int:
@@ -159,7 +168,9 @@ def _setting_blank(text: str, start: int, end: int) -> int:
     if name.startswith("-"):
         return 0 if "stdin" in name or name.startswith(("--no-", "--ask-")) else blank
     before = text[max(0, start - JUDGED) : start].rpartition("\n")[2].rpartition("\\n")[2]
-    is_alone = len(re.split(r'\\n|"[,}]', rest)[0].split()) == 1 and re.search(_MARGIN, before)
+    is_alone = len(re.split(r'\\n|"[,}]', rest)[0].split()) == 1 and re.search(
+        _BLANK_MARGIN, before
+    )
     return blank if (name in _DIRECTIVES and is_alone) or re.search(_SETTERS, before) else 0
 
 

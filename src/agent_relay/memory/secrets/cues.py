@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 _RARE = ":kzbp("
 
@@ -14,18 +15,24 @@ class Cues:
     """
 
     def __init__(self, words: Iterable[str]) -> None:
-        groups: dict[str, list[str]] = {}
-        for word in dict.fromkeys(words):
-            groups.setdefault(next((rare for rare in _RARE if rare in word), ""), []).append(word)
-        self._others = groups.pop("", [])
-        self._groups = [(_pattern(rare, words), words) for rare, words in groups.items()]
+        self._by_rare: dict[str, list[str]] = {}
+        for word in words:
+            rare = next(filter(word.__contains__, _RARE), "")
+            self._by_rare.setdefault(rare, []).append(word)
+        self._others = self._by_rare.pop("", [])
 
-    def held_by(self, text: str) -> set[str]:
-        held = {word for word in self._others if word in text}
+    @cached_property
+    def _groups(self) -> list[tuple[re.Pattern[str], list[str]]]:
+        return [(_pattern(rare, words), words) for rare, words in self._by_rare.items()]
+
+    def held_by(self, text: str) -> list[str]:
+        """A word that only starts a longer one of them at that place is not listed."""
+        held = [word for word in self._others if word in text]
         for pattern, words in self._groups:
-            if pattern.search(text):
-                ends = [found.end() for found in pattern.finditer(text)]
-                held.update(word for word in words for end in ends if text.endswith(word, 0, end))
+            found = pattern.search(text)
+            while found:
+                held += [word for word in words if text.endswith(word, 0, found.end())]
+                found = pattern.search(text, found.start() + 1)
         return held
 
 

@@ -10,6 +10,7 @@ _LOOK_BACK = 200
 _LONGEST_QUOTED = 8000
 _LONGEST_ENCLOSED = 2000
 _ESCAPED_BREAK = r"\\{1,4}[nr]"
+# Where one backslash escapes, `\\n` is a backslash and an n.
 _ESCAPED_ONCE = r"(?:(?<!\\)|(?<=[^\\]\\\\)|(?<=\\{4}))\\[nr]"
 # How a line starts, as opposed to the rest of a password that holds a backslash and an n.
 _NEXT_LINE = r"""(?=[\s\\"'#\[+-]|\Z|[\w.-]{1,64}(?:[\s=:→"]|\\+[nt])|[^\x00-\x7f])"""
@@ -20,6 +21,7 @@ _LINE_END = rf"[ \t]*(?:[\r\n]|\Z)|[ \t]+(?:#|//|;)\s|{_ESCAPED_BREAK}|\\*[\"']"
 # What follows a variable that is set for one command.
 _COMMAND = r"^ (?:--?[a-z]|[A-Z_]{2,}=|\.?/\w|[a-z]{2,}(?: |$)|[&|+=?]{1,2} |\\$)"
 _OPENING = r"""[bfr]?(\"{3}|'{3}|\\{0,7}["']|`)"""
+# What shows that a quote closes a value and is not part of it: in a line of its own, and in code.
 _AFTER_LAST_QUOTE = r"(?=[,;:)\]}/>]{0,4}(?:\s|\Z))"
 _AFTER_QUOTE = (
     r"(?=[,;.:)\]}]{0,9}(?:[\s`]|\Z|\\+[nr]|[^\x00-\x7f])|/?>(?:[\s<]|\Z|\\+n)|</|:[\\\"]"
@@ -77,9 +79,7 @@ def values_at(text: str, at: int, setting: Setting, closing: str = "") -> list[V
     """The ways to read the value that starts here, the longest first. A long one is cut short."""
     limit = min(len(text), at + JUDGED)
     if closing:
-        inner = re.compile(rf"(?!{closing}).+?(?={closing})").match(
-            text, at, at + _LONGEST_ENCLOSED
-        )
+        inner = re.match(rf"(?!{closing}).+?(?={closing})", text[at : at + _LONGEST_ENCLOSED])
         return [Value(at, inner[0], quoted=True)] if inner else []
     word = _value_at(text, at, setting, limit)
     if word.quoted or word.ends_line or not setting.starts_line or setting.quote:

@@ -1,7 +1,8 @@
 """Secrets that are known by their place: in an address, a header, a command or a tool's file."""
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from msgspec import Struct
 
@@ -120,7 +121,7 @@ IN_TEXT = [
     Form("password", "sqlplus|:thin:", r"(?:sqlplus (?:-\w )?|thin:)\w{1,32}/(\S{1,128})@"),
     Form("password", ":543|:6432:|:*:", _PGPASS),
     Form("password", "identified by|_password by", _IDENTIFIED),
-    Form("password", "password for |generated for ", _PASSWORD_FOR, is_chosen),
+    Form("password", "password for |password is generated", _PASSWORD_FOR, is_chosen),
     Form("password", "login(|connect(|connection(", _LOGIN_CALL, is_chosen),
     Form("password", "/p:", r"/u:\S{1,80} /p:"),
     Form("password", "bbitmqctl", r"rabbitmqctl (?:add_user|change_password) \S{1,80} "),
@@ -177,31 +178,48 @@ IN_COMMANDS = [
 ]
 
 # A command is looked at only if it has one of these options.
-_OPTIONS = re.compile(
+_OPTION = (
     r"-(?<= -)(?:[pP]|[awkN] |[a-zA-Z]{0,4}[uU]|\w{0,4}b\w{0,4} |S(?<=sudo -S)|As|String"
     r"|-(?:user|proxy-|auth|body|value|password|with))"
 )
-_ADDRESSES = re.compile(r"://\S*")
 _REACH = 300
-_CUES = Cues(cue for form in IN_TEXT for cue in form.cues.split("|"))
+
+
+def _by_cue(forms: list[Form]) -> dict[str, list[Form]]:
+    table: dict[str, list[Form]] = {}
+    for form in forms:
+        for cue in form.cues.split("|"):
+            table.setdefault(cue, []).append(form)
+    return table
+
+
+_TEXT, _ADDRESS, _SCRIPT, _COMMAND = map(
+    _by_cue, (IN_TEXT, IN_ADDRESSES, IN_OTHER_SCRIPTS, IN_COMMANDS)
+)
+_TEXT_CUES = Cues(_TEXT)
 
 
 def find(text: str, lower: str) -> Iterator[Secret]:
-    if cues := _CUES.held_by(lower):
-        yield from _secrets(text, IN_TEXT, cues)
-    if addresses := _ADDRESSES.findall(lower):
-        yield from _secrets(text, IN_ADDRESSES, " ".join(addresses))
+    address, option = _marks()
+    forms = [form for cue in _TEXT_CUES.held_by(lower) for form in _TEXT[cue]]
+    if addresses := address.findall(lower):
+        forms += _cued(_ADDRESS, " ".join(addresses))
     if not text.isascii():
-        yield from _secrets(text, IN_OTHER_SCRIPTS, text)
-    if options := [lower[max(0, o.start() - _REACH) : o.end()] for o in _OPTIONS.finditer(text)]:
-        commands = (option.replace("\\\n", "").rpartition("\n")[2] for option in options)
-        yield from _secrets(text, IN_COMMANDS, "\n".join(commands))
+        forms += _cued(_SCRIPT, text)
+    if leads := [lower[max(0, o.start() - _REACH) : o.end()] for o in option.finditer(text)]:
+        commands = (lead.replace("\\\n", "").rpartition("\n")[2] for lead in leads)
+        forms += _cued(_COMMAND, "\n".join(commands))
+    for form in dict.fromkeys(forms):
+        yield from _matches(text, form)
 
 
-def _secrets(text: str, forms: list[Form], searched: Container[str]) -> Iterator[Secret]:
-    for form in forms:
-        if any(map(searched.__contains__, form.cues.split("|"))):
-            yield from _matches(text, form)
+@cache
+def _marks() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    return re.compile(r"://\S*"), re.compile(_OPTION)
+
+
+def _cued(table: dict[str, list[Form]], text: str) -> list[Form]:
+    return [form for cue in table if cue in text for form in table[cue]]
 
 
 def _matches(text: str, form: Form) -> Iterator[Secret]:

@@ -40,8 +40,8 @@ _WHOLE_WORDS: dict[str, Role] = {
 _SECRET_KEYS = word_set(
     "access account activation admin aes api apis app application auth client consumer crypto"
     " decryption deploy developer encrypt encryption functions hmac ingest integration jwt licence"
-    " license machine master preshared priv private role routing sas secret secure security server"
-    " service shared unseal recovery sign signing subscription validation webhook write"
+    " license machine master preshared priv private recovery role routing sas secret secure"
+    " security server service shared sign signing subscription unseal validation webhook write"
 )
 # Before each of these names, these words say that it is no secret.
 _HARMLESS = {
@@ -81,7 +81,8 @@ def role_of(name: str) -> Role | None:
     if name.lower().endswith("secret_id"):  # what Vault calls a role's password
         return "key"
     if not _VARIANTS.issuperset(after):
-        return "key" if name.isupper() and _PROPERTIES.isdisjoint(after) else None
+        is_clear = name.isupper() or role == "password" or before == "api"
+        return "key" if is_clear and _PROPERTIES.isdisjoint(after) else None
     if before in _HARMLESS.get(word if word == "pass" else word.removesuffix("s"), ()):
         return None
     if word == "pat" and not name.isupper():

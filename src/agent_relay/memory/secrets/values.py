@@ -59,17 +59,26 @@ _PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
 # Long pieces with only the punctuation of code between them are names, even if they are odd ones.
 _JOINED_NAMES = r"^(?=.*[a-z]{3}[._(\[<-][A-Za-z:]|[{<].*[>}]$)[^!@#%^~+$]*$"
 _REFERENCE = (
-    r"\$\{[\w.]+(?:[:?#%/\[-].*)?\}|\$(?:env:)?(?:[A-Z_][A-Z\d_]*|[a-z_]{2}[A-Za-z_.]*\d?)|%[A-Za-z_]+%|%\(\w+\)s|@\w+@|__\w+__"
-    r"|\$?\{\{.*|\$\([a-z]{2}.*|\$\{[A-Za-z_]{3}.*|[\w:/-]*\{[a-z_.]{3,}\}.*|[#%]?\{.+\}|<.+>|<[a-z]+|\[.+\]|\(.+\)|`.+`|![A-Za-z]+|[*&:@][a-z_]+"
+    r"\$\{[\w.]+(?:[:?#%/\[-].*)?\}|\$\{[A-Za-z_]{3}.*|\$\([a-z]{2}.*|`.+`"  # ${NAME}, $(command)
+    r"|\$(?:env:)?(?:[A-Z_][A-Z\d_]*|[a-z_]{2}[A-Za-z_.]*\d?)|%[A-Za-z_]+%"  # $NAME, %NAME%
+    r"|\$?\{\{.*|[#%]?\{[\w .:'()\[\]-]+\}"  # in a template
+    r"|[\w:/-]*\{[a-z_.]{3,}\}.*|%\(\w+\)s|@\w+@|__\w+__"
+    r"|<[\w .:/|-]+>|<[a-z]+|\[[\w .:-]+\]|\([\w .-]+\)"  # in a manual
+    r"|![A-Za-z]+|[*&:@][a-z_]+"  # YAML's tag and alias, SQL's parameter
 )
 _LOCATION = r"(?:~|\.{1,2}|\$[A-Z_]{3,}|/[\w.-]+)(?:/[\w.@-]*)+|[A-Z]:\\.+|[\w./-]+\.[a-z]{2,4}"
 _FOLDERS = r"(?:/(?:home|Users|root|tmp|var|etc|opt|usr|run|private|mnt|srv)|~/\.\w+)/|\*{3}\\+n"
+_TIME = r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?"
 _ADDRESS = r"[a-z][a-z+]{1,12}://.*|(?:arn|vault|env|file|ssm|secretsmanager):.+"
-_BLANK = r"(?i)(?:[\w-]{0,12}[_-])?(?:x{4,}[x_-]*|\*{3,}\w{0,4}|\.\.\.|…|•+)|\W+|(?:%s\W?)+|(.)\1+"
+_BLANK = (
+    r"(?i)<x+>|(?:[\w-]{0,12}[_-])?(?:x{4,}[x_-]*|\*{3,}\w{0,4}|\.\.\.|…|•+)|\W+|(?:%s\W?)+|(.)\1+"
+)
+# Shapes that are code whatever their words: `a.load(`, `row["x"]`.
 _CALL = r"""[a-z_]{2,}(?:(?:\.[A-Za-z_]{3,}\d?)+[(\[]|[(\[]["'][a-z_]+["'])|(?:str|int|get)\("""
+# What may follow a name in code: brackets, and the end of the statement.
 _PLAIN_REST = r"""(?:[(\[<{][\w"'.,:=$*&(\[<]*+[)\]>}]*+(?:\.\w+)*+)*+[,;)\]}?"'`\\]*"""
 _SNAKE_CASE = r"[a-z]+\d{0,2}(?:_[a-z]+){2,}[,;)]*$"
-_EXPRESSION = r"[!&*@$(\[{]{0,2}[A-Za-z_]\w*+(?:(?:\??\.|->|::)[A-Za-z_$]\w*+)*+"
+_EXPRESSION = r"[!&*@$(\[{]{0,2}[A-Za-z_]\w*+(?:(?:\??\.|->\{?|::)[A-Za-z_$]\w*+)*+"
 
 
 def is_literal(value: str) -> bool:
@@ -96,7 +105,10 @@ def is_random(value: str, least: int = 10) -> bool:
 
 
 def is_code(value: str, *, surely: bool = False) -> bool:
-    """Whether it starts as a name, a call or a lookup does: `newPassword`, `row[2]`, `a.b()`."""
+    """Whether it starts as a name, a call or a lookup does: `newPassword`, `row[2]`, `a.b()`.
+
+    `surely` is for a place where code is rare, as after `DB_PASSWORD=`.
+    """
     start = re.match(_EXPRESSION, value)
     if not start or value[start.end() : start.end() + 1] not in "([{<,;)]}|?:`\\\"'":
         return False
@@ -106,14 +118,13 @@ def is_code(value: str, *, surely: bool = False) -> bool:
     known = [word for word in words_of(start[0]) if word in _CODE_WORDS]
     longest = max(map(len, known), default=0)
     is_known = longest > 5 or (longest > 3 and reads_as_words(start[0], share=0.5))
+    is_known = is_known and not re.search(r"[#@^~]|\\[^nt\"']", value)
     if surely:
         return is_built and is_known and not re.search(r"\d\d", start[0])
-    if re.match(_CALL, value) or (known and re.match(_SNAKE_CASE, value)):
+    if is_known or re.match(_CALL, value) or (known and re.match(_SNAKE_CASE, value)):
         return True
     if not is_built:
-        return is_known or (reads_as_words(value) and longest > 2)
-    if is_known:
-        return not re.search(r"[#@^~]|\\[^nt\"']", value)
+        return reads_as_words(value) and longest > 2
     is_plain = re.fullmatch(_PLAIN_REST, value[start.end() :]) and not re.search(r"\d[a-z]", value)
     return bool(is_plain) and reads_as_words(value)
 
@@ -157,7 +168,7 @@ def _stands_in(value: str) -> bool:
         return reads_as_words(value)
     if re.fullmatch(_BLANK, value):
         return len(value) < 6 or len(set(value)) < 4 or bool(words) or not value.isascii()
-    if re.fullmatch(_ADDRESS, value) or re.match(_FOLDERS, value):
+    if re.fullmatch(f"{_ADDRESS}|{_TIME}", value) or re.match(_FOLDERS, value):
         return True
     if re.fullmatch(_REFERENCE, value) or re.fullmatch(_LOCATION, value):
         is_known = any(len(word) > 3 and word in _CODE_WORDS for word in words)
