@@ -140,13 +140,18 @@ def test_the_printed_command_shows_the_history_and_then_the_picker_lists_it(
     screen = terminal(*TRANSCRIPTS.resume_command(thread))
     wait_for_first_turn(codex, screen)
     assert TRANSCRIPTS.is_open(thread)
+    names_threads = not codex.is_before("0.177.4")
+    if names_threads:
+        terminal("codex", "resume", *NO_DAEMON).wait_for("Raise the timeout.")
     assert codex.say(screen, "Go on.").body["input"][0]["type"] == "additional_tools"
+    if names_threads:  # a moment after the prompt, as it does with each thread that has no name
+        names = home / ".codex" / "session_index.jsonl"
+        wait_until(lambda: names.exists() and "Go on." in names.read_text())
     screen.close()
     wait_until(lambda: not TRANSCRIPTS.is_open(thread))
 
     assert not (home / ".codex" / "packages").exists(), "no daemon"
-    title = "Go on." if codex.is_before("0.177.4") else "Raise the timeout."
-    terminal("codex", "resume", *NO_DAEMON).wait_for(title)
+    terminal("codex", "resume", *NO_DAEMON).wait_for("Go on.")
 
 
 def test_turns_appended_to_a_legacy_thread_reach_the_model_and_the_screen(codex, give, relay):
