@@ -1,6 +1,7 @@
 """Hooks and the MCP server in the real Claude Code and Codex, with a useless summary."""
 
 import json
+import shutil
 import tomllib
 
 import psutil
@@ -198,6 +199,31 @@ def test_a_manual_compaction_is_followed_by_the_brief(claude):
 
 def touching(path):
     return [{"hooks": [{"type": "command", "command": f"touch {path}"}]}]
+
+
+def test_a_run_leaves_nothing_that_npm_or_a_later_repository_takes(claude, sandbox, project):
+    shutil.rmtree(project / ".git")
+    (project / "package.json").write_text('{"name": "demo", "version": "1.0.0"}')
+    claude.script("Done.")
+
+    claude.relayed(RULE)
+
+    assert RULE in (project / ".agent-status.md").read_text()
+    assert "agent-status" not in sandbox.run("npm", "pack", "--dry-run", "--json").stdout
+    sandbox.run("git", "init")
+    sandbox.run("git", "add", "--all")
+    assert RULE not in sandbox.run("git", "diff", "--cached").stdout
+
+
+def test_installed_hooks_put_no_file_into_the_users_home(claude, sandbox, home):
+    sandbox.agent_relay("install", "claude")
+    sandbox.project = home
+    claude.script("Done.")
+
+    claude.run(RULE)
+
+    assert RULE in sandbox.agent_relay("show").stdout
+    assert [path.name for path in home.glob(".agent-*")] == [".agent-relay"]
 
 
 def test_claude_keeps_the_users_hooks_and_settings(claude, project):

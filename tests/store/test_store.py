@@ -198,3 +198,10 @@ def test_the_log_stays_short_under_few_but_large_writes(relay, monkeypatch):
         stored(relay, [user(f"{number} " + "zebra " * 50_000)])
 
     assert os.path.getsize(relay.store.db.log) < 2_000_000
+
+
+def test_a_sqlite_that_is_too_old_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 26, 0))
+
+    with pytest.raises(RelayError, match=r"we need 3\.34"):
+        Store(tmp_path / "sessions.db")

@@ -117,6 +117,11 @@ class Database(sqlite3.Connection):
 
 
 def connect(path: Path, patience: float = BUSY_SECONDS) -> Database:
+    if sqlite3.sqlite_version_info < (3, 34):
+        raise RelayError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and we need 3.34 or later. Install"
+            " agent-relay with `uv tool install --managed-python`, whose Python brings its own."
+        )
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _create(path)
