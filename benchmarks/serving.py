@@ -9,7 +9,7 @@ from subprocess import PIPE
 from urllib.parse import urlencode
 
 from agent_relay.relay import Relay
-from agent_relay.relay.sources import SESSION_VARIABLE
+from agent_relay.relay.current import SESSION_VARIABLE
 from benchmarks.known_items import sample
 from tests.support.server import Server
 

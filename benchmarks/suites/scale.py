@@ -15,9 +15,9 @@ from urllib.parse import urlencode
 from agent_relay import Archive, Conversation, Filters
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import own_session_id
+from agent_relay.relay.current import newest_session
 from agent_relay.relay.discovery import discover_project
 from agent_relay.relay.importing import LONGEST_PAUSE
-from agent_relay.relay.sources import newest_session
 from agent_relay.relay.workspace import Workspace
 from benchmarks.bench import Table, measure
 from benchmarks.synthetic import ClaudeThread, write_archive

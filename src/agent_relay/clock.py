@@ -7,6 +7,8 @@ SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+SKEW = 5 * MINUTE
+"""By this much two clocks may differ before we call one of them wrong."""
 
 
 def now() -> int:

@@ -10,6 +10,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
+from agent_relay import clock
 from tests.support import builders
 from tests.support.hooked import Agent
 from tests.support.waiting import wait_until
@@ -67,7 +68,8 @@ def test_a_long_message_is_fetched_in_pieces(relay, project):
 
 
 def test_a_hook_tells_the_server_whose_it_is(agent, relay, project):
-    builders.stored(relay, [builders.user("A later one.", created_at=2**41)], "later", project)
+    later = builders.user("A later one.", created_at=clock.now() + clock.MINUTE)
+    builders.stored(relay, [later], "later", project)
     _, (before, _, after) = ask(
         ("brief", {}), ("hook", agent.payload("Stop", cli="claude")), ("brief", {})
     )

@@ -15,9 +15,10 @@ from agent_relay import clock
 from agent_relay.commands.sessions import LISTED
 from agent_relay.errors import RelayError
 from agent_relay.relay.capture import own_session_id
+from agent_relay.relay.current import newest_session
 from agent_relay.relay.discovery import discover
 from agent_relay.relay.importing import import_new, import_transcripts, scan_folders
-from agent_relay.relay.sources import find_session, newest_session
+from agent_relay.relay.sources import find_session
 from agent_relay.relay.workspace import Workspace
 from benchmarks.synthetic import FORMATS, CodexThread
 from tests.support.waiting import wait_until

@@ -1,5 +1,6 @@
 """Options and output that several commands share."""
 
+import os
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -96,7 +97,7 @@ def open_relay(*, no_mask: bool = False) -> Relay:
 
 
 def session_of(relay: Relay, source: str | None) -> Session:
-    return resolve(relay, source, Workspace.at(), remark)
+    return resolve(relay, source, Workspace.at(), remark, _confirm_unless_piped)
 
 
 def say(text: str) -> None:
@@ -110,6 +111,18 @@ def say_json(value: object) -> None:
 
 def remark(text: str) -> None:
     click.echo(printable(f"agent-relay: {text}"), err=True)
+
+
+def confirm(question: str, *, default: bool) -> bool | None:
+    """None where there is no terminal to ask on."""
+    if not (os.isatty(0) and os.isatty(2)):
+        return None
+    return click.confirm(printable(f"agent-relay: {question}"), default=default, err=True)
+
+
+def _confirm_unless_piped(question: str, *, default: bool) -> bool | None:
+    """A pager at the other end of a pipe reads the same keyboard."""
+    return confirm(question, default=default) if os.isatty(1) else None
 
 
 def short_id(session_id: str) -> str:

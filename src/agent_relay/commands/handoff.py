@@ -7,7 +7,9 @@ import msgspec
 
 from agent_relay import clis
 from agent_relay.commands import common
+from agent_relay.relay.current import make_current
 from agent_relay.relay.handoff import describe, hand_off
+from agent_relay.relay.sources import foreign_folder
 from agent_relay.relay.workspace import Workspace
 
 
@@ -27,8 +29,17 @@ def handoff_command(
     """
     relay, workspace = common.open_relay(no_mask=no_mask), Workspace.at()
     session = common.session_of(relay, source)
+    if folder := foreign_folder(relay, session, workspace):
+        fact = f"This conversation belongs to another project, in {folder}."
+        answer = common.confirm(f"{fact} Bring it here?", default=False)
+        if answer is False:
+            raise click.Abort
+        if answer is None:
+            common.remark(f"{fact} It now goes on here.")
     handoff = hand_off(relay, session, cli, workspace, max_tokens=max_tokens)
-    workspace.save_session_id(session.id)
+    # To go on with the current session is no choice against a newer one.
+    if source is not None or workspace.saved_session_id() != session.id:
+        make_current(relay, workspace, session.id)
     command = shlex.join(clis.transcripts(cli).resume_command(handoff.native_id))
     common.remark(f"{describe(relay, session, handoff)} Resume it in {workspace.workdir}.")
     if as_json:

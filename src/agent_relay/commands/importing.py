@@ -13,9 +13,9 @@ from agent_relay.errors import RelayError
 from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
+from agent_relay.relay.capture import skip_notice
 from agent_relay.relay.discovery import discover
 from agent_relay.relay.importing import Imported, import_transcripts, transcripts_at
-from agent_relay.relay.sources import skip_notice
 
 LONG_SESSION = 500
 PREPARED = 5

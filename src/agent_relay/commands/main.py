@@ -19,6 +19,7 @@ COMMANDS = {
     "handoff": "handoff",
     "import": "importing",
     "sessions": "sessions",
+    "attach": "attach",
     "show": "show",
     "search": "search",
     "export": "export",

@@ -1,6 +1,5 @@
 """`agent-run`, which is also `agent-relay run`."""
 
-import os
 import signal
 import sys
 from contextlib import ExitStack
@@ -12,7 +11,6 @@ import click
 
 from agent_relay import clis
 from agent_relay.commands import common
-from agent_relay.model.text import printable
 from agent_relay.relay.care import scheduled_care
 from agent_relay.relay.run.context import Run
 from agent_relay.relay.run.start import start
@@ -27,9 +25,7 @@ class Terminal:
         common.remark(text)
 
     def confirm(self, question: str, *, default: bool) -> bool | None:
-        if not (os.isatty(0) and os.isatty(2)):
-            return None
-        return click.confirm(printable(f"agent-relay: {question}"), default=default, err=True)
+        return common.confirm(question, default=default)
 
 
 @common.command(

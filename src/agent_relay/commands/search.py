@@ -15,6 +15,7 @@ from agent_relay.model.messages import Role
 from agent_relay.model.text import printable
 from agent_relay.relay import Relay
 from agent_relay.relay.importing import scan_folders
+from agent_relay.relay.projects.recognition import recognise
 from agent_relay.relay.search import MAX_HITS, Filters, Hit, meaning_of, search
 from agent_relay.relay.workspace import Workspace
 
@@ -70,7 +71,7 @@ def search_command(
     if workspace.git_dir and not workspace.workdir.exists():  # a deleted project can be searched
         raise click.UsageError(f"There is no {workspace.workdir}. Give --project a folder's path.")
     filters = Filters(
-        project=None if all_projects or session else workspace.project,
+        project=None if all_projects or session else recognise(relay, workspace),
         sessions=[common.session_of(relay, session).id] if session else None,
         cli=cli,
         role=role,

@@ -5,7 +5,9 @@ import click
 from agent_relay import clock
 from agent_relay.commands import common
 from agent_relay.model.text import plural
+from agent_relay.relay.current import current_session
 from agent_relay.relay.importing import import_new
+from agent_relay.relay.sources import ATTACH_HINT
 from agent_relay.relay.views.listing import list_sessions
 from agent_relay.relay.workspace import Workspace
 
@@ -37,9 +39,10 @@ def sessions_command(all_projects: bool, limit: int | None, no_mask: bool, as_js
         return
     if not entries:
         where = "yet" if all_projects else "in this project. --all-projects lists the others"
-        common.remark(f"There are no sessions {where}.")
+        common.remark(f"There are no sessions {where}. {ATTACH_HINT}")
         return
-    current = workspace.saved_session_id()
+    session = current_session(relay, workspace, common.remark)
+    current = session.id if session else ""
     rows = [
         (
             f"{'*' if entry.session_id == current else ' '} {common.short_id(entry.session_id)}",

@@ -31,6 +31,25 @@ class Header(Struct, omit_defaults=True):
     context_window: int = 0
     read_only: bool = False
     """Its latest turn ran in a plan or read-only mode."""
+    began_in: str = ""
+    """Set once the CLI has moved the thread to another `workdir`."""
+    began_at: int = 0
+    """When the transcript was begun. A fork's messages are older than that."""
+    forked_from: str = ""
+    """A native id, or "unknown" for a fork that does not name its parent."""
+    remote: str = ""
+    commit: str = ""
+    """Of the repository, when the thread began."""
+
+
+class Visit(Struct, frozen=True, array_like=True):
+    """A folder in which a CLI was used, with what it recorded of the repository there."""
+
+    workdir: str
+    remote: str = ""
+    commit: str = ""
+    branch: str = ""
+    at: int = 0
 
 
 class UsageLimit(Struct, frozen=True, omit_defaults=True):

@@ -10,21 +10,23 @@ from agent_relay.model.limits import is_time, is_token_count
 from agent_relay.model.messages import Message
 from agent_relay.model.threads import Batch, Header, Transcript
 from agent_relay.relay import Relay
+from agent_relay.relay.forks import link_forks
+from agent_relay.relay.projects.locating import place_of
 from agent_relay.relay.tracking import (
     begin_window,
     count_tokens,
+    follow_move,
     last_compaction,
     own_session_id,
     session_of,
     store_children,
 )
 from agent_relay.relay.upgrading import upgrade_session
-from agent_relay.relay.workspace import Workspace, project_of
 from agent_relay.store import Store
 from agent_relay.store.sessions import SessionKind
 from agent_relay.store.threads import Progress, Reading, Thread, packing
 
-__all__ = ["Captured", "capture", "catch_up", "format_problem", "own_session_id"]
+__all__ = ["Captured", "capture", "catch_up", "format_problem", "own_session_id", "skip_notice"]
 
 
 class Captured(Struct):
@@ -90,6 +92,10 @@ def format_problem(cli: str, skipped: int) -> str:
     )
 
 
+def skip_notice(problem: str) -> str:
+    return f"Skipped {problem}. The other records are kept; `agent-relay doctor` counts such lines."
+
+
 def _read_on(
     relay: Relay, transcript: Transcript, session: str, captured: Captured, revive: bool
 ) -> bool:
@@ -114,12 +120,13 @@ def _read_on(
                     break
                 if reading:
                     store.threads.set_aside(reading)
-                thread = _thread_for(store, cli, batch, session)
+                thread = _thread_for(relay, transcript, batch, session)
                 reading = store.threads.start_reading(transcript.location, thread)
                 reading.progress.reader = clis.reader_version(cli)
                 overlaps = bool(store.messages.newest_id(thread.session))
             if overlaps:
                 _improve_stored(store, reading, batch)
+            follow_move(relay, reading, batch.header, transcript.modified_at)
             captured.added += _take(store, reading, batch, transcript.modified_at)
         captured.reading, cursor = store.threads.reading(transcript.location), batch.cursor
     return True
@@ -137,21 +144,20 @@ def _cursor(reading: Reading | None) -> bytes:
     return reading.progress.cursor if reading else b""
 
 
-def _thread_for(store: Store, cli: str, batch: Batch, session: str) -> Thread:
-    header = batch.header
+def _thread_for(relay: Relay, transcript: Transcript, batch: Batch, session: str) -> Thread:
+    store, cli, header = relay.store, transcript.cli, batch.header
     if thread := store.threads.get(cli, header.native_id):
         return thread
+    if header.subagent_of or not session:
+        session = session_of(store, cli, header.native_id)
     kind: SessionKind = "main"
     parent = ""
     if header.subagent_of:
-        kind, parent, session = "subagent", session_of(store, cli, header.subagent_of), ""
+        kind, parent = "subagent", session_of(store, cli, header.subagent_of)
     elif first := next((message for message in batch.messages if message.spoken), None):
-        holders = store.messages.holders(first.echo_of or [first.key])
-        kind, parent = ("fork", min(holders.values())) if holders else (kind, parent)
-    # Without a recorded folder, the caller's is the only one that the user could mean.
-    workdir = header.workdir or str(Workspace.at().workdir)
-    session = session or session_of(store, cli, header.native_id)
-    store.sessions.ensure(session, project_of(workdir), workdir, kind, parent)
+        parent = link_forks(store, session, transcript, header, first)
+        kind = "fork" if parent else "main"
+    store.sessions.ensure(session, *place_of(relay, transcript, header), kind, parent)
     return store.threads.bind(cli, header.native_id, session)
 
 
@@ -179,7 +185,10 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
         batch.header.context_window = 0
     keys = {message.key for message in batch.messages if message.spoken and not message.echo_of}
     added = len(keys - store.messages.holders(keys).keys())
+    before, written_at = store.sessions.get(thread.session), min(modified_at, clock.now())
     held = _store_messages(store, reading, batch.messages)
+    if before and any(m.created_at > clock.now() + clock.SKEW for m in batch.messages):
+        store.sessions.set_active(before.id, max(before.last_active, written_at))
     count_tokens(progress, batch)
     if marker := last_compaction(batch):
         begin_window(store, reading, marker)
@@ -193,7 +202,7 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
     progress.header, progress.cursor, progress.limit = batch.header, batch.cursor, batch.limit
     progress.skipped += batch.skipped
     store.threads.advance(reading, held, packed())
-    store.threads.mark_used(thread, modified_at)
+    store.threads.mark_used(thread, written_at)
     return added
 
 

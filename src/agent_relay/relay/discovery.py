@@ -5,13 +5,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from agent_relay import clis
 from agent_relay.clis.protocols.transcripts import Area
 from agent_relay.errors import RelayError
 from agent_relay.model.ids import digest
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
+from agent_relay.relay.projects.recognition import recognise
+from agent_relay.relay.projects.strays import adopt_strays
 from agent_relay.relay.workspace import Workspace, project_of
+from agent_relay.store.projects import Folder
 
 CACHE_FOLDER = "cache"
 
@@ -22,15 +27,22 @@ def discover(area: Area | None = None) -> list[Transcript]:
 
 
 def discover_project(relay: Relay, workspace: Workspace, *, here: bool = False) -> list[Transcript]:
-    """Those that began in its worktrees, or only `here`, and those of sessions that it has."""
-    roots = [str(workspace.root)] if here else _worktrees(workspace)
-    name = workspace.project if len(roots) > 1 else f"{workspace.root}{os.sep}"
-    cache = relay.home / CACHE_FOLDER / digest(os.fsencode(name))
-    found = discover(Area(roots, workspace.git_dir is not None, cache))
+    """Those that began in its folders, or only `here`, and those of sessions that it has."""
+    project = recognise(relay, workspace)
+    area = _worktree_area(relay, workspace) if here else _project_area(relay, workspace)
+    found = discover(area)
+    if area.outside:
+        adopt_strays(relay, workspace, area.outside)
+        if (wider := _project_area(relay, workspace)).roots != area.roots:
+            found = discover(wider)
     seen = {transcript.location for transcript in found}
-    known = relay.store.threads.locations(workspace.project)
+    known = relay.store.threads.locations(project)
     others = (_located(cli, location) for cli, location in known if location not in seen)
     return oldest_first([*found, *filter(None, others)])
+
+
+def cache_of(relay: Relay, name: str) -> Path:
+    return relay.home / CACHE_FOLDER / digest(os.fsencode(name))
 
 
 def folder_of(project: str) -> Path | None:
@@ -41,17 +53,41 @@ def folder_of(project: str) -> Path | None:
 
 
 def oldest_first(transcripts: Iterable[Transcript]) -> list[Transcript]:
-    """So that a fork follows its parent."""
+    """By their last change."""
     return sorted(transcripts, key=lambda transcript: transcript.modified_at)
 
 
-def _worktrees(workspace: Workspace) -> list[str]:
-    roots = {str(workspace.root), workspace.project}
-    for link in workspace.git_dir.glob("worktrees/*/gitdir") if workspace.git_dir else ():
-        with suppress(OSError, ValueError):
-            marker = link.parent / os.fsdecode(link.read_bytes()).strip()
-            roots.add(os.path.realpath(marker.parent))
-    return sorted(roots)
+def _worktree_area(relay: Relay, workspace: Workspace) -> Area:
+    """The worktree under its present and former names."""
+    folders = relay.store.projects.folders(workspace.project)
+    former = [f for f in folders if f.successor and workspace.contains(f.successor)]
+    is_all = len(folders) == 1 and not workspace.worktrees()
+    name = workspace.project if is_all else f"{workspace.root}{os.sep}"
+    return _area(relay, workspace, name, [], former)
+
+
+def _project_area(relay: Relay, workspace: Workspace) -> Area:
+    projects, worktrees = relay.store.projects, []
+    for path in projects.clones(workspace.project):
+        if path != workspace.project and project_of(path) == path:
+            recognise(relay, Workspace.at(path))  # it may have another origin by now
+    for path in projects.clones(workspace.project):
+        clone = workspace if path == workspace.project else Workspace.at(path)
+        worktrees += clone.worktrees() if clone.project == path else []
+    for root in filter(os.path.isdir, worktrees):
+        if (worktree := Workspace.at(root)).is_linked:
+            recognise(relay, worktree)
+    roots, folders = [workspace.project, *worktrees], projects.folders(workspace.project)
+    area = _area(relay, workspace, workspace.project, roots, folders)
+    return replace(area, outside=[]) if workspace.git_dir else area
+
+
+def _area(
+    relay: Relay, workspace: Workspace, name: str, roots: list[str], folders: list[Folder]
+) -> Area:
+    paths = {str(workspace.root), *roots, *(folder.path for folder in folders)}
+    nested = bool(workspace.git_dir) or any(folder.nested for folder in folders)
+    return Area(sorted(paths), nested, cache_of(relay, name))
 
 
 def _located(cli: str, location: str) -> Transcript | None:

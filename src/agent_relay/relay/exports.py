@@ -16,6 +16,7 @@ from agent_relay.model.ids import derived_uuid, digest
 from agent_relay.model.messages import Message
 from agent_relay.relay import Relay
 from agent_relay.relay.importing import EXPORT, transcripts_in
+from agent_relay.relay.projects.recognition import recognise
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
 
@@ -71,8 +72,9 @@ def import_export(relay: Relay, path: Path) -> tuple[str, int]:
         return session, 0
     messages = [from_record(record, _key(number, record)) for number, record in enumerate(records)]
     session, workspace = _session_for(relay, [m.key for m in messages]), Workspace.at()
+    project = recognise(relay, workspace)
     with store.durably():
-        before = store.sessions.ensure(session, workspace.project, str(workspace.workdir)).messages
+        before = store.sessions.ensure(session, project, str(workspace.workdir)).messages
         for record, message in zip(records, messages, strict=True):
             store.messages.suggest_next_id(record.id)  # so that exporting again gives equal JSON
             store.messages.append(session, [message])

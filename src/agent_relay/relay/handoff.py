@@ -19,6 +19,7 @@ from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
 from agent_relay.relay.horizon import Horizon, horizon_of, is_in_use
 from agent_relay.relay.moves import move_note
+from agent_relay.relay.projects.recognition import recognise
 from agent_relay.relay.window import Selection, missing_turns, whole_session
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
@@ -70,6 +71,7 @@ def hand_off(
             f"Cannot write {clis.title(cli)}'s own history: {why}."
             f" `agent-run --session {session.id} {cli}` passes the conversation as text instead."
         )
+    recognise(relay, workspace)
     with exclusive_lock(relay.home / "handoff.lock"):  # two at once would append the same turns
         return _Handover(relay, session, cli, workspace, max_tokens, list(arguments)).to(native_id)
 

@@ -94,8 +94,8 @@ def import_new(
 ) -> list[Imported]:
     """Catch up with the CLIs' folders: all of them, or what the project of `workdir` has there."""
     workspace = Workspace.at(workdir) if workdir else None
-    upgrade_project(relay, workspace.project if workspace else None, remark)
     found = discover_project(relay, workspace) if workspace else discover()
+    upgrade_project(relay, workspace.project if workspace else None, remark)
     unread = relay.store.threads.unread(found)
     if remark and (size := sum(transcript.size for transcript in unread)) > NOTICEABLE_BYTES:
         remark(f"Catching up with {size // 10**6:,} MB of transcripts first.")

@@ -1,5 +1,7 @@
 """What an agent must know when a conversation goes on in another folder, machine or commit."""
 
+from pathlib import Path
+
 from msgspec import Struct
 
 from agent_relay.relay import Relay, git
@@ -43,6 +45,8 @@ def recall(relay: Relay, session_id: str) -> Whereabouts | None:
 
 def move_note(relay: Relay, session: Session, workspace: Workspace) -> str:
     before = recall(relay, session.id) or Whereabouts(session.workdir, "")
+    if not before.elsewhere and (former := _former_name(relay, session, workspace)):
+        return f"The folder {former} has been renamed or moved, and is now {workspace.root}."
     moved = before.elsewhere or not workspace.contains(before.workdir)
     commit = git.head(workspace.root) if before.commit else ""
     if not moved and commit == before.commit:
@@ -58,6 +62,16 @@ def move_note(relay: Relay, session: Session, workspace: Workspace) -> str:
         "Files did not move with it, so check before relying on them.",
     ]
     return " ".join(filter(None, sentences))
+
+
+def _former_name(relay: Relay, session: Session, workspace: Workspace) -> str:
+    """What this worktree was called when the session's latest thread was begun, if otherwise."""
+    latest = next(iter(relay.store.threads.readings(session.id)), None)
+    workdir = latest.progress.header.workdir if latest else ""
+    folders = relay.store.projects.folders(workspace.project)
+    former = (f.path for f in folders if f.successor == str(workspace.root) != f.path)
+    is_ours = workspace.contains(session.workdir) and not workspace.contains(workdir)
+    return next((path for path in former if is_ours and Path(workdir).is_relative_to(path)), "")
 
 
 def _compare(before: str, now: str) -> str:

@@ -13,6 +13,7 @@ from agent_relay.relay import Relay
 from agent_relay.relay.tracking import (
     begin_window,
     count_tokens,
+    follow_move,
     last_compaction,
     session_of,
     store_children,
@@ -57,6 +58,7 @@ class _Rereading:
         self._children: dict[str, list[Message]] = {}
         self._compaction: Message | None = None
         self._rewound: set[str] = set()
+        self._header = reading.progress.header
 
     def read(self) -> None:
         progress, cursor, continues = self._reading.progress, self._reading.progress.cursor, False
@@ -83,6 +85,9 @@ class _Rereading:
         late = {key: anchor for revision in revisions for key, anchor in revision.apply().items()}
         self._rewind(late)
         self._revise_children()
+        if self._header.began_in:
+            follow_move(self._relay, reading, self._header, reading.transcript.modified_at)
+            reading.progress.header = self._header
         if marker := self._compaction:
             marker.id = store.messages.ids(session, [marker.key]).get(marker.key, 0)
             begin_window(store, reading, marker)
@@ -91,6 +96,7 @@ class _Rereading:
 
     def _take(self, batch: Batch) -> None:
         self._own.compare(batch.messages)
+        self._header = batch.header
         for native_id, messages in batch.children.items():
             self._children.setdefault(native_id, []).extend(messages)
         if batch.rewound is not None:

@@ -8,6 +8,7 @@ from agent_relay.model.ids import digest, random_uuid
 from agent_relay.model.messages import Message, Usage
 from agent_relay.relay import Relay
 from agent_relay.relay.capture import catch_up
+from agent_relay.relay.projects.recognition import recognise
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store import outline
 from agent_relay.store.sessions import Session
@@ -33,7 +34,7 @@ def get_or_create(relay: Relay, session_id: str | None, workspace: Workspace) ->
     sessions, session_id = relay.store.sessions, session_id or random_uuid()
     if not sessions.get(session_id):
         with relay.store.durably():
-            sessions.ensure(session_id, workspace.project, str(workspace.workdir))
+            sessions.ensure(session_id, recognise(relay, workspace), str(workspace.workdir))
             sessions.touch(session_id, clock.now())
     return caught_up(relay, session_id)
 

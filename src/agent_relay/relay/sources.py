@@ -2,21 +2,21 @@
 
 import os
 
-from agent_relay import clis, clock
+from agent_relay import clis
 from agent_relay.config import user_path
 from agent_relay.errors import RelayError
 from agent_relay.model.ids import is_uuid
 from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay, Remark
-from agent_relay.relay.capture import catch_up
-from agent_relay.relay.discovery import discover_project
+from agent_relay.relay.capture import catch_up, skip_notice
+from agent_relay.relay.current import Confirm, current_session, never_ask
 from agent_relay.relay.importing import import_transcripts, transcripts_at
-from agent_relay.relay.project_files import SESSION_FILE
-from agent_relay.relay.workspace import Workspace, project_of
+from agent_relay.relay.projects.recognition import recognise
+from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session, is_session_id
 
-SESSION_VARIABLE = "AGENT_SESSION_ID"
+ATTACH_HINT = "If the work was in another folder, `agent-relay attach FOLDER` brings its sessions."
 SHORTEST_SURE_START = 4
 
 
@@ -24,18 +24,23 @@ class UnknownSessionError(RelayError):
     pass
 
 
-def resolve(relay: Relay, source: str | None, workspace: Workspace, remark: Remark) -> Session:
+def resolve(
+    relay: Relay,
+    source: str | None,
+    workspace: Workspace,
+    remark: Remark,
+    confirm: Confirm = never_ask,
+) -> Session:
     """The session of a SOURCE, with all that its threads hold by now."""
     if source is not None:
+        recognise(relay, workspace)
         session = find_session(relay, source, remark)
-    elif current := (
-        current_session(relay, workspace, remark) or newest_session(relay, workspace, remark)
-    ):
+    elif current := current_session(relay, workspace, remark, confirm):
         session = current
     else:
         raise UnknownSessionError(
             f"There is no conversation in {workspace.root} yet. Start one with `agent-run CLI`,"
-            " or name one from `agent-relay sessions --all-projects`."
+            f" or name one from `agent-relay sessions --all-projects`. {ATTACH_HINT}"
         )
     for captured in catch_up(relay, session.id):
         _report_skips(captured.problems, captured.skipped, remark)
@@ -81,67 +86,15 @@ def find_session(relay: Relay, source: str, remark: Remark, *, cautious: bool = 
     )
 
 
+def foreign_folder(relay: Relay, session: Session, workspace: Workspace) -> str:
+    """Where a session of another project on this machine lives. Empty for any other session."""
+    if relay.store.sessions.is_in(session.id, workspace.project):
+        return ""
+    return next(filter(os.path.isdir, (session.workdir, session.project)), "")
+
+
 def _surely_means(start: str, session_id: str) -> bool:
     return start == session_id or (is_uuid(session_id) and len(start) >= SHORTEST_SURE_START)
-
-
-def current_session(relay: Relay, workspace: Workspace, remark: Remark) -> Session | None:
-    """The one that the environment or the worktree names. An id that is new creates it."""
-    named = os.environ.get(SESSION_VARIABLE, "").strip()
-    session_id = named or workspace.saved_session_id()
-    sessions = relay.store.sessions
-    if not session_id or sessions.is_removed(session_id):
-        return None
-    session = (
-        sessions.get(session_id)
-        or sessions.get(session_id.lower())
-        or sessions.ensure(session_id, workspace.project, str(workspace.workdir))
-    )
-    if named or sessions.is_in(session.id, workspace.project):
-        return session
-    remark(f"Ignoring {SESSION_FILE}: it names a session of another project. Use --session for it.")
-    return None
-
-
-def newest_session(relay: Relay, workspace: Workspace, remark: Remark) -> Session | None:
-    """The newest conversation of this worktree, from any CLI."""
-    _import_newest(relay, workspace, remark)
-    return _newest_stored(relay, workspace)
-
-
-def _import_newest(relay: Relay, workspace: Workspace, remark: Remark) -> None:
-    """Only what may be newer than all else, so that a first run waits for no older transcript."""
-    since = _active_here(_newest_stored(relay, workspace), workspace)
-    found = discover_project(relay, workspace, here=True)
-    unread = relay.store.threads.unread(t for t in found if t.modified_at >= since)
-    for transcript in reversed(unread):
-        if transcript.modified_at < since:
-            return
-        (result,) = import_transcripts(relay, [transcript])
-        since = max(since, _active_here(relay.store.sessions.get(result.session_id), workspace))
-        if transcript is unread[-1]:
-            for text in filter(None, [*map(skip_notice, result.problems), result.error]):
-                remark(text)
-
-
-def _active_here(session: Session | None, workspace: Workspace) -> int:
-    """When a conversation of this worktree was last active, unless that is in the future."""
-    if not session or not session.messages or session.kind not in ("main", "fork"):
-        return 0
-    counts = session.last_active <= clock.now() and workspace.contains(session.workdir)
-    return session.last_active if counts else 0
-
-
-def _newest_stored(relay: Relay, workspace: Workspace) -> Session | None:
-    recent = relay.store.sessions.newest_of_each_folder(workspace.project)
-    ours = (s for s in recent if workspace.contains(s.workdir))
-    # Sync brings sessions along from the repository's former path.
-    brought = (s for s in recent if workspace.project not in (s.project, project_of(s.workdir)))
-    return next(ours, None) or next(brought, None)
-
-
-def skip_notice(problem: str) -> str:
-    return f"Skipped {problem}. The other records are kept; `agent-relay doctor` counts such lines."
 
 
 def _report_skips(problems: list[str], skipped: int, remark: Remark) -> None:

@@ -4,8 +4,10 @@ from agent_relay import clis, clock
 from agent_relay.model.ids import derived_uuid
 from agent_relay.model.limits import is_token_count
 from agent_relay.model.messages import Message
-from agent_relay.model.threads import Batch
+from agent_relay.model.threads import Batch, Header
 from agent_relay.model.tokens import message_tokens
+from agent_relay.relay import Relay
+from agent_relay.relay.projects.locating import locate
 from agent_relay.store import Store
 from agent_relay.store.care.pruned import former_session
 from agent_relay.store.threads import Progress, Reading, Thread
@@ -20,6 +22,12 @@ def session_of(store: Store, cli: str, native_id: str) -> str:
     if thread := store.threads.get(cli, native_id):
         return thread.session
     return former_session(store, cli, native_id) or own_session_id(cli, native_id)
+
+
+def follow_move(relay: Relay, reading: Reading, header: Header, used_at: int) -> None:
+    """A session goes where its CLI takes the thread, as with Claude Code's `/cd`."""
+    if header.began_in and header.workdir != reading.progress.header.workdir:
+        relay.store.sessions.place(reading.thread.session, *locate(relay, header.workdir, used_at))
 
 
 def count_tokens(progress: Progress, batch: Batch) -> None:

@@ -2,6 +2,7 @@
 
 import ntpath
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,8 +41,22 @@ class Workspace(Struct, frozen=True):
 
     def contains(self, workdir: str) -> bool:
         """Whether a recorded folder is in this worktree."""
-        plain = workdir.removeprefix(_VERBATIM)
-        return is_local(plain) and Workspace.at(plain).root == self.root
+        other = local_workspace(workdir)
+        return other is not None and other.root == self.root
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether it is a worktree that `git worktree add` made."""
+        return str(self.root) in self.worktrees()
+
+    def worktrees(self) -> list[str]:
+        """The tops of those that git lists beside the main one."""
+        roots = []
+        for link in self.git_dir.glob("worktrees/*/gitdir") if self.git_dir else ():
+            with suppress(OSError, ValueError):
+                marker = link.parent / os.fsdecode(link.read_bytes()).strip()
+                roots.append(os.path.realpath(marker.parent))
+        return roots
 
     def saved_session_id(self) -> str:
         path = self.root / SESSION_FILE
@@ -61,10 +76,16 @@ class Workspace(Struct, frozen=True):
 
 def project_of(workdir: str) -> str:
     """The project of a recorded folder, which may be gone or on another kind of system."""
+    if workspace := local_workspace(workdir):
+        return workspace.project
     plain = workdir.removeprefix(_VERBATIM)
-    if is_local(plain):
-        return Workspace.at(plain).project
     return ntpath.normcase(ntpath.normpath(plain)) if ntpath.splitdrive(plain)[0] else plain
+
+
+def local_workspace(workdir: str) -> Workspace | None:
+    """None for a recorded folder that cannot be one of this system."""
+    plain = workdir.removeprefix(_VERBATIM)
+    return Workspace.at(plain) if is_local(plain) else None
 
 
 def is_local(workdir: str) -> bool:
@@ -80,4 +101,15 @@ def _common_git_dir(marker: Path) -> Path:
     with suppress(OSError):
         if (own / os.fsdecode((own / "gitdir").read_bytes()).strip()).samefile(marker):
             return (own / os.fsdecode((own / "commondir").read_bytes()).strip()).resolve()
-    return own.resolve() if own.name != ".git" and (own / "HEAD").exists() else marker
+    is_apart = own.resolve().name != ".git" and (own / "HEAD").exists()
+    return own.resolve() if is_apart and _may_work_in(own, marker.parent) else marker
+
+
+def _may_work_in(git_dir: Path, folder: Path) -> bool:
+    """A submodule's git directory names its folder, and a bare repository has none."""
+    with suppress(OSError):
+        config = os.fsdecode((git_dir / "config").read_bytes())
+        if named := re.search(r"(?m)^[ \t]*worktree = (.*)", config):
+            return (git_dir / named[1].strip().strip('"')).resolve() == folder
+        return "bare = true" not in config
+    return False

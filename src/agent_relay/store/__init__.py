@@ -5,6 +5,7 @@ from pathlib import Path
 from agent_relay.store.database import BUSY_SECONDS, connect
 from agent_relay.store.events import Events
 from agent_relay.store.messages import Messages
+from agent_relay.store.projects import Projects
 from agent_relay.store.sessions import Sessions
 from agent_relay.store.state import State
 from agent_relay.store.threads import Threads
@@ -19,6 +20,7 @@ class Store:
         self.transaction = self.db.transaction
         self.durably = self.db.durably
         self.sessions = Sessions(self.db)
+        self.projects = Projects(self.db)
         self.messages = Messages(self.db)
         self.threads = Threads(self.db)
         self.events = Events(self.db)

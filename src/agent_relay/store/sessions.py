@@ -1,14 +1,16 @@
 """Sessions, and the projects that may see them."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from agent_relay.errors import RelayError
-from agent_relay.store.database import Database
+from agent_relay.store.database import AMONG, Database, json_list
 from agent_relay.store.messages import TITLE_SOURCE_CHARACTERS
+from agent_relay.store.projects import clones_of, sessions_of
 
 T = TypeVar("T")
 SessionKind = Literal["main", "fork", "subagent", "agent"]
@@ -71,18 +73,22 @@ class Sessions:
             "(messages > 0 OR last_active > 0)" if empty else "messages > 0",
         ]
         if project is not None:
-            tests.append("id IN (SELECT session FROM places WHERE project = ?1)")
+            tests.append(f"id IN ({sessions_of('?1')})")
         clauses = f"WHERE {' AND '.join(tests)} ORDER BY last_active DESC, id LIMIT ?3 OFFSET ?4"
         return self._select(clauses, project, kind, limit, offset)
 
-    def newest_of_each_folder(self, project: str) -> list[Session]:
-        """Of the conversations that a project may see, the newest first."""
+    def conversations(self, project: str) -> list[Session]:
+        """All that a project has had with its CLIs, in any clone or folder, the newest first."""
         return self._select(
-            "WHERE id IN (SELECT session FROM places WHERE project = ?)"
-            " AND kind IN ('main', 'fork') AND messages > 0"
-            " GROUP BY workdir, project ORDER BY max(last_active) DESC, id",
+            f"WHERE id IN ({sessions_of('?1')}) AND kind IN ('main', 'fork') AND messages > 0"
+            " ORDER BY last_active DESC, id",
             project,
         )
+
+    def holding(self, keys: Iterable[str]) -> list[Session]:
+        """Those that have any of these messages, forks last."""
+        holders = f"SELECT session FROM messages WHERE key {AMONG}"
+        return self._select(f"WHERE id IN ({holders}) ORDER BY kind = 'fork', id", json_list(keys))
 
     def ensure(
         self,
@@ -117,13 +123,25 @@ class Sessions:
             self._db.execute("INSERT OR IGNORE INTO places VALUES (?, ?)", (session_id, project))
             self._db.execute("UPDATE sessions SET workdir = ? WHERE id = ?", (workdir, session_id))
 
+    def places(self, session_id: str) -> list[str]:
+        """The checkouts that it began in or was taken to. Their clones see it too."""
+        query = "SELECT project FROM places WHERE session = ?"
+        return [project for (project,) in self._db.execute(query, (session_id,))]
+
     def is_in(self, session_id: str, project: str) -> bool:
-        query = "SELECT 1 FROM places WHERE session = ? AND project = ?"
+        query = f"SELECT 1 FROM places WHERE session = ?1 AND project IN ({clones_of('?2')})"
         return self._db.execute(query, (session_id, project)).fetchone() is not None
 
     def touch(self, session_id: str, at: int) -> None:
         query = "UPDATE sessions SET last_active = max(last_active, ?) WHERE id = ?"
         self._db.execute(query, (at, session_id))
+
+    def set_active(self, session_id: str, at: int) -> None:
+        self._db.execute("UPDATE sessions SET last_active = ? WHERE id = ?", (at, session_id))
+
+    def set_parent(self, fork: str, parent: str) -> None:
+        query = "UPDATE sessions SET kind = 'fork', parent = ? WHERE id = ?"
+        self._db.execute(query, (parent, fork))
 
     def set_title(self, session_id: str, title: str) -> None:
         query = "UPDATE sessions SET title = ? WHERE id = ?"

@@ -16,6 +16,7 @@ from agent_relay.store.bodies import decode_message
 from agent_relay.store.database import AMONG, Database, json_list
 from agent_relay.store.messages import IN_ORDER, NEWEST_FIRST, SPOKEN
 from agent_relay.store.positions import NOT_LATE, is_late
+from agent_relay.store.projects import sessions_of
 
 _COLUMNS = "cli, native_id, session, stale, used_at"
 _HELD = "EXISTS (SELECT 1 FROM holdings WHERE message = id AND transcript = ?)"
@@ -114,7 +115,7 @@ class Threads:
     def outdated_in(self, readers: dict[str, int], project: str | None) -> list[Reading]:
         """The same for a project's sessions and their subagents, or for all."""
         seen = (
-            "WITH RECURSIVE seen (id) AS (SELECT session FROM places WHERE project = ?2 UNION"
+            f"WITH RECURSIVE seen (id) AS ({sessions_of('?2')} UNION"
             " SELECT s.id FROM seen JOIN sessions s"
             " ON parent = seen.id AND parent != '' AND kind = 'subagent') SELECT id FROM seen"
         )
@@ -149,8 +150,8 @@ class Threads:
     def locations(self, project: str) -> list[tuple[str, str]]:
         """The CLI and location of each transcript of the sessions that a project may see."""
         return self._db.execute(
-            "SELECT cli, location FROM places JOIN threads USING (session)"
-            " JOIN transcripts USING (native_id, cli) WHERE project = ?",
+            "SELECT cli, location FROM threads JOIN transcripts USING (native_id, cli)"
+            f" WHERE session IN ({sessions_of('?1')})",
             (project,),
         ).fetchall()
 

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import field
 
+from agent_relay import clock
 from agent_relay.clis.claude.blocks import server_failed, server_output
 from agent_relay.clis.claude.branches import Branches, Place
 from agent_relay.clis.claude.calls import Calls, remember
@@ -70,6 +71,9 @@ class ClaudeReader:
         self._batch = Batch(header=self._state.header, cursor=b"")
 
     def add(self, record: Record) -> None:
+        header = self._state.header
+        if not header.began_at and not header.native_id:
+            header.began_at = clock.from_iso(record.timestamp)
         if record.type in LINKED and record.uuid:
             self._describe(record)
             if record.is_sidechain and not self._state.header.subagent_of:
@@ -99,6 +103,7 @@ class ClaudeReader:
             if record.is_sidechain and record.agent_id and not self._native_id:
                 header.subagent_of = record.session_id
                 header.native_id += f":agent-{record.agent_id}"
+            header.forked_from = _parent_of(record, header)
         header.workdir = header.workdir or record.cwd
         header.version = record.version or header.version
         if record.permission_mode:
@@ -110,6 +115,9 @@ class ClaudeReader:
             state.header.title, state.named = record.custom_title, True
         elif record.ai_title and not state.named:
             state.header.title = record.ai_title
+        elif record.relocated_cwd and record.relocated_cwd != state.header.workdir:
+            state.header.began_in = state.header.began_in or state.header.workdir
+            state.header.workdir = record.relocated_cwd
         elif record.type == "last-prompt" and record.explicit and record.leaf_uuid != NO_RECORD:
             self._branches.move_to(record.leaf_uuid)
         elif record.type == "queue-operation":
@@ -244,6 +252,15 @@ class ClaudeReader:
             message_of(record, "user", "user", [Text(f"!{command}")]),
             message_of(record, "assistant", "model", [call]),
         ]
+
+
+def _parent_of(first: Record, header: Header) -> str:
+    """`/branch` names the thread that it copies, and some releases leave its id in the copies."""
+    match first.forked_from:
+        case {"sessionId": str(parent)}:
+            return parent
+    is_copy = not header.subagent_of and first.session_id != header.native_id
+    return first.session_id if is_copy else ""
 
 
 def _served(record: Record, block: Block, name: str) -> Message:

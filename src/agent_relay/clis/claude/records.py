@@ -17,7 +17,7 @@ BOOKKEEPING = frozenset({
     "bridge-session", "call-started", "content-replacement", "cost-state", "custom-title",
     "declined-call", "file-history-delta", "file-history-snapshot", "fork-context-ref",
     "last-prompt", "memory-mode", "mode", "permission-mode", "pr-link", "queue-operation",
-    "repl-mode", "summary", "tag", "task-summary", "tools-used", "worktree-state",
+    "relocated", "repl-mode", "summary", "tag", "task-summary", "tools-used", "worktree-state",
 })  # fmt: skip
 
 ABSENT = Raw(b"null")
@@ -103,6 +103,8 @@ class Record(_Own):
     agent_id: str | None = None
     is_sidechain: bool | None = None
     cwd: str = ""
+    relocated_cwd: str | None = None
+    forked_from: Any = None
     version: str = ""
     permission_mode: str | None = None
     timestamp: str = ""

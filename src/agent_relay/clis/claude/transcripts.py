@@ -39,6 +39,10 @@ class ClaudeTranscripts:
     def discover(self, area: Area | None = None) -> Iterator[Transcript]:
         for folder in project_folders(area):
             yield from self._present(transcripts_in(folder))
+        if area and area.outside is not None:
+            from agent_relay.clis.claude.survey import visits_outside
+
+            area.outside.extend(visits_outside(area))
 
     def find(self, native_id: str) -> Transcript | None:
         folders = project_folders() if is_uuid(native_id) else []

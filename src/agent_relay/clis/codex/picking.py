@@ -40,7 +40,7 @@ def last_thread(workdir: Path, given: Scan, *, headless: bool) -> str:
     found = filter(None, (file_transcript("codex", path) for path in rollouts.rollouts()))
     for transcript in sorted(found, key=lambda t: t.modified_at, reverse=True):
         path = Path(transcript.location)
-        began_in = rollouts.workdir_of(transcript.location) or meta_of(path).cwd or "/"
+        began_in = rollouts.first_visit(transcript.location).workdir or meta_of(path).cwd or "/"
         here = anywhere or os.path.realpath(began_in) == str(workdir)
         if here and not rollouts.is_archived(path):
             meta = meta_of(path)

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from agent_relay.clis.codex.rollouts import visit_of
 from agent_relay.clis.codex.stamps import Stamp
 from agent_relay.model.threads import Header
 
@@ -92,6 +93,7 @@ class Payload(Activity):
     sandbox_policy: Any = None
     model_provider: str | None = None
     source: Any = None
+    git: Any = None
     forked_from_id: str | None = None
     parent_thread_id: str | None = None
     history_base: HistoryBase | None = None
@@ -152,4 +154,13 @@ def header_of(meta: Payload) -> Header:
             pass
         case {"subagent": _}:  # a review or another errand, which may not say whose it is
             parent = meta.parent_thread_id or meta.forked_from_id or "unknown"
-    return Header(meta.id or "", meta.cwd or "", version=meta.cli_version or "", subagent_of=parent)
+    visit = visit_of(meta.cwd or "", meta.git)
+    return Header(
+        meta.id or "",
+        visit.workdir,
+        version=meta.cli_version or "",
+        subagent_of=parent,
+        forked_from=meta.forked_from_id or "",
+        remote=visit.remote,
+        commit=visit.commit,
+    )

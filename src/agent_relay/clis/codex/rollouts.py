@@ -13,10 +13,12 @@ from zstandard import ZstdError
 
 from agent_relay.clis.common.folders import names_in
 from agent_relay.clis.common.jsonl import open_transcript
+from agent_relay.model.threads import Visit
 
 ORIGINATOR = "agent-relay"
 """What the threads that we create name as their maker."""
 HEAD_BYTES = 2048
+FIRST_LINE_BYTES = 1 << 18
 
 _NAME = r"rollout-[\dT-]{19}-([\da-f-]{36})(?:_([\da-f-]{36}))?\.jsonl(?:\.zst)?"
 
@@ -69,13 +71,26 @@ def files_of(thread_id: str) -> Iterator[Path]:
     return (Path(path) for path in rollouts() if thread_id in path and ids_of(path)[0] == thread_id)
 
 
-def workdir_of(path: str) -> str:
-    """Where a thread began, if its first bytes say so. They never change."""
+def first_visit(path: str) -> Visit:
+    """Where a thread began, if its first line says so. That line never changes."""
     with suppress(OSError, ValueError, ZstdError, msgspec.DecodeError):
         with open_transcript(Path(path)) as file:
-            found = re.search(rb'"cwd":\s*("(?:[^"\\]|\\.)*")', file.read(HEAD_BYTES))
-        return msgspec.json.decode(found[1], type=str) if found else ""
-    return ""
+            head = file.read(HEAD_BYTES)
+            while b"\n" not in head and len(head) < FIRST_LINE_BYTES and (more := file.read(16384)):
+                head += more
+        line = head.partition(b"\n")[0]
+        if folder := re.search(rb'"cwd":\s*("(?:[^"\\]|\\.)*")', head):
+            git = re.search(rb'"git":\s*(\{[^{}]*\})', line)
+            workdir = msgspec.json.decode(folder[1], type=str)
+            return visit_of(workdir, git and msgspec.json.decode(git[1]))
+    return Visit("")
+
+
+def visit_of(workdir: str, git: object) -> Visit:
+    """`git` is that field of a thread's first record. A password in its URL is left out."""
+    fields = git if isinstance(git, dict) else {}
+    url, commit = (str(fields.get(name) or "") for name in ("repository_url", "commit_hash"))
+    return Visit(workdir, re.sub(r"://[^/]*@", "://", url, count=1), commit)
 
 
 def is_locked(thread_id: str) -> bool:

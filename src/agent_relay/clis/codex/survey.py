@@ -16,6 +16,7 @@ from agent_relay import clock
 from agent_relay.clis.codex import rollouts
 from agent_relay.clis.protocols.transcripts import Area
 from agent_relay.files import replace_file
+from agent_relay.model.threads import Visit
 
 SETTLED = 3 * clock.SECOND
 """Some file systems count in steps of two seconds, within which a second change would not show."""
@@ -27,6 +28,8 @@ class _Note(Struct, array_like=True):
     stamp: Stamp | None
     subfolders: list[str]
     rollouts: list[str]
+    others: list[Visit]
+    """Of the remaining rollouts, one for each folder and remote."""
 
 
 class _Survey(Struct):
@@ -46,6 +49,8 @@ def rollouts_in(area: Area) -> list[str]:
     if settled != old.notes:
         with suppress(OSError, UnicodeError):
             replace_file(path, [msgspec.json.encode(_Survey(area.roots, area.nested, settled))])
+    if area.outside is not None:
+        area.outside.extend(visit for note in notes.values() for visit in note.others)
     return [rollout for note in notes.values() for rollout in note.rollouts]
 
 
@@ -56,8 +61,10 @@ def _visit(
         stamp, note = _stamp(folder), notes.get(folder)
         if note is None or note.stamp != stamp:
             below, files = rollouts.contents(folder)
-            ours = [f for f in files if not (workdir := rollouts.workdir_of(f)) or holds(workdir)]
-            note = _Note(stamp, below, ours)
+            visits = {file: rollouts.first_visit(file) for file in files}
+            ours = [f for f, visit in visits.items() if not visit.workdir or holds(visit.workdir)]
+            others = {(v.workdir, v.remote): v for v in visits.values() if v.workdir}
+            note = _Note(stamp, below, ours, [v for v in others.values() if not holds(v.workdir)])
         yield folder, note
         if note.subfolders:
             yield from _visit(note.subfolders, notes, holds)

@@ -73,15 +73,17 @@ def claim_project_folder(workdir: Path) -> Path:
 
 
 def workdir_of(chat: Path, hashed: str) -> str:
-    """A chat records only a hash of its working directory. Empty if no known one has that hash."""
+    """A chat records only a hash of its working directory. If no known one has it, that stands in.
+
+    An unknown project must not pass for the one in which the chat is imported.
+    """
     folder = next((parent.parent for parent in chat.parents if parent.name == "chats"), None)
     if folder and (owner := _owner(folder)):
         return owner
-    known = (*_registry(), str(Path.cwd()))
-    if found := next((path for path in known if project_hash(path) == hashed), ""):
-        return found
-    # In Gemini CLI's own store, an unknown project must not pass for the caller's.
-    return str(folder) if folder and folder.is_relative_to(gemini_folder()) else ""
+    near = (Path.cwd(), *Path.cwd().parents, *chat.parents)
+    known = (*_registry(), *map(str, near), *map(_owner, all_projects()))
+    found = next((path for path in known if path and project_hash(path) == hashed), "")
+    return found or f"gemini:{hashed or 'unknown'}"
 
 
 def chats_in(folder: Path, pattern: str = "session-*") -> Iterator[Path]:

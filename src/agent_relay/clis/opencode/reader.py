@@ -1,5 +1,6 @@
 """A session as batches of messages, from where we last stopped."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -94,6 +95,7 @@ class _Reader:
                 version=session.version,
                 subagent_of=session.parent or "",
                 read_only=session.agent == "plan",
+                forked_from="unknown" if re.search(r"\(fork #\d+\)$", session.title) else "",
             ),
             cursor=msgspec.json.encode(state),
             messages=messages,

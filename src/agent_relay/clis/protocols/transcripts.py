@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import Turn
-from agent_relay.model.threads import Batch, Header, Transcript
+from agent_relay.model.threads import Batch, Header, Transcript, Visit
 
 
 class Area(Struct, frozen=True):
@@ -21,6 +21,8 @@ class Area(Struct, frozen=True):
     """Whether subfolders belong to it."""
     cache: Path
     """A folder of its own, for what saves an adapter work. It may vanish at any time."""
+    outside: list[Visit] | None = None
+    """If there is a list, `discover` adds the other folders that its CLI was used in."""
 
     def holds(self, workdir: str) -> bool:
         """Whether a recorded folder is in the area."""

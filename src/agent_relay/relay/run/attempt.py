@@ -15,7 +15,7 @@ from agent_relay.model.messages import Message, Part, Text, is_tagged
 from agent_relay.model.text import well_formed
 from agent_relay.model.threads import UsageLimit
 from agent_relay.relay.archiving import archiving
-from agent_relay.relay.capture import format_problem
+from agent_relay.relay.capture import format_problem, skip_notice
 from agent_relay.relay.handoff import describe, hand_off
 from agent_relay.relay.moves import remember_run
 from agent_relay.relay.run.choice import Seat
@@ -24,7 +24,6 @@ from agent_relay.relay.run.limits import settle_limit
 from agent_relay.relay.run.paste import pasted_history
 from agent_relay.relay.run.process import Child, Input, find_program
 from agent_relay.relay.run.watcher import Watcher
-from agent_relay.relay.sources import skip_notice
 from agent_relay.relay.wiring import wired
 from agent_relay.relay.workspace import Workspace
 

@@ -5,18 +5,14 @@ from contextlib import ExitStack
 from typing import Self
 
 from agent_relay import clis, clock
+from agent_relay.errors import RelayError
 from agent_relay.model.ids import random_uuid
-from agent_relay.relay.capture import capture, catch_up
-from agent_relay.relay.project_files import SESSION_FILE
+from agent_relay.relay.capture import capture, catch_up, skip_notice
+from agent_relay.relay.current import SESSION_VARIABLE, current_session, describe, make_current
+from agent_relay.relay.naming import refuse_mistyped
+from agent_relay.relay.projects.recognition import recognise
 from agent_relay.relay.run.context import RUN_VARIABLE, Run
-from agent_relay.relay.sources import (
-    SESSION_VARIABLE,
-    UnknownSessionError,
-    current_session,
-    find_session,
-    newest_session,
-    skip_notice,
-)
+from agent_relay.relay.sources import UnknownSessionError, find_session, foreign_folder
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session
 
@@ -31,6 +27,7 @@ class Seat(ExitStack):
         self.session_id = ""
         self._run, self._workspace = run, workspace
         self._sessions = run.relay.store.sessions
+        recognise(run.relay, workspace)
         named = os.environ.get(SESSION_VARIABLE, "").strip()
         self._nested = bool(named) and named == os.environ.get(RUN_VARIABLE)
         self._from_environment = bool(named) and not self._nested
@@ -52,8 +49,8 @@ class Seat(ExitStack):
         elif run.new or self._nested:
             self.take(random_uuid())
         elif self._from_environment:
-            current = current_session(run.relay, self._workspace, run.console.remark)
-            self.take(current.id if current else random_uuid())
+            current = self._current()
+            self.take(self._admitted(current) if current else random_uuid())
         elif not self.take(self._unsurprising()):
             run.console.remark("Another run has the current session, so this one starts a new one.")
             self.take(random_uuid())
@@ -86,40 +83,39 @@ class Seat(ExitStack):
 
     def make_current(self) -> None:
         if not self._nested and not self._from_environment:
-            self._workspace.save_session_id(self.session_id)
+            make_current(self._run.relay, self._workspace, self.session_id)
 
     def _named(self, source: str) -> str:
+        relay, remark = self._run.relay, self._run.console.remark
         try:
-            return find_session(self._run.relay, source, self._run.console.remark, cautious=True).id
+            session = find_session(relay, source, remark, cautious=True)
         except UnknownSessionError:
-            self._run.console.remark(f"There is no session {source!r} yet, so this run starts it.")
+            refuse_mistyped(relay, source.strip())
+            remark(f"There is no session {source!r} yet, so this run starts it.")
             return source.strip()
+        return session.id if os.path.isfile(source) else self._admitted(session)
 
-    def _unsurprising(self) -> str:
-        relay, console = self._run.relay, self._run.console
-        marker = self._workspace.root / SESSION_FILE
-        chosen_at = marker.stat().st_mtime * clock.SECOND if marker.exists() else 0
-        newest = newest_session(relay, self._workspace, console.remark)
-        session = current_session(relay, self._workspace, console.remark) or newest
-        if session is None:
-            return random_uuid()
-        is_newer = newest and newest.last_active > max(session.last_active, chosen_at)
-        if newest and is_newer and (not session.messages or self._prefers(newest, session)):
-            return newest.id
-        if session.messages and clock.now() - session.last_active > IDLE_LIMIT:
-            question = f"Continue {self._describe(session)}? No starts a new conversation."
-            if console.confirm(question, default=True) is False:
-                return random_uuid()
+    def _admitted(self, session: Session) -> str:
+        """Another project's session comes here only if the user says so."""
+        if folder := foreign_folder(self._run.relay, session, self._workspace):
+            fact = f"{describe(self._run.relay, session)} belongs to another project, in {folder}."
+            if not self._run.console.confirm(f"{fact}\nContinue it here?", default=False):
+                raise RelayError(
+                    f"{fact} Run it there, or first bring it here with"
+                    f" `agent-relay handoff {session.id} --to CLI`."
+                )
         return session.id
 
-    def _prefers(self, newer: Session, current: Session) -> bool:
-        news = f"There is a newer conversation here: {self._describe(newer)}."
-        question = f"{news}\nContinue that one instead of {self._describe(current)}?"
-        answer = self._run.console.confirm(question, default=True)
-        if answer is None:
-            self._run.console.remark(f"{news} `--session {newer.id}` continues it.")
-        return bool(answer)
+    def _current(self) -> Session | None:
+        console = self._run.console
+        return current_session(self._run.relay, self._workspace, console.remark, console.confirm)
 
-    def _describe(self, session: Session) -> str:
-        where = ", ".join([*map(clis.title, session.clis), clock.ago(session.last_active)])
-        return f'"{self._run.relay.title(session)}" ({where})'
+    def _unsurprising(self) -> str:
+        if (session := self._current()) is None:
+            return random_uuid()
+        if session.messages and clock.now() - session.last_active > IDLE_LIMIT:
+            described = describe(self._run.relay, session)
+            question = f"Continue {described}? No starts a new conversation."
+            if self._run.console.confirm(question, default=True) is False:
+                return random_uuid()
+        return session.id

@@ -11,6 +11,7 @@ from agent_relay.errors import RelayError
 from agent_relay.files import exclusive_lock
 from agent_relay.relay import Relay
 from agent_relay.relay.importing import import_new
+from agent_relay.relay.projects.recognition import recognise
 from agent_relay.relay.sync.channel import Channel
 from agent_relay.relay.sync.claims import key_for
 from agent_relay.relay.sync.exchange import Exchange, Tally
@@ -49,7 +50,7 @@ def sync(
 ) -> Report:
     """Enrol the workspace's project, and sync all that are enrolled. A run's sync has none."""
     with _alone(relay, BUSY_SECONDS if workspace else 1):
-        settings = Settings.load(relay.home)
+        settings = _present_settings(relay, workspace)
         remote = Remote(settings.remote if address is None else address_of(address))
         if not remote.address:
             raise RelayError("Name a folder or an S3 URL once: `agent-relay sync REMOTE`.")
@@ -78,7 +79,7 @@ def sync(
 def leave(relay: Relay, workspace: Workspace) -> None:
     """Stop syncing a project. What has travelled stays, here and on the remote."""
     with _alone(relay):
-        settings = Settings.load(relay.home)
+        settings = _present_settings(relay, workspace)
         others = [e for e in settings.projects if e.project != workspace.project]
         if others == settings.projects:
             raise RelayError(f"{workspace.root} is not synced, so there is nothing to leave.")
@@ -91,6 +92,14 @@ def own_key(relay: Relay) -> Key:
         if (key := load_key(relay.home)) is None:
             save_key(relay.home, key := Key.generate())
     return key
+
+
+def _present_settings(relay: Relay, workspace: Workspace | None) -> Settings:
+    """An enrolment follows its project, so a stranger in that folder is not synced in its place."""
+    enrolled = [Workspace.at(e.folder) for e in Settings.load(relay.home).projects]
+    for place in filter(None, [workspace, *enrolled]):
+        recognise(relay, place)
+    return Settings.load(relay.home)
 
 
 @contextmanager

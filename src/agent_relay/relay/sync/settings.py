@@ -79,6 +79,17 @@ class Settings(Struct):
         return name
 
 
+def follow_project(home: Path, old: str, new: str) -> None:
+    """Keep syncing a project that goes by another path from now on."""
+    settings = Settings.load(home)
+    if moved := [enrolment for enrolment in settings.projects if enrolment.project == old]:
+        for enrolment in moved:
+            enrolment.project = new
+            if Path(enrolment.folder).is_relative_to(old):
+                enrolment.folder = new + enrolment.folder[len(old) :]
+        settings.save(home)
+
+
 def load_key(home: Path) -> Key | None:
     if text := os.environ.get(KEY_VARIABLE, "").strip():
         return Key.parse(text, KEY_VARIABLE)

@@ -12,6 +12,7 @@ from agent_relay.memory.secrets import mask_named
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.capture import catch_up
+from agent_relay.relay.projects.recognition import recognise
 from agent_relay.relay.workspace import Workspace
 
 MAX_FETCHED = 20
@@ -32,6 +33,7 @@ class Archives:
         with self._lock:
             relay = self._relay = self._relay or Relay.open(patience=PATIENCE_SECONDS)
             workspace = Workspace.at()
+            recognise(relay, workspace)
             session = _session_at_work(relay, workspace, cli, native_id)
             if session:
                 catch_up(relay, session, thorough=False)
@@ -87,7 +89,7 @@ class ProjectArchive:
 
 def _session_at_work(relay: Relay, workspace: Workspace, cli: str, native_id: str) -> str:
     """The thread's, else the one that the environment names, else the worktree's newest."""
-    from agent_relay.relay.sources import SESSION_VARIABLE, newest_session
+    from agent_relay.relay.current import SESSION_VARIABLE, newest_session
 
     store = relay.store
     thread = store.threads.get(cli, native_id)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from agent_relay.model.messages import Role
 from agent_relay.store.bodies import decode_message
 from agent_relay.store.database import AMONG, Database, json_list
+from agent_relay.store.projects import sessions_of
 from agent_relay.store.search import ID_BITS, ID_MASK, index
 from agent_relay.store.search.query import phrase
 
@@ -118,7 +119,7 @@ def _indexed_sessions(db: Database, filters: Filters) -> list[tuple[int, int, in
 def _sessions(db: Database, filters: Filters) -> list[Any]:
     """Number, part, size, last activity, and the id of a session with messages yet to index."""
     tests = {
-        "id IN (SELECT session FROM places WHERE project = :project)": filters.project,
+        f"id IN ({sessions_of(':project')})": filters.project,
         "id IN (SELECT value FROM json_each(:sessions))": filters.sessions,
     }
     where = " AND ".join(test for test, value in tests.items() if value is not None)

@@ -1,0 +1,123 @@
+"""The checkouts and folders that make up each project, now and earlier."""
+
+import os
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+
+from agent_relay.store.database import AMONG, Database, json_list
+
+
+class Checkout(Struct, frozen=True, omit_defaults=True):
+    """One clone of a repository, with all its worktrees, or a plain folder."""
+
+    path: str
+    folder_mark: str = ""
+    git_mark: str = ""
+    """Each tells a file from any other on this disk, whatever it is called. Empty if unknown."""
+    made_at: int = 0
+    """When git made it here, in nanoseconds. 0 for one that was copied or unpacked."""
+    origin: str = ""
+    commit: str = ""
+    """An old one, which other clones have too. Only known where there is an origin."""
+    seen_at: int = 0
+    family: str = ""
+
+
+class Folder(Struct, frozen=True):
+    path: str
+    project: str
+    nested: bool
+    until: int = 0
+    successor: str = ""
+
+
+def clones_of(parameter: str) -> str:
+    """SQL for the paths of a project's checkouts, given that of any one."""
+    family = f"SELECT family FROM checkouts WHERE path = {parameter}"
+    return f"SELECT {parameter} UNION SELECT path FROM checkouts WHERE family = ({family})"
+
+
+def sessions_of(parameter: str) -> str:
+    """SQL for the ids of the sessions that a project may see. Every such query goes through it."""
+    return f"SELECT session FROM places WHERE project IN ({clones_of(parameter)})"
+
+
+def _within(column: str) -> str:
+    return f"({column} = :old OR substr({column}, 1, length(:old) + 1) = :old || '{os.sep}')"
+
+
+def _moved(column: str) -> str:
+    return f":new || substr({column}, length(:old) + 1)"
+
+
+class Projects:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def checkout(self, path: str) -> Checkout | None:
+        return next(iter(self._checkouts("WHERE path = ?", path)), None)
+
+    def checkouts(self) -> list[Checkout]:
+        """The most recently met first."""
+        return sorted(self._checkouts(""), key=lambda checkout: -checkout.seen_at)
+
+    def clones(self, project: str) -> list[str]:
+        return [path for (path,) in self._db.execute(clones_of("?1"), (project,))]
+
+    def save(self, checkout: Checkout) -> None:
+        row = (checkout.path, checkout.family, msgspec.json.encode(checkout))
+        self._db.execute("INSERT OR REPLACE INTO checkouts VALUES (?, ?, ?)", row)
+
+    def with_sessions(self) -> list[tuple[str, int, int]]:
+        """Each project's path, its number of conversations and its last activity, newest first."""
+        return self._db.execute(
+            "SELECT places.project, count(*), max(last_active) FROM places JOIN sessions"
+            " ON id = session WHERE kind != 'subagent' AND messages > 0 GROUP BY 1 ORDER BY 3 DESC"
+        ).fetchall()
+
+    def below(self, folder: str) -> list[str]:
+        """The paths of the projects in a folder, with its own."""
+        query = f"SELECT project FROM places WHERE {_within('project')}"
+        query += f" UNION SELECT path FROM checkouts WHERE {_within('path')}"
+        return [path for (path,) in self._db.execute(query, {"old": folder})]
+
+    def folders(self, project: str) -> list[Folder]:
+        return self._folders(f"project IN ({clones_of('?1')})", project)
+
+    def folders_at(self, paths: Iterable[str]) -> list[Folder]:
+        return self._folders(f"path {AMONG}", json_list(paths))
+
+    def save_folder(self, folder: Folder) -> None:
+        row = msgspec.structs.astuple(folder)
+        self._db.execute("INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", row)
+
+    def move_work(self, project: str, old: str, new: str) -> None:
+        """What a project did in the folder `old`, or below it, goes on in `new`."""
+        values = {"project": project, "old": old, "new": new}
+        self._db.execute(
+            f"UPDATE sessions SET workdir = {_moved('workdir')} WHERE {_within('workdir')}"
+            " AND id IN (SELECT session FROM places WHERE project = :project)",
+            values,
+        )
+        self._db.execute(
+            f"UPDATE folders SET successor = {_moved('successor')}"
+            f" WHERE project = :project AND {_within('successor')}",
+            values,
+        )
+
+    def merge(self, old: str, new: str) -> None:
+        """Give all that the project `old` has to `new`, which may have nothing yet."""
+        for table in ("places", "folders", "sessions"):
+            query = f"UPDATE OR REPLACE {table} SET project = ? WHERE project = ?"
+            self._db.execute(query, (new, old))
+        self._db.execute("DELETE FROM checkouts WHERE path = ?", (old,))
+
+    def _checkouts(self, clauses: str, *parameters: object) -> list[Checkout]:
+        rows = self._db.execute(f"SELECT facts FROM checkouts {clauses}", parameters)
+        return [msgspec.json.decode(facts, type=Checkout) for (facts,) in rows]
+
+    def _folders(self, test: str, *parameters: object) -> list[Folder]:
+        rows = self._db.execute(f"SELECT * FROM folders WHERE {test}", parameters)
+        return [Folder(*row) for row in rows]
