@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
+from itertools import chain
 
 from msgspec import Struct
 
@@ -26,6 +27,9 @@ SPARE = 20
 SPARE_CHARACTERS = 50_000
 """Past this, only enough different texts are read: long ones are slow, and seldom move up."""
 
+_Ranked = list[tuple[float, Match]]
+"""Matches, each with its score among the others, the best first."""
+
 
 class Found(Struct):
     """A match whose message has been read."""
@@ -43,31 +47,45 @@ def choose(db: Database, query: Query, groups: Iterable[list[Match]], limit: int
     words = [word for term in query.terms for word in term.words]
     for matches in groups:
         room, texts = limit - len(chosen), {found.text for found in chosen}
-        read = _read(db, _varied(matches, chosen), chosen, room)
+        # Both orders take turns, since a crowd may prove to be one text many times over.
+        varied = _varied(matches, chosen)
+        both = chain.from_iterable(zip(_balanced(varied), varied, strict=True))
+        read = _read(db, list({match.document: match for _, match in both}.values()), chosen, room)
         for found in read.values():
             found.match.score *= _spelling(words, found.text)
             found.match.score *= ECHO_WEIGHT if found.text in texts else 1
             texts.add(found.text)
-        best = _varied([found.match for found in read.values()], chosen)[:room]
-        chosen += [read[match.document] for match in best]
+        best = _balanced(_varied([found.match for found in read.values()], chosen))[:room]
+        chosen += [read[match.document] for _, match in best]
         if len(chosen) == limit:
             break
     return chosen
 
 
-def _varied(matches: list[Match], chosen: list[Found]) -> list[Match]:
-    """By score, less for each better one in the session, and for many better ones of its role."""
+def _varied(matches: list[Match], chosen: list[Found]) -> _Ranked:
+    """By score, less for each better one in the session."""
     earlier = Counter(found.match.document >> ID_BITS for found in chosen)
-    scores = {}
+    ranked = []
     for match in sorted(matches, key=lambda m: (m.score, m.document), reverse=True):
         session = match.document >> ID_BITS
-        scores[match.document] = match.score * REPEAT_WEIGHT ** min(earlier[session], 2)
+        ranked.append((match.score * REPEAT_WEIGHT ** min(earlier[session], 2), match))
         earlier[session] += 1
+    return _in_order(ranked)
+
+
+def _balanced(varied: _Ranked) -> _Ranked:
+    """Less again for those that come after a crowd of their role."""
     of_role: Counter[str] = Counter()
-    for match in sorted(matches, key=lambda m: (scores[m.document], m.document), reverse=True):
+    ranked = []
+    for score, match in varied:
         of_role[match.role] += 1
-        scores[match.document] *= min(1, CROWD.get(match.role, USUAL_CROWD) / of_role[match.role])
-    return sorted(matches, key=lambda m: (scores[m.document], m.document), reverse=True)
+        share = CROWD.get(match.role, USUAL_CROWD) / of_role[match.role]
+        ranked.append((score * min(1, share), match))
+    return _in_order(ranked)
+
+
+def _in_order(ranked: _Ranked) -> _Ranked:
+    return sorted(ranked, key=lambda entry: (entry[0], entry[1].document), reverse=True)
 
 
 def _read(db: Database, matches: list[Match], chosen: list[Found], room: int) -> dict[int, Found]:
