@@ -106,7 +106,7 @@ def test_a_running_command_comes_with_its_handle():
     started[1].parts = [ToolResult(started[0].calls[0].id, "", job=job)]
     brief = brief_of(user("Test."), *started)
 
-    assert "#3 `pytest` was still running, handle 51" in brief
+    assert "#3 `pytest` was left running, handle 51" in brief
     assert "passed" not in brief
 
 
@@ -128,3 +128,13 @@ def test_nothing_is_called_undone_while_a_command_has_no_result():
 def test_jobs_of_one_name_in_two_workflows_both_count():
     rows = "build\tfail\t2s\thttps://example.org/1\nbuild\tpass\t9s\thttps://example.org/2\n"
     assert "failed: `1 fail, 1 pass; failing: build`" in brief_of(*run("gh pr checks 4", rows, 1))
+
+
+def test_a_commit_is_not_named_once_history_has_been_rewritten():
+    rebased = [*run("git rebase main", "Successfully rebased."), assistant("Rebased.")]
+    assert "3f2a9c1" not in brief_of(*run("git commit -am Retry", COMMIT), *rebased)
+
+
+def test_a_file_that_git_put_back_is_not_called_changed():
+    put_back = [*edit("a.py", "x", "y"), *run("git checkout -- a.py", ""), assistant("Undone.")]
+    assert "a.py" not in brief_of(*put_back)

@@ -94,16 +94,19 @@ def checks(ledger: Ledger) -> Iterator[Entry]:
 
 
 def running(ledger: Ledger) -> Iterator[Entry]:
-    """A check or a watch that an earlier task left behind has long ended unseen."""
+    """A check or a watch that later work has left behind has long ended unseen."""
+    since = max([ledger.words.task, *(file.changes[-1].step for file in _changed(ledger)[:1])])
     checking = {run.began for run in ledger.runs.checks()}
     awaited = (
         run
         for run in ledger.runs.running()
-        if run.id > ledger.words.task or not (run.began in checking or "watch" in run.command)
+        if run.id > since or not (run.began in checking or "watch" in run.command)
     )
     for run in islice(awaited, MAX_RUNNING):
         handle = f", handle {excerpt(run.handle, 60)}" if run.handle else ""
-        yield Entry(run.id, f"#{run.id} `{run.command}` was still running{handle}")
+        yield Entry(
+            run.id, f"#{run.id} `{run.command}` was left running{handle}; no end is recorded"
+        )
     current = [item for item in ledger.subagents.items() if item[1].id > ledger.words.task]
     for handle, asked in current[-MAX_RUNNING:]:
         name = " ".join(filter(None, [excerpt(handle, 60), asked.text and f"({asked.text})"]))
@@ -112,7 +115,9 @@ def running(ledger: Ledger) -> Iterator[Entry]:
 
 def published(ledger: Ledger, repository: Repository | None) -> Iterator[Entry]:
     """What this conversation did. Without git to ask, also what it has not been seen to do."""
-    history = ledger.runs.published
+    outputs, end = ledger.outputs, ledger.seen + 1
+    # A commit that was made before a rebase may no longer exist.
+    history = [e for e in ledger.runs.published if e.kind != "commit" or e.id >= outputs.rewritten]
     newest = {event.kind: event for event in history}
     commits = [event for event in history if event.kind == "commit" and not repository]
     for event in [*reversed(newest.values()), *commits[:-MAX_PUBLISHED:-1]]:
@@ -120,14 +125,15 @@ def published(ledger: Ledger, repository: Repository | None) -> Iterator[Entry]:
         yield Entry(order, f"#{event.id} {event.kind}: {event.text}".rstrip(": "))
     if repository:
         return
-    outputs, end = ledger.outputs, ledger.seen + 1
     if branch := outputs.branch:
         yield Entry(branch.id + 0.5, f"#{branch.id} on branch {excerpt(branch.text, 200)}")
     if _is_in_a_command(ledger):
         return
-    if (commit := newest.get("commit")) and outputs.pushed < commit.id:
+    pushed = max(outputs.pushed, newest["push"].id if "push" in newest else 0)
+    if (commit := newest.get("commit")) and pushed < commit.id:
         yield Entry(end, f"You have not pushed since the commit at #{commit.id}.")
-    if names := _names(_changed(ledger), since=max(outputs.committed, ledger.words.previous_task)):
+    committed = max(outputs.committed, commit.id if commit else 0)
+    if names := _names(_changed(ledger), since=max(committed, ledger.words.previous_task)):
         yield Entry(end + 1, f"You have not committed since you changed: {names}")
 
 
@@ -173,7 +179,8 @@ def _outcome(run: Run, stale: str) -> str:
 
 def _changed(ledger: Ledger) -> list[File]:
     """The project's files, the most recently changed first."""
-    changed = [f for f in ledger.work.files.values() if f.changes and not is_aside(f.path)]
+    files = (file for file in ledger.work.files.values() if not is_aside(file.path))
+    changed = [file for file in files if not all(change.undone_by for change in file.changes)]
     return sorted(changed, key=lambda file: -file.changes[-1].step)
 
 

@@ -22,7 +22,7 @@ from agent_relay.memory.wording import cut, excerpt
 from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Message, Text, ToolCall, ToolResult
 
-FORMAT = 12
+FORMAT = 14
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60

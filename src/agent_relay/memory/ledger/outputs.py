@@ -31,6 +31,7 @@ class Outputs(Struct):
     branch: Quote | None = None
     checked: int = 0
     committed: int = 0
+    rewritten: int = 0
     pushed: int = 0
     """The last results of commands that may have done so, whatever their outcome."""
 
@@ -53,6 +54,8 @@ class Outputs(Struct):
     def _add_git(self, message_id: int, command: str, output: str) -> None:
         if re.search(r"\b(?:commit|merge|rebase|cherry-pick|stash|reset)\b", command):
             self.committed = message_id
+        if re.search(r"\bgit (?:rebase|reset)\b|--amend|--rebase", command):
+            self.rewritten = message_id
         if re.search(r"\bpush\b|gh pr (?:create|merge)", command):
             self.pushed = message_id
         if re.search(_ELSEWHERE, command):
