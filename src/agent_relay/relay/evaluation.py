@@ -1,12 +1,16 @@
 """Evaluating stored sessions."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
 from agent_relay.memory.evaluation import rates
-from agent_relay.memory.evaluation.replay import BUDGET, Cut, Score, replay
-from agent_relay.memory.evaluation.steps import Step, steps_of
+from agent_relay.memory.evaluation.replay import BUDGET, Cut, Replay, Score
+from agent_relay.memory.evaluation.steps import Step, Steps, steps_of
+from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.worklog import Worklog
+from agent_relay.model.messages import Message
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import folders_of
 from agent_relay.relay.hooks.rehearsal import Rehearsal, Told
@@ -23,7 +27,7 @@ class Evaluation(Struct, frozen=True):
 
 
 def steps(relay: Relay, session_id: str) -> Iterator[Step]:
-    history = relay.store.messages.history(session_id)
+    history = relay.store.messages.arrived_after(session_id, 0)
     for step in steps_of(session_id, history, folders_of(relay, session_id)):
         step.targets = list(map(relay.mask, step.targets))
         yield step
@@ -32,9 +36,9 @@ def steps(relay: Relay, session_id: str) -> Iterator[Step]:
 def said(relay: Relay, session_id: str) -> Iterator[Told]:
     """Nothing for a subagent, which gets neither a brief nor recall."""
     if not any(r.progress.header.subagent_of for r in relay.store.threads.readings(session_id)):
-        history = list(relay.store.messages.history(session_id))
-        roots = folders_of(relay, session_id)
-        yield from Rehearsal(history, roots, relay.config.context, relay.mask)
+        history, roots = _history(relay, session_id), folders_of(relay, session_id)
+        mask = lru_cache(maxsize=4096)(relay.mask)  # one brief quotes much of what the last did
+        yield from Rehearsal(history, roots, relay.config.context, mask)
 
 
 def evaluate(relay: Relay, session_ids: Iterable[str], budget: int = BUDGET) -> Evaluation:
@@ -42,12 +46,13 @@ def evaluate(relay: Relay, session_ids: Iterable[str], budget: int = BUDGET) -> 
     cuts: list[Cut] = []
     compactions = []
     for session_id in session_ids:
-        history, roots = (
-            list(relay.store.messages.history(session_id)),
-            folders_of(relay, session_id),
-        )
-        taken += steps_of(session_id, history, roots)
-        cuts += replay(history, roots, budget)
+        history = _history(relay, session_id)
+        ledger = Ledger(work=Worklog(folders_of(relay, session_id)))
+        judge, replay = Steps(session_id, ledger), Replay(history, ledger, budget)
+        for n, message in enumerate(history):
+            taken += judge.at(message)
+            cuts += replay.at(n)
+            ledger.fold([message])
         compactions.append(sum(1 for message in history if message.compaction))
     return Evaluation(
         sessions=len(compactions),
@@ -58,3 +63,8 @@ def evaluate(relay: Relay, session_ids: Iterable[str], budget: int = BUDGET) -> 
         at_summaries=Score.of([cut for cut in cuts if cut.summarised]),
         at_other_cuts=Score.of([cut for cut in cuts if not cut.summarised]),
     )
+
+
+def _history(relay: Relay, session_id: str) -> list[Message]:
+    """With ids in order, as the live ledger gets it."""
+    return list(relay.store.messages.arrived_after(session_id, 0))

@@ -20,6 +20,10 @@ BUDGET = 5000
 """Tokens: about what a whole brief and a few recalls take."""
 CUT_EVERY = 60_000
 """Tokens. After a real compaction an agent mostly uses what the summary kept; here it is free."""
+MAX_CUTS = 40
+"""Of those in one session. Each costs a brief, so a very long session is cut less often."""
+LOOK_AHEAD = 1000
+"""Messages. A conversation may go on for long without a call."""
 
 
 class Cut(Struct, frozen=True):
@@ -42,22 +46,44 @@ class Score(Struct, frozen=True):
         return cls(len(cuts), sum(len(cut.needed) for cut in cuts), missed)
 
 
-def replay(messages: Sequence[Message], roots: list[str], budget: int = BUDGET) -> Iterator[Cut]:
-    """Each arm has `budget` tokens, recalled text included, and sees what precedes the cut."""
-    ledger, tokens = Ledger(work=Worklog(roots)), 0
-    vocabulary, index = Vocabulary(), MentionIndex(messages)
-    for n, message in enumerate(messages):
-        if message.compaction or (tokens > CUT_EVERY and message.role == "assistant"):
-            tokens, first = 0, n + bool(message.compaction)
-            if needed := needs(vocabulary, map(messages.__getitem__, range(first, len(messages)))):
-                kept = _kept(messages, n, ledger, budget)
-                after = messages[first : first + needed[-1].at]
-                recalled = list(_recalled(after, ledger, index, kept["brief"], budget))
-                yield _score(message, needed, kept, recalled)
-        ledger.fold([message])
+class Replay:
+    """It is shown each message before the ledger folds it.
+
+    Each arm has `budget` tokens, recalled text included, and sees what precedes the cut.
+    """
+
+    def __init__(self, messages: Sequence[Message], ledger: Ledger, budget: int) -> None:
+        self._messages, self._ledger, self._budget = messages, ledger, budget
+        self._vocabulary, self._index = Vocabulary(), MentionIndex(messages)
+        self._sizes = [message_tokens(message) if message.spoken else 0 for message in messages]
+        self._spacing, self._tokens = max(CUT_EVERY, sum(self._sizes) // MAX_CUTS), 0
+
+    def at(self, n: int) -> Iterator[Cut]:
+        message = self._messages[n]
+        if message.compaction or (self._tokens > self._spacing and message.role == "assistant"):
+            self._tokens = 0
+            yield from self._cut(n)
         if message.spoken:
-            vocabulary.add(message)
-            tokens += message_tokens(message)
+            self._vocabulary.add(message)
+            self._tokens += self._sizes[n]
+
+    def _cut(self, n: int) -> Iterator[Cut]:
+        messages, ledger, budget = self._messages, self._ledger, self._budget
+        first = n + bool(messages[n].compaction)
+        later = map(messages.__getitem__, range(first, min(first + LOOK_AHEAD, len(messages))))
+        if needed := needs(self._vocabulary, later):
+            kept = _kept(messages, n, ledger, budget)
+            after = messages[first : first + needed[-1].at]
+            recalled = list(_recalled(after, ledger, self._index, kept["brief"], budget))
+            yield _score(messages[n], needed, kept, recalled)
+
+
+def replay(messages: Sequence[Message], roots: list[str], budget: int = BUDGET) -> Iterator[Cut]:
+    ledger = Ledger(work=Worklog(roots))
+    cuts = Replay(messages, ledger, budget)
+    for n, message in enumerate(messages):
+        yield from cuts.at(n)
+        ledger.fold([message])
 
 
 def _kept(messages: Sequence[Message], cut: int, ledger: Ledger, budget: int) -> dict[str, str]:
@@ -80,12 +106,13 @@ def _score(at: Message, needed: list[Need], kept: dict[str, str], recalled: list
 
 
 def _newest(messages: Sequence[Message], cut: int, budget: int, *, output: bool) -> str:
-    room, data = int(budget * BYTES_PER_TOKEN), b""
-    while cut and len(data) < room:
+    room, size, texts = int(budget * BYTES_PER_TOKEN), 0, []
+    while cut and size < room:
         cut -= 1
         if messages[cut].spoken:
-            data = text_of(messages[cut], output=output).encode() + b"\n" + data
-    return data[-room:].decode(errors="ignore")
+            texts.append(text_of(messages[cut], output=output).encode() + b"\n")
+            size += len(texts[-1])
+    return b"".join(reversed(texts))[-room:].decode(errors="ignore")
 
 
 def _recalled(

@@ -15,7 +15,7 @@ from agent_relay.model.patches import Edit
 from agent_relay.model.tokens import message_tokens
 
 
-class Step(Struct, kw_only=True):
+class Step(Struct, kw_only=True, gc=False):
     session_id: str
     step: int = 0
     message_id: int = 0
@@ -34,22 +34,35 @@ class Step(Struct, kw_only=True):
     """The last reported usage, and an estimate of what came after it."""
 
 
-def steps_of(session_id: str, messages: Iterable[Message], roots: list[str]) -> Iterator[Step]:
-    ledger, count, tokens = Ledger(work=Worklog(roots)), 0, 0
-    compacted_at = None
-    for message in messages:
+class Steps:
+    """It is shown each message before the ledger folds it."""
+
+    def __init__(self, session_id: str, ledger: Ledger) -> None:
+        self._session_id, self._ledger = session_id, ledger
+        self._count = self._tokens = 0
+        self._compacted_at: int | None = None
+
+    def at(self, message: Message) -> Iterator[Step]:
         if message.compaction:
-            compacted_at, tokens = count, 0
-        usage = message.usage
-        tokens = (
-            usage.input_tokens + usage.output_tokens if usage else tokens + message_tokens(message)
-        )
+            self._compacted_at, self._tokens = self._count, 0
+        if usage := message.usage:
+            self._tokens = usage.input_tokens + usage.output_tokens
+        else:
+            self._tokens += message_tokens(message)
         for call in message.calls:
-            count += 1
-            step = _judged(session_id, call, ledger)
-            step.step, step.message_id, step.window_tokens = count, message.id, tokens
-            step.since_compaction = None if compacted_at is None else count - compacted_at
+            self._count += 1
+            step = _judged(self._session_id, call, self._ledger)
+            step.step, step.message_id, step.window_tokens = self._count, message.id, self._tokens
+            if self._compacted_at is not None:
+                step.since_compaction = self._count - self._compacted_at
             yield step
+
+
+def steps_of(session_id: str, messages: Iterable[Message], roots: list[str]) -> Iterator[Step]:
+    ledger = Ledger(work=Worklog(roots))
+    steps = Steps(session_id, ledger)
+    for message in messages:
+        yield from steps.at(message)
         ledger.fold([message])
 
 
