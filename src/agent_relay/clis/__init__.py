@@ -24,12 +24,14 @@ class Cli(NamedTuple):
     aliases: tuple[str, ...] = ()
     kept_prompts: int = 0
     """The bytes of the newest prompts that it surely keeps across a compaction, by itself."""
+    steerable: bool = True
+    """Whether it takes advice on what its summary should hold."""
 
 
 REGISTRY = {
     "claude": Cli("Claude Code", "@anthropic-ai/claude-code", 1, ("claude-code",)),
-    "codex": Cli("Codex", "@openai/codex", 1, kept_prompts=60_000),
-    "gemini": Cli("Gemini CLI", "@google/gemini-cli", 1, ("gemini-cli",)),
+    "codex": Cli("Codex", "@openai/codex", 1, kept_prompts=60_000, steerable=False),
+    "gemini": Cli("Gemini CLI", "@google/gemini-cli", 1, ("gemini-cli",), steerable=False),
     "opencode": Cli("OpenCode", "opencode-ai", 1),
 }
 """By the name of the CLI's command, which is also that of its folder here."""

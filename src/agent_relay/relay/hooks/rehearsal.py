@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from agent_relay import clis
 from agent_relay.clis.protocols.hooks import EventKind, HookEvent
 from agent_relay.config import ContextConfig
 from agent_relay.memory.brief.layout import Cap
@@ -17,9 +18,6 @@ from agent_relay.memory.ledger.worklog import Worklog
 from agent_relay.model.messages import Message
 from agent_relay.relay.hooks.voice import Kind, Said, Voice
 from agent_relay.relay.hooks.window import Window
-
-_UNSTEERED = ("codex", "gemini")
-"""These take no advice on their summaries."""
 
 
 class Told(Struct, frozen=True):
@@ -77,7 +75,7 @@ class Rehearsal:
         elif result and (made := self._ledger.waiting.get(result.call_id)):
             yield from voice.context(_event("after_tool", call=made.call, result=result))
         elif compaction := message.compaction:
-            if message.cli not in _UNSTEERED:
+            if (cli := clis.REGISTRY.get(message.cli)) and cli.steerable:
                 yield from voice.steering()
             self._start = self._ids.get(compaction.kept_from, message.id)
             self._window.begin()
