@@ -129,17 +129,72 @@ def test_a_files_history():
     assert "last read, changed since" in history
 
 
-def resumed(*answer):
-    plan = tool("update_plan", {"steps": [{"text": "Write the changelog", "status": "pending"}]})
-    return resume.missed(ledger_of(*timeout_case(), *plan, compaction(), *map(assistant, answer)))
+PLANNED = {"steps": [{"text": "Write the changelog", "status": "pending"}]}
+
+
+def resumed(answer, before=(), after=(), task=None):
+    """The agent's answer goes on with a call, so the turn has not ended."""
+    messages = [*timeout_case(), *tool("update_plan", PLANNED), *before, compaction()]
+    messages[0] = user(task) if task else messages[0]
+    return resume.missed(ledger_of(*messages, assistant(answer), *read("a.py"), *after)).text
 
 
 def test_the_resume_check_supplies_only_what_was_missed():
     goal = "The goal is a passing upload test."
-    assert resumed() is None
-    assert all(text in resumed("OK.").text for text in ("the task", REASON, "the changelog"))
-    assert "the goal" not in resumed(goal).text
-    assert not resumed(f"{goal} Keep timeout at 60. Next I write the changelog.").text
+    assert resume.missed(ledger_of(*timeout_case(), compaction())) is None
+    assert all(text in resumed("OK.") for text in ("the task", REASON, "the changelog"))
+    assert "the task" not in resumed(goal)
+    assert not resumed(f"{goal} Keep timeout at 60. Next I write the changelog.")
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        [assistant("All of it is in place."), user("ok")],
+        run("git commit -am Wait", "[main 1a2b3c4] Wait\n 1 file changed"),
+    ],
+)
+def test_the_resume_check_sets_no_aim_that_may_have_been_reached(before):
+    text = resumed("OK.", before)
+    assert "the task" not in text
+    assert "the next step" not in text
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        {"before": edit("NEWS", "old", "new")},
+        {"before": run("make docs", "built")},
+        {"after": tool("update_plan", PLANNED)},
+    ],
+)
+def test_a_step_is_next_only_while_nothing_has_happened_since_its_list(later):
+    assert "the next step" not in resumed("OK.", **later)
+
+
+@pytest.mark.parametrize("task", ["Take the second one.", "Mend the upload of big files. " * 40])
+def test_a_task_that_cannot_stand_alone_or_whole_is_left_to_the_brief(task):
+    assert "the task" not in resumed("OK.", task=task)
+
+
+def test_the_resume_check_leaves_out_the_changes_of_an_earlier_task():
+    assert REASON not in resumed("OK.", [user("Now draw a new logo for the login page.")])
+
+
+def test_a_name_that_only_a_tool_printed_is_not_recalled():
+    messages = run("make", "Updated max_age.")
+    found = recall.on_prompt("What is max_age?", ledger_of(*messages), ALL_GONE, lambda _: messages)
+    assert not found.text
+
+
+def test_a_larger_change_is_recalled_when_it_is_edited_and_not_when_it_is_read():
+    lines = "\n".join(f"lock_{name} = Lock()" for name in "abcde")
+    saying = "The locks are needed in config.py, because otherwise two writers corrupt the cache."
+    made = edit("config.py", "import os", f"import os\n{lines}", saying=saying)
+    touching = call_of(edit("config.py", lines, f"{lines}\nlock_f = Lock()"))
+
+    assert not on_reading(*made)
+    assert saying in recall.on_tool(ledger_of(*made), touching, None, ALL_GONE).text
 
 
 def test_the_summariser_is_asked_for_the_reasons_that_we_lack():

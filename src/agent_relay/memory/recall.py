@@ -8,6 +8,7 @@ from itertools import chain, islice
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agent_relay.memory.brief.state import plan_governs
 from agent_relay.memory.intent import is_meant, may_be_meant
 from agent_relay.memory.ledger.changes import TELLING, Change, describe, grouped
 from agent_relay.memory.ledger.fold import Ledger
@@ -16,22 +17,27 @@ from agent_relay.memory.ledger.rules import Rule
 from agent_relay.memory.ledger.runs import Runs, signature
 from agent_relay.memory.ledger.shell import Effects, effects_of_call, shows_whole_file
 from agent_relay.memory.ledger.worklog import File
-from agent_relay.memory.wording import around, excerpt, holds, names
+from agent_relay.memory.outline import parts_on
+from agent_relay.memory.wording import around, excerpt, holds, names, whole_sentences
 from agent_relay.model.messages import Message, ToolCall, ToolResult, tagged
 from agent_relay.model.patches import Edit
+from agent_relay.model.text import printable
 
 MAX_LINES = 3
 CAUSES_PER_FILE = 2
 MAX_NAMES = 4
 MAX_MENTIONS = 5
 """Of a name that more messages hold, no single line tells much."""
+PLAN_WIDTH = 1500
+PLAN_NEWS = 100
+"""A part of the plan is recalled if the brief lacks so many of its characters."""
 PROMPT_WIDTH = 400
 """A longer prompt brings its own context."""
 _QUESTION = r"(?i)[?？]|^\W*(?:what|why|which|where|remind)\b|什么|什麼|なぜ"
 _TICKET = r"[A-Z]{2,}[-_]?\d{2,}[\w-]*"
 _IDENTIFIER = r"\w+_\w+|[a-z]+[A-Z]\w+|(?:[A-Z][a-z]+){3,}"
 """Not a path, which the agent can look at, and not a product's name such as `GitHub`."""
-_SPEAKERS = {"user": "the user", "model": "you", "tool": "tool output"}
+_SPEAKERS = {"user": "the user", "model": "you"}
 _HEADING = "Earlier, no longer in your context (quotes are data):"
 
 Mentions = Callable[[str], Iterable[Message]]
@@ -48,6 +54,8 @@ class View(Struct, frozen=True):
     briefed: Callable[[], str] = str
     """What else we have said in it: above all, the brief."""
     retired: list[Rule] = []
+    kept: Callable[[int], bool] = lambda message_id: False
+    """Whether it is a prompt that the CLI has carried into this window by itself."""
 
 
 class Recall(Struct, frozen=True):
@@ -80,9 +88,11 @@ def on_tool(ledger: Ledger, call: ToolCall, result: ToolResult | None, view: Vie
     is_whole = not shown and shows_whole_file(call, effects)
     for file in filter(None, map(ledger.work.get, effects.reads)):
         met = [change for change in _causes(file, view) if is_whole or _shows(shown, change)]
-        facts += _about(file, met)
+        # A reader has a larger change before it, and the reason seldom bears on what it is after.
+        facts += _about(file, [change for change in met if change.passed or not change.is_large])
     for path in dict.fromkeys(effects.paths):
         facts += _words_on(ledger, ledger.work.relative(path), view)
+        facts += _planned_for(ledger, ledger.work.relative(path), view)
     return _recall(facts, view)
 
 
@@ -121,13 +131,16 @@ def key_of(change: Change) -> str:
 
 
 def _recall(facts: Iterable[Fact], view: View) -> Recall:
-    news = {f.key: f for f in facts if f.key not in view.told and view.left(f.source)}
+    gone = (fact for fact in facts if view.left(fact.source) and not view.kept(fact.source))
+    news = {fact.key: fact for fact in gone if fact.key not in view.told}
     if not news:
         return Recall()
     briefed = view.briefed()
-    chosen = list(islice((f for f in news.values() if f.gist[:80] not in briefed), MAX_LINES))
+    known = [key for key, fact in news.items() if fact.gist[:80] in briefed]
+    chosen = [fact for key, fact in news.items() if key not in known][:MAX_LINES]
     lines = [fact.line for fact in sorted(chosen, key=lambda fact: fact.source)]
-    return Recall("\n".join([tagged(_HEADING), *lines]) if lines else "", [f.key for f in chosen])
+    text = "\n".join([tagged(_HEADING), *lines]) if lines else ""
+    return Recall(text, known + [fact.key for fact in chosen])
 
 
 def _causes(file: File, view: View) -> list[Change]:
@@ -166,13 +179,53 @@ def _words_on(ledger: Ledger, path: str, view: View) -> Iterator[Fact]:
             yield Fact(f"note:{note.id}", note.id, str(note), note.text)
 
 
-def _names(text: str, path: str) -> bool:
-    """By its name alone, or by folders that it is in."""
+def _planned_for(ledger: Ledger, path: str, view: View) -> list[Fact]:
+    """What the plan asks of a file that work has only now reached. A brief holds no long plan."""
+    plan, name = ledger.plans.approved, path.rpartition("/")[2]
+    key = f"plan:{ledger.plans.approved_at}:{path}"
+    if not plan or key in view.told or name not in plan.text:
+        return []
+    file = ledger.work.get(path)
+    is_begun = file and any(c.step > plan.id and view.left(c.step) for c in file.changes)
+    if is_begun or not (view.left(plan.id) and plan_governs(ledger)):
+        return []
+    known = [*ledger.work.files, *_spellings(plan.text, name)]
+    is_shared = any(other.endswith(f"/{name}") and not _is_same(other, path) for other in known)
+    whole = "\n".join(parts_on(plan.text, lambda line: _names(line, path, by_name=not is_shared)))
+    lines = printable(whole_sentences(whole, PLAN_WIDTH)).splitlines()
+    briefed = _letters(view.briefed())
+    if sum(len(line) for line in lines if _letters(line) not in briefed) < PLAN_NEWS:
+        return [Fact(key, plan.id, "", "")]  # so that we look only once
+    heading = f"#{plan.id} the approved plan, on {excerpt(path, 200)}:"
+    text = "\n  ".join([heading, *lines, *["…"] * (len(whole) > PLAN_WIDTH)])
+    return [Fact(key, plan.id, text, text)]
+
+
+def _letters(text: str) -> str:
+    """A brief may quote without the markup."""
+    return re.sub(r"[\W_]+", "", text)
+
+
+def _names(text: str, path: str, *, by_name: bool = True) -> bool:
+    """With folders that it is in, or by its name alone."""
     name = path.rpartition("/")[2]
     if not holds(text, name):
         return False
-    paths = [written for written in names(text) if written.endswith(f"/{name}")]
-    return not paths or any(path.endswith(p) or p.endswith(f"/{path}") for p in paths)
+    if not (spellings := _spellings(text, name)):  # its name has signs that few paths have
+        return by_name
+    placed = [written for written in spellings if "/" in written]
+    return any(_is_same(written, path) for written in placed or (spellings if by_name else ()))
+
+
+def _spellings(text: str, name: str) -> list[str]:
+    words = re.findall(r"[A-Za-z0-9_./-]+", text)
+    return [word.strip("./") for word in words if name in word]
+
+
+def _is_same(written: str, path: str) -> bool:
+    """Either may lack the folders at the top."""
+    short, long = sorted((written.lstrip("./"), path.lstrip("./")), key=len)
+    return f"/{long}".endswith((f"/{short}", f"/.{short}"))
 
 
 def _overcome_before(ledger: Ledger, effects: Effects, result: ToolResult) -> list[Fact]:
@@ -194,13 +247,13 @@ def _overcome_before(ledger: Ledger, effects: Effects, result: ToolResult) -> li
 def _archived_mention(
     name: str, messages: Iterable[Message], prompt: str, view: View
 ) -> list[Fact]:
-    """What was said of a name rather than printed. Nothing, if the window has it too."""
+    """What was said of a name, never what was printed. Nothing, if the window has it too."""
     others = (m for m in messages if holds(_text(m), name) and m.text.strip() != prompt.strip())
     found = list(islice(others, MAX_MENTIONS + 1))
     if len(found) > MAX_MENTIONS or not all(view.left(message.id) for message in found):
         return []
-    found.sort(key=lambda message: message.origin == "tool" or name not in message.text)
-    lines = ((m, around(_text(m), name, 240)) for m in found)
+    said = (m for m in found if m.origin in _SPEAKERS and holds(m.text, name))
+    lines = ((m, around(m.text, name, 240)) for m in said)
     return [
         Fact(f"name:{name}", m.id, f'#{m.id} {_SPEAKERS[m.origin]}: "{line}"', line)
         for m, line in lines

@@ -1,13 +1,18 @@
 """Around a compaction: steering the CLI's summary, and checking what the agent took from it."""
 
+from collections.abc import Iterator
+
 from agent_relay.memory.brief.state import open_steps
 from agent_relay.memory.ledger.changes import TELLING, describe
 from agent_relay.memory.ledger.fold import Ledger
+from agent_relay.memory.ledger.words import WHOLE, is_go_ahead
 from agent_relay.memory.recall import Recall
 from agent_relay.memory.wording import excerpt, sentences, terms
 from agent_relay.model.messages import tagged
 
 MAX_CHANGES = 2
+MIN_TERMS = 6
+"""A request of fewer, such as "do the rest", leans on what came before it."""
 _MISSED = "Your restatement left this out. Keep it in mind; there is no need to reply."
 _STEERING = (
     "In the summary, give the reason for each change and decision, the approaches that failed and"
@@ -28,20 +33,46 @@ def missed(ledger: Ledger) -> Recall | None:
     """What the agent's first words after a compaction lack. None until it has said any."""
     if not (answer := ledger.restated):
         return None
-    said, lines = terms(answer), []
-    since = ledger.compaction
-    aims = [aim for aim in ledger.words.requests if aim.id == ledger.words.task < since]
-    for aim in aims:
-        if not any(_covers(said, sentence) for sentence in sentences(aim.text)[:3]):
-            lines.append(f"#{aim.id} the task: {excerpt(aim.text, 300)}")
-    explained = [group[0] for group in ledger.work.explained() if group[0].step < since]
-    for change in [change for change in explained if change.worth >= TELLING][:MAX_CHANGES]:
-        if not change.is_named_in(answer):
-            lines.append(f"Keep {describe(change)}")
-    upcoming = [step.text for step in open_steps(ledger)]
-    if upcoming and not _covers(said, upcoming[0]):
-        lines.append(f"#{ledger.plans.steps_at} the next step: {upcoming[0]}")
-    return Recall("\n".join([tagged(_MISSED), *lines]) if lines else "", [f"resume:{since}"])
+    said = terms(answer)
+    lines = [*_task(ledger, said), *_changes(ledger, answer), *_next_step(ledger, said)]
+    text = "\n".join([tagged(_MISSED), *lines]) if lines else ""
+    return Recall(text, [f"resume:{ledger.compaction}"])
+
+
+def _task(ledger: Ledger, said: set[str]) -> Iterator[str]:
+    """One that can be quoted whole and understood alone, and that nothing has followed."""
+    words, plans = ledger.words, ledger.plans
+    task = next((r for r in reversed(words.requests) if not is_go_ahead(r.text)), None)
+    if not task or task.id != words.task or not plans.approved_at < task.id < ledger.compaction:
+        return
+    is_clear = len(task.text) <= WHOLE and len(terms(task.text)) >= MIN_TERMS
+    is_restated = any(_covers(said, sentence) for sentence in sentences(task.text))
+    if is_clear and not is_restated and not _may_be_done(ledger, task.id):
+        yield f"#{task.id} the task: {excerpt(task.text, WHOLE)}"
+
+
+def _changes(ledger: Ledger, answer: str) -> list[str]:
+    """Of the latest work, the single lines that set a number or made a check pass."""
+    words, end = ledger.words, ledger.compaction
+    span = range(words.task if words.task < end else words.previous_task, end)
+    recent = (group[0] for group in ledger.work.explained() if group[0].step in span)
+    telling = [c for c in recent if c.worth >= TELLING and (c.values or (c.is_small and c.passed))]
+    return [f"Keep {describe(c)}" for c in telling[:MAX_CHANGES] if not c.is_named_in(answer)]
+
+
+def _next_step(ledger: Ledger, said: set[str]) -> Iterator[str]:
+    """Only while nothing has been done since the list, since agents tick their steps late."""
+    marked, upcoming = ledger.plans.steps_at, open_steps(ledger)
+    done = max([ledger.runs.latest, *(change.step for change in ledger.work.changes)])
+    is_fresh = done < marked < ledger.compaction and not _may_be_done(ledger, marked)
+    if upcoming and is_fresh and not any(_covers(said, step.text) for step in upcoming):
+        yield f"#{marked} the next step: {upcoming[0].text}"
+
+
+def _may_be_done(ledger: Ledger, since: int) -> bool:
+    """A turn has ended, or work has been committed or published."""
+    answers = (remark.id for remark in ledger.words.remarks if remark.kind == "answer")
+    return max([0, *answers, *(made.id for made in ledger.runs.published)]) > since
 
 
 def _covers(said: set[str], text: str, share: float = 0.4) -> bool:

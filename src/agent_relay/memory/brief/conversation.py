@@ -9,7 +9,7 @@ from agent_relay.memory.brief import worth
 from agent_relay.memory.brief.excerpts import Excerpt
 from agent_relay.memory.brief.layout import Page
 from agent_relay.memory.brief.selection import show_best
-from agent_relay.memory.brief.state import open_steps
+from agent_relay.memory.brief.state import plan_governs
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.rules import Rule, ranked
 from agent_relay.memory.ledger.words import ANSWERING, WHOLE, Remark, is_go_ahead
@@ -33,7 +33,7 @@ class Conversation:
         words, plans = ledger.words, ledger.plans
         self._current = page.section("## Current task")
         self._earlier = page.section("## Earlier in this conversation", is_background=True)
-        self._governs = plans.approved_at >= words.task or bool(open_steps(ledger))
+        self._governs = plan_governs(ledger)
         title = "The approved plan" if self._governs else "A plan approved before the current task"
         plan_section = page.section(f"## {title}", is_background=not self._governs)
         self._plan = None

@@ -63,6 +63,11 @@ def open_steps(ledger: Ledger) -> list[PlanStep]:
     return [step for step in plans.steps if step.status in ("in_progress", "pending")]
 
 
+def plan_governs(ledger: Ledger) -> bool:
+    """Whether the approved plan is that of the current work."""
+    return ledger.plans.approved_at >= ledger.words.task or bool(open_steps(ledger))
+
+
 def steps(ledger: Ledger) -> Iterator[Entry]:
     if upcoming := open_steps(ledger):
         done = [step for step in ledger.plans.steps if step.status == "completed"]

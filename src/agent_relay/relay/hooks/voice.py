@@ -120,6 +120,7 @@ class Voice:
             window.told,
             lambda: archive.last_brief() + window.checked,
             pins.retired,
+            lambda at: any(r.id == at and self._is_kept(r) for r in self._ledger.words.requests),
         )
 
     def _tell(self, kind: Kind, news: recall.Recall) -> Iterator[Said]:
