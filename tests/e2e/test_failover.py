@@ -148,3 +148,74 @@ def test_a_plan_mode_that_was_entered_on_screen_is_asked_about(claude, codex):
 
     assert screen.wait_for_exit() == 1
     assert not codex.model.requests
+
+
+PAY_FIRST = (402, {"code": 402, "message": "Top up to go on."})
+
+
+@pytest.mark.parametrize(
+    ("first", "refusal"),
+    [
+        *((name, PAY_FIRST) for name in ("claude", "codex", "gemini", "opencode")),
+        ("claude", (400, {"message": "You have reached your specified API usage limits."})),
+        (
+            "claude",
+            (429, {"message": "No.", "details": {"error_code": "enforced_spend_limit_reached"}}),
+        ),
+        ("codex", (429, {"message": "No.", "code": "project_spend_limit_exceeded"})),
+        ("codex", (429, {"message": "No.", "code": "organization_spend_limit_exceeded"})),
+        ("codex", (400, {"message": "Budget has been exceeded!"})),
+        ("gemini", (429, {"code": 429, "message": "The project is past its spending cap."})),
+        ("opencode", (400, {"message": "You have reached your specified API usage limits."})),
+        ("opencode", (429, {"message": "Your project has reached its spend limit."})),
+    ],
+)
+def test_a_spending_cap_is_a_reason_to_switch(real_cli, first, refusal):
+    second = "claude" if first == "codex" else "codex"
+    capped, following = real_cli(first), real_cli(second)
+    capped.script(Reply(refusal=refusal, repeat=True))
+
+    capped.relayed("Do the task.", ours=["--fallback", second], timeout=90)
+
+    assert "Do the task." in following.model.last.latest
+
+
+def one_models_limit(name):
+    """The reply that reports it, and the flags for the model that it binds and for another."""
+    if name == "claude":
+        claim = {"anthropic-ratelimit-unified-representative-claim": "seven_day_opus"}
+        return Reply(error="usage_limit", headers=claim), "opus", "sonnet"
+    if name == "codex":
+        pool = {"x-codex-active-limit": "codex_fast", "x-codex-fast-limit-name": "GPT-5.5"}
+        pool["x-codex-fast-primary-used-percent"] = "100"
+        return Reply(error="usage_limit", headers=pool), "gpt-5.5", "gpt-6.3-astra"
+    if name == "gemini":
+        message = "You have exhausted your capacity on this model. Your quota will reset after 9h."
+        reply = Reply(refusal=(429, {"code": 429, "message": message}))
+        return reply, "gemini-3.1-pro-preview", "gemini-2.5-flash"
+    return Reply(error="usage_limit"), "standin/m", "standin/other"
+
+
+def test_one_models_limit_binds_that_model_only(each_cli, real_cli):
+    other = real_cli("claude" if each_cli.name == "codex" else "codex")
+    refusal, limited, free = one_models_limit(each_cli.name)
+    each_cli.model.responder = lambda request: refusal if request.purpose == "turn" else None
+
+    def is_asked(model):
+        before = len(each_cli.model.turns)
+        each_cli.relayed("Go on.", "--model", model, ours=["--fallback", other.name])
+        return len(each_cli.model.turns) > before
+
+    assert is_asked(limited)
+    each_cli.model.responder = lambda request: None
+    assert [is_asked(model) for model in (limited, free, limited)] == [False, True, False]
+
+
+def test_a_plans_limit_does_not_bind_an_api_key(claude, codex):
+    claude.script(Reply(error="usage_limit"), "Paid by the token.")
+    claude.relayed("Begin.", ours=["--fallback", "codex"])
+
+    key = {"ANTHROPIC_API_KEY": "stand-in"}
+    result = claude.relayed("Go on.", ours=["--fallback", "codex"], env=key)
+
+    assert "Paid by the token." in result.stdout

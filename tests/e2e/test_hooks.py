@@ -166,6 +166,8 @@ def steps_before_summary(claude):
 
 @pytest.mark.parametrize("installed", [False, True])
 def test_claude_defers_compaction_until_tests_pass(claude, installed, agent_relay):
+    if claude.is_before("2.1.358"):
+        pytest.skip("we do not know this release's trigger, so we leave it alone")
     if installed:
         agent_relay("install", "claude")
     mid_edit(claude, 310_000)

@@ -161,3 +161,13 @@ def test_a_real_transcript_resumes(opencode, agent_relay, path):
     assert not opencode.model.summaries
     assert opencode.model.last.latest == "Go on."
     assert opencode.model.last.texts("assistant")
+
+
+def test_a_session_that_is_picked_from_another_folder_runs_in_its_own(opencode, project):
+    (below := project / "below").mkdir()
+    opencode.relayed("Begin.")
+    opencode.script("Still here.")
+
+    result = opencode.relayed("Go on.", resume=opencode.thread_ids()[0], cwd=below, timeout=90)
+
+    assert "Still here." in result.stdout

@@ -210,3 +210,15 @@ def test_two_clis_at_once_on_a_named_session_keep_their_turns_whole(claude, code
         said = re.findall(r"(?:Prompt|Answer) (\d)\.", cli.model.last.text)
         assert "".join(said) in ("1122", "2211")
         assert not cli.model.refusals
+
+
+def test_a_conversation_goes_on_in_a_subfolder_whatever_pwd_says(each_cli, project):
+    (below := project / "below").mkdir()
+    each_cli.relayed("The word is quince.")
+    each_cli.script(each_cli.shell("touch made-here"), "Made it.")
+
+    result = each_cli.relayed("Go on.", cwd=below, env={"PWD": str(project)}, timeout=90)
+
+    assert "Made it." in result.stdout
+    assert "quince" in each_cli.model.last.text
+    assert (below / "made-here").exists()

@@ -15,7 +15,7 @@ from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.hooks import log, responder
 from agent_relay.relay.hooks.engine import Engine
 from agent_relay.relay.hooks.log import log_problem, recent_problems
-from agent_relay.relay.run.limits import last_limit
+from agent_relay.relay.run.limits import known_limits
 from tests.support import builders
 from tests.support.hooked import Agent
 
@@ -227,7 +227,7 @@ def test_a_limit_is_kept_for_the_run_to_see(relay, project):
     place = {"native_id": "none", "workdir": str(project)}
     event = HookEvent(kind="limit", name="retry", limit=UsageLimit("Used up.", 5), **place)
     Engine(relay).respond("claude", event)
-    limit = last_limit(relay.store, "claude")
+    [limit] = known_limits(relay.store, "claude")
     assert (limit.message, limit.resets_at) == ("Used up.", 5)
     assert limit.seen_at > 0
 

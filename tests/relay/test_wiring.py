@@ -1,6 +1,7 @@
 """`install` and `uninstall` for Claude Code and Codex, and what a run gets."""
 
 import json
+import re
 import tomllib
 
 import pytest
@@ -100,7 +101,8 @@ def test_codex_trusts_only_our_hooks_and_keeps_its_trust_in_later_ones(relay, co
 )
 def test_claudes_trigger_is_lowered_unless_it_is_set(sandbox, variables, arguments, window):
     sandbox.env.update(variables)
-    assert additions("claude", sandbox.project, *arguments).environment.get(WINDOW) == window
+    added = " ".join(additions("claude", sandbox.project, *arguments).arguments)
+    assert set(re.findall(r'"autoCompactWindow": (\d+)', added)) == {window} - {None}
 
 
 def test_codexs_limit_moves_only_if_the_user_sets_our_threshold(sandbox, project, config):
@@ -167,3 +169,13 @@ def test_one_file_that_cannot_take_the_change_leaves_both_as_they_were(relay, se
         install(relay, "claude")
 
     assert settings.read_text() == "{}"
+
+
+def test_codexs_window_is_that_of_the_runs_own_model(sandbox, project, home):
+    sandbox.write(home / ".agent-relay/config.toml", "[context]\ncompress_threshold = 0.5")
+    listed = {"models": [{"slug": "small", "context_window": 128_000}]}
+    sandbox.write(home / ".codex/models_cache.json", json.dumps(listed))
+
+    for flags, limit in [("-m small", 64_000), ("-c model_context_window=900000", 450_000)]:
+        added = additions("codex", project, *flags.split())
+        assert f"--config=model_auto_compact_token_limit={limit}" in added.arguments

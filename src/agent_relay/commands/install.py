@@ -23,6 +23,8 @@ def install_command(cli: str) -> None:
         )
     else:
         common.remark(f"Already installed in {clis.title(cli)}.")
+    if notice := wiring.describe_restrictions(cli, wiring.restrictions(cli, None)):
+        common.remark(notice)
 
 
 @common.command("uninstall")

@@ -29,6 +29,8 @@ class Header(Struct, omit_defaults=True):
     subagent_of: str = ""
     """The native id of the thread that started this one as a subagent."""
     context_window: int = 0
+    model: str = ""
+    """The one that resuming the thread goes on with, where the CLI does so."""
     read_only: bool = False
     """Its latest turn ran in a plan or read-only mode."""
     began_in: str = ""
@@ -53,13 +55,31 @@ class Visit(Struct, frozen=True, array_like=True):
 
 
 class UsageLimit(Struct, frozen=True, omit_defaults=True):
-    """A plan or quota that is used up; never a passing 429 or an overload."""
+    """A plan, quota or budget that is used up; never a passing 429 or an overload."""
 
     message: str
     resets_at: int = 0
     """Epoch milliseconds, or 0 where the CLI does not say."""
     seen_at: int = 0
     """When the request was refused, which tells this run's limit from an earlier one."""
+    model: str = ""
+    """The only one that it binds, as `ModelChoice` names it. Empty if it binds all."""
+    account: str = ""
+    """As `ModelChoice` names it. Empty if we did not start the run that met it."""
+    is_cap: bool = False
+    """A spending cap, which its owner may raise long before it resets."""
+
+
+class ModelChoice(Struct, frozen=True):
+    """What a run will ask, as far as that decides which usage limits bind it."""
+
+    account: str
+    """Tells apart the providers and logins that one CLI can be pointed at. Holds no secret."""
+    model: str
+    """Empty if that cannot be told beforehand."""
+
+    def is_bound_by(self, limit: UsageLimit) -> bool:
+        return limit.account in ("", self.account) and limit.model in ("", self.model)
 
 
 class Batch(Struct, kw_only=True):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from agent_relay import clis, clock
 from agent_relay.clis import versions
-from agent_relay.clis.protocols.transcripts import Destination
+from agent_relay.clis.protocols.transcripts import Destination, Window
 from agent_relay.errors import RelayError
 from agent_relay.files import exclusive_lock
 from agent_relay.memory.fitting.fit import Fitted
@@ -96,6 +96,12 @@ def describe(relay: Relay, session: Session, handoff: Handoff) -> str:
     return f"{line}.{waiting}"
 
 
+def _default_budget(window: Window) -> int:
+    """Half the window, or less where that would set off a compaction at once."""
+    before_compaction = max(window.compacts_at - HEADROOM, window.size // 8, MIN_BUDGET)
+    return min(window.size // 2, before_compaction, MAX_DEFAULT_BUDGET)
+
+
 class _Handover:
     def __init__(
         self,
@@ -110,9 +116,9 @@ class _Handover:
         self._session, self._cli, self._workspace = session, cli, workspace
         self._arguments = arguments
         self._transcripts = clis.transcripts(cli)
-        half = self._transcripts.window(workspace.workdir, arguments=arguments).size // 2
+        window = self._transcripts.window(workspace.workdir, arguments=arguments)
         self._note = move_note(relay, session, workspace)
-        self._budget = max_tokens or min(half, MAX_DEFAULT_BUDGET)
+        self._budget = max_tokens or _default_budget(window)
 
     def to(self, native_id: str) -> Handoff:
         threads = self._store.threads.of_session(self._session.id)

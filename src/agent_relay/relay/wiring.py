@@ -6,10 +6,29 @@ from pathlib import Path
 
 from agent_relay import clis
 from agent_relay.clis import versions
-from agent_relay.clis.protocols.hooks import Wiring
+from agent_relay.clis.protocols.hooks import Restrictions, Wiring
 from agent_relay.clis.protocols.launcher import Additions, Invocation
 from agent_relay.errors import RelayError
 from agent_relay.relay import Relay
+
+_HOOKS = "the brief after a compaction, recall and the guards"
+_SERVER = "our MCP tools"
+
+
+def restrictions(cli: str, invocation: Invocation | None) -> Restrictions:
+    """What a policy or the user's own settings forbid in a run or, with None, to `install`."""
+    return clis.hooks(cli).restrictions(_command(), invocation)
+
+
+def describe_restrictions(cli: str, off: Restrictions) -> str:
+    """What is off and why, or nothing."""
+    causes = {_HOOKS: off.hooks, _SERVER: off.server}
+    if off.hooks == off.server:
+        causes = {f"{_HOOKS}, and without {_SERVER}": off.hooks}
+    lacks = [f"without {what}, because of {cause}" for what, cause in causes.items() if cause]
+    if not lacks:
+        return ""
+    return f"{clis.title(cli)} runs {', and '.join(lacks)}. Relaying and capture still work."
 
 
 def wired(relay: Relay, cli: str, invocation: Invocation) -> AbstractContextManager[Additions]:
@@ -20,6 +39,9 @@ def wired(relay: Relay, cli: str, invocation: Invocation) -> AbstractContextMana
 def install(relay: Relay, cli: str) -> list[Path]:
     if why := versions.unhookable(cli):
         raise RelayError(f"Cannot install in {clis.title(cli)}: {why}. Upgrade it and try again.")
+    off = restrictions(cli, None)
+    if off.hooks and off.server:
+        raise RelayError(f"Nothing to install. {describe_restrictions(cli, off)}")
     return clis.hooks(cli).install(_wiring(relay))
 
 
@@ -28,6 +50,9 @@ def uninstall(relay: Relay, cli: str) -> list[Path]:
 
 
 def _wiring(relay: Relay) -> Wiring:
+    return Wiring(command=_command(), home=relay.home, context=relay.config.context)
+
+
+def _command() -> list[str]:
     # Without -P, a cloned repository could put its own modules in place of ours.
-    command = [sys.executable, "-P", "-m", "agent_relay"]
-    return Wiring(command=command, home=relay.home, context=relay.config.context)
+    return [sys.executable, "-P", "-m", "agent_relay"]

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from agent_relay.clis.claude.paths import project_folder
-from agent_relay.clis.claude.settings import model_window
 from agent_relay.clis.claude.transcripts import TRANSCRIPTS
 from agent_relay.clis.protocols.transcripts import Area, Window
 from agent_relay.model.ids import random_uuid
@@ -140,14 +139,6 @@ def test_a_thread_keeps_the_window_of_its_model(project):
     assert TRANSCRIPTS.window(project, started(project).read().header).size == 200_000
     assert TRANSCRIPTS.window(project, Header()).size == 400_000
     assert TRANSCRIPTS.window(project, Header(), ["--model", "claude-sonnet-4-5"]).size == 200_000
-
-
-def test_which_models_have_the_large_window():
-    standard = ["claude-3-7-sonnet", "claude-sonnet-4-20250514", "claude-haiku-4-5-20251001"]
-    large = ["sonnet", "claude-opus-4-7", "claude-sonnet-5", "claude-sonnet-4-6[1m]"]
-
-    assert set(map(model_window, standard)) == {200_000}
-    assert set(map(model_window, large)) == {1_000_000}
 
 
 def test_the_example_is_read_whole():

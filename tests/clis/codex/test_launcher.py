@@ -54,15 +54,23 @@ def test_values_and_prompts_are_not_taken_for_commands(command, prompt):
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
-        ("", f"--config=ours {NO_DAEMON} resume T"),
-        ("go -m x --no-daemon", "--config=ours resume T -m x --no-daemon -- go"),
-        ("-p mine exec go -s read-only", "-p mine exec --config=ours -s read-only resume T -- go"),
-        ("-c a=b exec -- --go", "-c a=b --config=ours exec resume T -- --go"),
-        ("exec go -i a b --json", "exec --config=ours --json resume T --image=a --image=b -- go"),
+        ("", f"--config=ours {NO_DAEMON} resume T HERE"),
+        ("go -m x --no-daemon", "--config=ours resume T -m x --no-daemon HERE -- go"),
+        (
+            "-p mine exec go -s read-only",
+            "-p mine exec --config=ours -s read-only HERE resume T -- go",
+        ),
+        ("-c a=b exec -- --go", "-c a=b --config=ours exec HERE resume T -- --go"),
+        ("exec -C . go", "exec --config=ours -C . resume T -- go"),
+        (
+            "exec go -i a b --json",
+            "exec --config=ours --json HERE resume T --image=a --image=b -- go",
+        ),
     ],
 )
 def test_flags_go_where_resume_takes_them(command, expected):
-    assert launch(command, "T").arguments == shlex.split(expected)
+    here = f"--cd={Path.cwd()}"
+    assert launch(command, "T").arguments == shlex.split(expected.replace("HERE", here))
 
 
 def test_a_daemon_that_may_be_running_is_not_joined(home):

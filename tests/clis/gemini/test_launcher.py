@@ -112,19 +112,24 @@ def test_a_chat_that_a_running_gemini_cleared_to_is_open(chat, project, sandbox)
         ("TerminalQuotaError", "You have exhausted your daily quota on this model.", 0),
         ("TerminalQuotaError", "Your quota will reset after 1h2m3s.", 3_723_000),
         ("TerminalQuotaError", "No capacity available for this model.", None),
+        ("TerminalQuotaError", "Your quota will reset after 4s.", None),
+        ("TerminalQuotaError", "Too many requests per minute.", None),
+        ("TerminalQuotaError", "Requests per minute, limit: 0", 0),
+        ("RetryableQuotaError", "The team's budget has been exceeded.", 0),
+        ("ApiError", '{"error":{"code":402,"message":"Pay first."}}', 0),
         ("RetryableQuotaError", "You exceeded your quota. Please retry in 2.5s.", None),
     ],
 )
 def test_only_a_used_up_quota_is_a_limit(kind, message, wait):
     report = Path(os.environ["TMPDIR"], "gemini-client-error-Turn.run-sendMessageStream-1.json")
     report.write_text(json.dumps({"error": {"message": message, "stack": f"{kind}: {message}"}}))
-    before = clock.now() - clock.MINUTE
+    before, run = clock.now() - clock.MINUTE, LAUNCHER.parse([], Path.cwd())
 
-    limit = LAUNCHER.limit_at_exit(1, before)
+    limit = LAUNCHER.limit_at_exit(run, 1, before)
 
     assert (limit and max(0, limit.resets_at - limit.seen_at)) == wait
-    assert LAUNCHER.limit_at_exit(130, before) is None
-    assert LAUNCHER.limit_at_exit(1, clock.now() + clock.MINUTE) is None
+    assert LAUNCHER.limit_at_exit(run, 130, before) is None
+    assert LAUNCHER.limit_at_exit(run, 1, clock.now() + clock.MINUTE) is None
 
 
 def test_an_old_release_gets_no_session_id(sandbox, tmp_path, monkeypatch, project):

@@ -22,7 +22,9 @@ class OpenCode(RealCli):
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": self.model.url, "apiKey": "stand-in"},
-            "models": {"m": {"limit": {"context": 200_000, "output": 4000}}},
+            "models": {
+                name: {"limit": {"context": 200_000, "output": 4000}} for name in ("m", "other")
+            },
         }
         config = {"model": "standin/m", "provider": {"standin": provider}, "permission": "allow"}
         self.write_json(".config/opencode/opencode.json", config)

@@ -26,6 +26,8 @@ class Reply:
     input_tokens: int | None = None
     """The usage to report, in place of the request's own size."""
     error: Failure | None = None
+    refusal: tuple[int, dict] | None = None
+    """Any other error, as its HTTP status and the body's `error` object."""
     resets_in: int = 7200
     """Seconds until a usage limit ends."""
     headers: dict[str, str] = field(default_factory=dict)

@@ -86,6 +86,9 @@ class StandIn:
         self.latency(request)
         reply = _as_reply(self.responder(request) or self._take(request))
         reply = replace(reply, input_tokens=reply.input_tokens or request.tokens)
+        if reply.refusal:
+            status, error = reply.refusal
+            return Response(status, dump({"error": error}), reply.headers)
         response = (self.api.fail if reply.error else self.api.answer)(request, reply)
         return replace(response, headers=response.headers | reply.headers)
 

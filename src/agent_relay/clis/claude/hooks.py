@@ -9,12 +9,23 @@ from pathlib import Path
 from agent_relay.clis.claude import hooks_threshold as threshold
 from agent_relay.clis.claude.flags import scan_flags
 from agent_relay.clis.claude.jobs import Shown, command_result
+from agent_relay.clis.claude.models import Setup
 from agent_relay.clis.claude.paths import config_home
-from agent_relay.clis.claude.settings import read_object
+from agent_relay.clis.claude.policy import Policy
+from agent_relay.clis.claude.settings import reads
 from agent_relay.clis.common import hook_json
 from agent_relay.clis.common.hook_json import Json
+from agent_relay.clis.common.layers import dig, read_object
 from agent_relay.clis.common.settings_file import SettingsFile, discard
-from agent_relay.clis.protocols.hooks import SERVER, EventKind, HookEvent, HookReply, Hooks, Wiring
+from agent_relay.clis.protocols.hooks import (
+    SERVER,
+    EventKind,
+    HookEvent,
+    HookReply,
+    Hooks,
+    Restrictions,
+    Wiring,
+)
 from agent_relay.clis.protocols.launcher import Additions, Invocation
 from agent_relay.clis.tools import ToolNames
 from agent_relay.files import replace_file
@@ -66,23 +77,59 @@ class ClaudeHooks:
             return json.dumps({"decision": "block", "reason": reply.refusal})
         return reply.context
 
+    def restrictions(self, command: list[str], invocation: Invocation | None) -> Restrictions:
+        setup = _setup(invocation)
+        policy = Policy(setup)
+        hooks, server = policy.on_hooks(), policy.on_server(command)
+        if invocation is None:
+            return Restrictions(hooks or policy.on_hooks_in_settings(), server)
+        has_hooks, flags = self._has_installed_hooks(setup, policy), policy.on_flags()
+        if has_hooks and server and not hooks and _installed_hooks_need_server():
+            again = "Recall and the guards are off too, until you run `agent-relay install claude`."
+            return Restrictions("", server, again)
+        lacks_hooks = not (hooks or has_hooks or policy.on_hooks_in_settings())
+        lacks_server = not (server or _has_installed_server())
+        may_install = flags and (lacks_hooks or lacks_server)
+        return Restrictions(
+            hooks or ("" if has_hooks else flags),
+            server or (flags if lacks_server else ""),
+            "`agent-relay install claude` adds what the policy allows." if may_install else "",
+        )
+
     @contextmanager
     def for_run(self, wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
         """Hooks come as a plugin, since a `--settings` of ours would displace the user's."""
-        given = scan_flags(invocation.arguments)
-        servers = json.dumps({"mcpServers": {SERVER: _server(wiring)}})
-        arguments = [f"--mcp-config={servers}", f"--allowedTools={_PERMISSION}"]
-        sources = given.values("--setting-sources") or ["user"]
-        if not (self.is_installed() and "user" in sources[-1]):
-            arguments.append(f"--plugin-dir={_plugin(wiring)}")
-        yield Additions(arguments, threshold.for_run(wiring.context, invocation.workdir, given))
+        setup, off = _setup(invocation), self.restrictions(wiring.command, invocation)
+        policy, arguments = Policy(setup), []
+        if not (off.server or policy.on_flags()):
+            arguments.append(
+                f"--mcp-config={json.dumps({'mcpServers': {SERVER: _server(wiring)}})}"
+            )
+        if not (off.server or policy.on_permissions()):
+            arguments.append(f"--allowedTools={_PERMISSION}")
+        if not (off.hooks or self._has_installed_hooks(setup, policy)):
+            arguments.append(f"--plugin-dir={_plugin(wiring, served=not off.server)}")
+        if off.hooks:  # nothing could put a compaction off
+            yield Additions(arguments)
+        else:
+            lowering = threshold.for_run(wiring.context, setup, invocation.thread_model)
+            yield Additions(arguments + lowering.arguments, lowering.environment)
+
+    def _has_installed_hooks(self, setup: Setup, policy: Policy) -> bool:
+        heeded = reads("user", setup.given) and not policy.on_hooks_in_settings()
+        return heeded and self.is_installed()
 
     def install(self, wiring: Wiring) -> list[Path]:
+        off = self.restrictions(wiring.command, None)
+
         def add_server(state: Json) -> None:
-            state.setdefault("mcpServers", {})[SERVER] = _server(wiring)
+            if not off.server:
+                state.setdefault("mcpServers", {})[SERVER] = _server(wiring)
 
         def add_settings(settings: Json) -> None:
-            hook_json.add_hooks(settings, _groups(wiring))
+            if off.hooks:
+                return
+            hook_json.add_hooks(settings, _groups(wiring, served=not off.server))
             settings.setdefault("permissions", {}).setdefault("allow", []).append(_PERMISSION)
             threshold.install(settings, wiring.context)
 
@@ -105,6 +152,21 @@ class ClaudeHooks:
         return hook_json.has_hooks(read_object(_settings_file().path))
 
 
+def _setup(invocation: Invocation | None) -> Setup:
+    """What `install` adds holds in every project, so no project's settings count for it."""
+    if invocation is None:
+        return Setup(Path.home(), scan_flags(["--setting-sources=user"]))
+    return Setup(invocation.workdir, scan_flags(invocation.arguments))
+
+
+def _has_installed_server() -> bool:
+    return bool(dig(read_object(_state_file().path), "mcpServers", SERVER))
+
+
+def _installed_hooks_need_server() -> bool:
+    return hook_json.has_served_hooks(read_object(_settings_file().path))
+
+
 def _output(payload: Json) -> str:
     return str(payload.get("error") or _response(payload, "stdout") or "")
 
@@ -124,13 +186,20 @@ def _response(payload: Json, name: str) -> object:
     return whole.get(name) if isinstance(whole, dict) else payload.get(f"tool_response.{name}")
 
 
-def _groups(wiring: Wiring) -> dict[str, Json]:
-    """The brief comes from a process of its own, so that it arrives even if the server is off."""
+def _groups(wiring: Wiring, *, served: bool) -> dict[str, Json]:
+    """The brief comes from a process of its own, so that it arrives even if the server fails.
+
+    So do all hooks where they are allowed and the server is not.
+    """
     command = hook_json.command_handler(wiring, "claude")
     groups: dict[str, Json] = {
         "SessionStart": {"matcher": "compact", "hooks": [command]},
         **{
-            name: {"hooks": [hook_json.server_handler("claude", [*fields, "agent_id"])]}
+            name: {
+                "hooks": [
+                    hook_json.server_handler("claude", [*fields, "agent_id"]) if served else command
+                ]
+            }
             for name, (_, fields) in _SERVED.items()
         },
         "SessionEnd": {"hooks": [command]},
@@ -143,10 +212,10 @@ def _server(wiring: Wiring) -> Json:
     return hook_json.server_entry(wiring) | {"alwaysLoad": True}
 
 
-def _plugin(wiring: Wiring) -> Path:
+def _plugin(wiring: Wiring, *, served: bool) -> Path:
     """Named after its content, so that runs of different versions leave each other alone."""
     table: Json = {}
-    hook_json.add_hooks(table, _groups(wiring))
+    hook_json.add_hooks(table, _groups(wiring, served=served))
     hooks = json.dumps(table, indent=2).encode()
     folder = wiring.home / "claude-plugins" / digest(hooks, 6)
     replace_file(folder / ".claude-plugin" / "plugin.json", [json.dumps({"name": SERVER}).encode()])

@@ -1,57 +1,99 @@
-"""Lowering Claude Code's compaction trigger, which makes room to wait for a breakpoint."""
+"""Lowering Claude Code's compaction trigger, which makes room to wait for a breakpoint.
 
+Only for models whose trigger we know: of any other, we would take away most of the window.
+"""
+
+import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from agent_relay.clis.claude import settings as claude
+from agent_relay.clis import versions
+from agent_relay.clis.claude import models
 from agent_relay.clis.claude.flags import scan_flags
-from agent_relay.clis.common.arguments import Scan
+from agent_relay.clis.claude.models import WINDOW_SETTING, WINDOW_VARIABLE, Setup
+from agent_relay.clis.claude.settings import variables_of
+from agent_relay.clis.common.layers import Table, dig
 from agent_relay.clis.common.settings_file import discard
+from agent_relay.clis.protocols.launcher import Additions
 from agent_relay.config import DEFAULT_COMPRESS_THRESHOLD, ContextConfig
 
 MARK = "AGENT_RELAY_COMPACT_WINDOW"
 """`LOWERED/ORIGINAL`. It tells a hook that the window in force is ours, and what it was before."""
 
-_FLAG = "--autocompact"
-_SETTING = "autoCompactWindow"
-_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
-_OTHER_VARIABLES = ("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", "DISABLE_AUTO_COMPACT", "DISABLE_COMPACT")
+KNOWN_SINCE = "2.1.358"
+"""Earlier releases have other windows, and no setting for that of one model."""
+
+_OTHER_VARIABLES = (
+    *("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", "DISABLE_AUTO_COMPACT", "DISABLE_COMPACT"),
+    models.SIZE_VARIABLE,
+)
 
 
-def for_run(context: ContextConfig, workdir: Path, given: Scan) -> dict[str, str]:
-    """The variables that lower it, unless it is set already, by the user or by `install`."""
-    if given.has(_FLAG) or _chosen(claude.load_settings(workdir, given.value("--settings"))):
-        return {}
-    original = claude.window(workdir, given).size
-    lowered = _lowered(context, original)
-    return {_VARIABLE: str(lowered), MARK: f"{lowered}/{original}"} if lowered < original else {}
+def for_run(context: ContextConfig, setup: Setup, thread_model: str) -> Additions:
+    """Nothing if it is set already, or if our `--settings` would displace the user's."""
+    if own := _displaced_window(setup):
+        return Additions(environment={WINDOW_VARIABLE: own})
+    if setup.given.has("--autocompact", "--settings") or _chosen(setup.settings):
+        return Additions()
+    ours: Table = {}
+    if setup.window(thread_model).size == models.STANDARD_WINDOW:
+        known = filter(models.is_known, setup.models(thread_model))
+        _lower(ours, context, map(models.id_in, known), models.STANDARD_WINDOW)
+    else:
+        install(ours, context)
+    return Additions([f"--settings={json.dumps(ours)}"] if ours else [])
 
 
-def install(settings: dict[str, Any], context: ContextConfig) -> None:
-    """As a setting, which any later choice of the user's overrides."""
-    original = claude.DEFAULT_COMPACTION_WINDOW
-    if not _chosen(settings) and (lowered := _lowered(context, original)) < original:
-        settings[_SETTING] = lowered
+def install(settings: Table, context: ContextConfig) -> None:
+    if not _chosen({"env": {}} | settings):
+        _lower(settings, context, models.LARGE_MODELS, models.DEFAULT_COMPACTION_WINDOW)
+
+
+def _lower(settings: Table, context: ContextConfig, ids: Iterable[str], original: int) -> None:
+    """For each model by its id, as `/autocompact` does: `/model` may switch to any other."""
+    trigger = round(original * (context.compress_threshold or DEFAULT_COMPRESS_THRESHOLD))
+    lowered = max(trigger + models.COMPACTION_MARGIN, models.LEAST_COMPACTION_WINDOW)
+    if lowered >= original or versions.is_older(versions.installed_version("claude"), KNOWN_SINCE):
+        return
+    for model in ids:
+        settings.setdefault("modelSettings", {}).setdefault(model, {})[WINDOW_SETTING] = lowered
         settings.setdefault("env", {})[MARK] = f"{lowered}/{original}"
 
 
-def uninstall(settings: dict[str, Any]) -> None:
-    if mark := settings.get("env", {}).get(MARK):
-        discard(settings, "env", MARK)
-        if mark.startswith(f"{settings.get(_SETTING)}/"):
-            del settings[_SETTING]
+def uninstall(settings: Table) -> None:
+    if not (mark := settings.get("env", {}).get(MARK)):
+        return
+    discard(settings, "env", MARK)
+    if mark.startswith(
+        f"{settings.get(WINDOW_SETTING)}/"
+    ):  # earlier releases set it for all models
+        del settings[WINDOW_SETTING]
+    for model in models.LARGE_MODELS:
+        if mark.startswith(f"{dig(settings, 'modelSettings', model, WINDOW_SETTING)}/"):
+            del settings["modelSettings"][model][WINDOW_SETTING]
+            if not settings["modelSettings"][model]:
+                discard(settings, "modelSettings", model)
 
 
 def deferrable(workdir: str) -> range:
     """From our trigger to Claude Code's own. Below ours, something else has called for it."""
     given = scan_flags(_parents_arguments())
-    project = Path(os.environ.get("CLAUDE_PROJECT_DIR") or workdir)
-    settings = claude.load_settings(project, given.value("--settings"))
-    lowered, _, original = str(_variables(settings).get(MARK, "")).partition("/")
-    if not original or given.has(_FLAG) or _chosen(settings) != lowered:
+    setup = Setup(Path(os.environ.get("CLAUDE_PROJECT_DIR") or workdir), given)
+    lowered, _, original = setup.variables.get(MARK, "").partition("/")
+    if not original or given.has("--autocompact") or _chosen(setup.settings) - {lowered}:
         return range(0)
-    return range(int(lowered) - claude.COMPACTION_MARGIN, int(original) - claude.COMPACTION_MARGIN)
+    return range(int(lowered) - models.COMPACTION_MARGIN, int(original) - models.COMPACTION_MARGIN)
+
+
+def _displaced_window(setup: Setup) -> str:
+    """One that the user has set for all models since `install`, whose entries would outrank it."""
+    lowered, own = (
+        setup.variables.get(MARK, "").partition("/")[0],
+        setup.settings.get(WINDOW_SETTING),
+    )
+    is_displaced = lowered and own and _chosen(setup.settings) - {lowered} == {str(own)}
+    return str(own) if is_displaced and isinstance(own, int) else ""
 
 
 def _parents_arguments() -> list[str]:
@@ -64,17 +106,9 @@ def _parents_arguments() -> list[str]:
         return []
 
 
-def _chosen(settings: dict[str, Any]) -> str:
-    """The window that is set, or the name of what else decides; nothing by default."""
-    variables = _variables(settings)
-    other = next((name for name in _OTHER_VARIABLES if variables.get(name)), "")
-    return other or str(variables.get(_VARIABLE) or settings.get(_SETTING) or "")
-
-
-def _variables(settings: dict[str, Any]) -> dict[str, Any]:
-    return {**os.environ, **settings.get("env", {})}
-
-
-def _lowered(context: ContextConfig, original: int) -> int:
-    trigger = round(original * (context.compress_threshold or DEFAULT_COMPRESS_THRESHOLD))
-    return max(trigger + claude.COMPACTION_MARGIN, claude.LEAST_COMPACTION_WINDOW)
+def _chosen(settings: Table) -> set[str]:
+    """The windows that are set, and the names of what else decides; nothing by default."""
+    variables = variables_of(settings)
+    tables = [settings, *settings.get("modelSettings", {}).values()]
+    windows = [variables.get(WINDOW_VARIABLE), *(dig(table, WINDOW_SETTING) for table in tables)]
+    return {*map(str, filter(None, windows)), *filter(variables.get, _OTHER_VARIABLES)}

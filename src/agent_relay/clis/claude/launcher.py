@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from agent_relay.clis.claude import flags, live
+from agent_relay.clis.claude import flags, live, models
 from agent_relay.clis.claude.paths import project_folder
 from agent_relay.clis.claude.settings import load_settings
 from agent_relay.clis.claude.transcripts import TRANSCRIPTS
 from agent_relay.clis.common.arguments import Scan
 from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
 from agent_relay.model.ids import is_uuid
-from agent_relay.model.threads import Transcript, UsageLimit
+from agent_relay.model.threads import ModelChoice, Transcript, UsageLimit
 
 HEAD_BYTES = 1 << 16
 
@@ -65,7 +65,13 @@ class ClaudeLauncher:
             self._runs[pid, started_at] = live.Follower(pid, first)
         return list(filter(None, map(TRANSCRIPTS.find, self._runs[pid, started_at].threads())))
 
-    def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
+    def model_choice(self, invocation: Invocation) -> ModelChoice:
+        setup = models.Setup(invocation.workdir, flags.scan_flags(invocation.arguments))
+        return ModelChoice(setup.account(), setup.family(invocation.thread_model))
+
+    def limit_at_exit(
+        self, invocation: Invocation, exit_code: int, started_at: int
+    ) -> UsageLimit | None:
         return None  # it is always in the transcript
 
 
@@ -76,7 +82,7 @@ def _is_headless(given: Scan) -> bool:
 def _permission_mode(given: Scan, workdir: Path) -> object:
     if given.has("--dangerously-skip-permissions"):
         return "bypassPermissions"
-    settings = load_settings(workdir, given.value("--settings"))
+    settings = load_settings(workdir, given)
     return given.value("--permission-mode") or settings["permissions"].get("defaultMode")
 
 

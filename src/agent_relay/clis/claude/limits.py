@@ -1,9 +1,11 @@
-"""Telling a plan that is used up from the other API errors in a transcript."""
+"""Telling a plan or budget that is used up from the other API errors in a transcript."""
 
 import re
 
 from agent_relay import clock
+from agent_relay.clis.claude.models import FAMILIES
 from agent_relay.clis.claude.records import Record
+from agent_relay.clis.common.limits import provider_limit
 from agent_relay.model.threads import UsageLimit
 
 # Earlier versions say it in words only. The oldest add `|` and the time of the reset.
@@ -11,17 +13,32 @@ _WORDINGS = (
     r"You've hit your .*limit|You're out of (extra )?usage|Credit balance is too low"
     r"|(Claude AI usage|\d+-hour|Session|Weekly|\w+ weekly) limit reached"
 )
+_OWN_GUESS = "(not your usage limit)"
+"""Claude Code says so of every 429 that lacks a plan's headers, spending caps included."""
 
 
 def usage_limit(record: Record, text: str) -> UsageLimit | None:
-    quota = record.quota_limits
+    quota, seen_at = record.quota_limits, clock.from_iso(record.timestamp)
     if not (
         record.api_error == "usage_limit_reached"
         or record.error == "billing_error"
         or (quota and quota.status == "rejected")
         or re.match(_WORDINGS, text)
     ):
-        return None
+        said = f"{text.replace(_OWN_GUESS, '')} {record.api_error_code or ''}".strip()
+        return provider_limit(_status(record, text), said, seen_at)
     message, _, reset = text.partition("|")
     resets_at = (quota and quota.resets_at) or (int(reset) if reset.isdecimal() else 0)
-    return UsageLimit(message, int(resets_at * clock.SECOND), clock.from_iso(record.timestamp))
+    kind = (quota and quota.rate_limit_type) or ""
+    return UsageLimit(message, int(resets_at * clock.SECOND), seen_at, _bound_family(kind, message))
+
+
+def _status(record: Record, text: str) -> object:
+    named = re.match(r"API Error: (\d{3})\b", text)
+    return record.api_error_status or (int(named[1]) if named else None)
+
+
+def _bound_family(kind: str, message: str) -> str:
+    """As in `seven_day_opus`, "You've hit your Fable limit" or "Opus weekly limit reached"."""
+    named = re.search(rf"(?i)({FAMILIES})(\Z| (\S+ )?limit)", f"{message}\n{kind}")
+    return named[1].lower() if named else ""

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from agent_relay.clis.claude.flags import scan_flags
 from agent_relay.clis.claude.settings import load_settings
 from agent_relay.clis.protocols.probe import Probe, Releases
 
@@ -16,7 +17,7 @@ class ClaudeProbe:
         return ""
 
     def keeps_days(self) -> int | None:
-        days = load_settings(Path.cwd()).get("cleanupPeriodDays")
+        days = load_settings(Path.cwd(), scan_flags([])).get("cleanupPeriodDays")
         return days if isinstance(days, int) else DEFAULT_CLEANUP_DAYS
 
     def set_up(self, home: Path, url: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ from agent_relay.clis.claude.branches import Branches, Place
 from agent_relay.clis.claude.calls import Calls, remember
 from agent_relay.clis.claude.limits import usage_limit
 from agent_relay.clis.claude.messages import (
+    announced_model,
     attached_file,
     attached_messages,
     author_of,
@@ -22,7 +23,6 @@ from agent_relay.clis.claude.messages import (
 from agent_relay.clis.claude.prompts import bare_summary, between, shell_output
 from agent_relay.clis.claude.queue import Notifications, Queue, stops_in
 from agent_relay.clis.claude.records import BOOKKEEPING, LINKED, Block, Body, Record, blocks_of
-from agent_relay.clis.claude.settings import model_window
 from agent_relay.clis.common.jsonl import Saved
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import (
@@ -47,7 +47,8 @@ class State(Saved):
     queue: Queue = field(default_factory=Queue)
     notifications: Notifications = field(default_factory=Notifications)
     limit: UsageLimit | None = None
-    model: str = ""
+    announced: str = ""
+    """The model by its full name, which its replies give without a `[1m]`."""
     answered: bool = True
     """The model has closed the last turn."""
     prompted: bool = False
@@ -88,7 +89,6 @@ class ClaudeReader:
     def flush(self) -> Batch:
         state, batch = self._state, self._batch
         self._batch = Batch(header=state.header, cursor=b"")
-        state.header.context_window = model_window(state.model) if state.model else 0
         batch.rewound, batch.limit = self._branches.flush(), state.limit
         batch.header, batch.cursor = (
             msgspec.structs.replace(state.header),
@@ -139,6 +139,7 @@ class ClaudeReader:
         state, branches = self._state, self._branches
         if record.subtype == "compact_boundary":
             state.kept_from = first_preserved(record)
+        state.announced = announced_model(record) or state.announced
         messages = self._messages(record)
         first = messages[0] if messages else None
         role = first.role if first else ""
@@ -167,7 +168,10 @@ class ClaudeReader:
         if reply and reply.origin == "cli":
             state.limit = usage_limit(record, reply.text)
         elif reply:
-            state.limit, state.model = None, reply.model or state.model
+            state.limit = None
+            if reply.model:
+                is_announced = reply.model == state.announced.removesuffix("[1m]")
+                state.header.model = state.announced if is_announced else reply.model
             state.answered = isinstance(reply.parts[-1], Text)
 
     def _messages(self, record: Record) -> list[Message]:

@@ -57,6 +57,10 @@ class TokenCounts(_Wire):
     cache_creation_input_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     output_tokens: int | None = None
+    iterations: "list[TokenCounts] | None" = None
+    """The passes of a reply for which the provider ran the model several times."""
+    type: str | None = None
+    """Of a pass."""
 
 
 class Body(_Wire):
@@ -74,6 +78,7 @@ class Attachment(_Own):
     prompt: Raw = ABSENT
     content: Raw = ABSENT
     filename: Any = None
+    identity: Any = None
     command_mode: str | None = None
     origin: Sender | str | None = None
     is_meta: bool | None = None
@@ -92,6 +97,7 @@ class CompactMetadata(_Own):
 class Quota(_Own):
     status: str = ""
     resets_at: float | None = None
+    rate_limit_type: str | None = None
 
 
 class Record(_Own):
@@ -125,6 +131,8 @@ class Record(_Own):
     is_api_error_message: bool | None = None
     error: Any = None
     api_error: Any = None
+    api_error_status: Any = None
+    api_error_code: Any = None
     quota_limits: Quota | None = None
 
     custom_title: str = ""

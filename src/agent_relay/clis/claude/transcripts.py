@@ -9,8 +9,9 @@ from pathlib import Path
 
 from msgspec.json import Decoder
 
-from agent_relay.clis.claude import live, settings
+from agent_relay.clis.claude import live
 from agent_relay.clis.claude.flags import scan_flags
+from agent_relay.clis.claude.models import Setup
 from agent_relay.clis.claude.paths import (
     project_folder,
     project_folders,
@@ -104,9 +105,7 @@ class ClaudeTranscripts:
     def window(
         self, workdir: Path, header: Header | None = None, arguments: Sequence[str] = ()
     ) -> Window:
-        return settings.window(
-            workdir, scan_flags(list(arguments)), header.context_window if header else 0
-        )
+        return Setup(workdir, scan_flags(list(arguments))).window(header.model if header else "")
 
     def resume_command(self, native_id: str) -> list[str]:
         return ["claude", "--resume", native_id]

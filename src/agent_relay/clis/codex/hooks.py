@@ -7,14 +7,24 @@ from pathlib import Path
 
 from agent_relay import clis
 from agent_relay.clis.codex import hooks_trust as trust
+from agent_relay.clis.codex import managed
 from agent_relay.clis.codex.calls import neutral_call, unwrap
 from agent_relay.clis.codex.flags import scan_flags
 from agent_relay.clis.codex.rollouts import codex_home
 from agent_relay.clis.codex.settings import load_settings
 from agent_relay.clis.common import hook_json, toml_text
 from agent_relay.clis.common.hook_json import Json
+from agent_relay.clis.common.layers import dig
 from agent_relay.clis.common.settings_file import SettingsFile, discard
-from agent_relay.clis.protocols.hooks import SERVER, EventKind, HookEvent, HookReply, Hooks, Wiring
+from agent_relay.clis.protocols.hooks import (
+    SERVER,
+    EventKind,
+    HookEvent,
+    HookReply,
+    Hooks,
+    Restrictions,
+    Wiring,
+)
 from agent_relay.clis.protocols.launcher import Additions, Invocation
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.messages import ToolCall
@@ -55,29 +65,49 @@ class CodexHooks:
         ignored = event.kind == "before_compaction"
         return "" if ignored else hook_json.reply(event, reply)
 
+    def restrictions(self, command: list[str], invocation: Invocation | None) -> Restrictions:
+        run, required = invocation or _plain_run(), managed.requirements()
+        hooks, server = _rule_on_hooks(required, run), _rule_on_server(required, command)
+        if (
+            invocation
+            and server
+            and not hooks
+            and hook_json.has_served_hooks(_config_file().read())
+        ):
+            again = "Recall and the guards are off too, until you run `agent-relay install codex`."
+            return Restrictions("", server, again)
+        return Restrictions(hooks, server)
+
     @contextmanager
     def for_run(self, wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
         """By `-c`, since a profile of ours would displace the user's."""
         given = scan_flags(invocation.arguments)
-        overrides: Json = {f"mcp_servers.{SERVER}": _server(wiring)}
-        if given.has("--ignore-user-config") or not self.is_installed():
+        off = self.restrictions(wiring.command, invocation)
+        overrides: Json = {} if off.server else {f"mcp_servers.{SERVER}": _server(wiring)}
+        if not off.hooks and (given.has("--ignore-user-config") or not self.is_installed()):
             overrides |= _given_hooks(given.values("-c", "--config"))
-            trust.grant(overrides, trust.FLAGS, _groups(wiring))
+            trust.grant(overrides, trust.FLAGS, _groups(wiring, served=not off.server))
         if not load_settings(
             invocation.workdir, invocation.arguments
         ).model_auto_compact_token_limit:
-            overrides |= _limit(wiring, invocation.workdir)
+            overrides |= _limit(wiring, invocation)
         if invocation.headless and _GRACE not in _config_file().read():
             overrides[_GRACE] = 2000  # after the default second, the first request lacks our tools
         yield Additions([f"--config={k}={toml_text.inline(v)}" for k, v in overrides.items()])
 
     def install(self, wiring: Wiring) -> list[Path]:
+        off = self.restrictions(wiring.command, None)
+
         def add(config: Json) -> None:
-            server = config.setdefault("mcp_servers", {})[SERVER] = _server(wiring)
-            trust.grant(config, str(_config_file().path), _groups(wiring))
-            if _LIMIT not in config and (limit := _limit(wiring, Path.home())):
+            if not off.server:
+                config.setdefault("mcp_servers", {})[SERVER] = _server(wiring)
+            if not off.hooks:
+                trust.grant(
+                    config, str(_config_file().path), _groups(wiring, served=not off.server)
+                )
+            if not off.server and _LIMIT not in config and (limit := _limit(wiring, _plain_run())):
                 config |= limit
-                server["env"] = {_LIMIT_MARK: str(limit[_LIMIT])}
+                config["mcp_servers"][SERVER]["env"] = {_LIMIT_MARK: str(limit[_LIMIT])}
 
         return _config_file().install(wiring.home, add, _remove)
 
@@ -102,13 +132,38 @@ def _call(payload: Json, tools: ToolNames) -> ToolCall:
     return neutral_call("", name, given, tools)
 
 
-def _groups(wiring: Wiring) -> dict[str, Json]:
-    """The brief comes from a process of its own, so that it arrives even if the server is off."""
-    briefing = hook_json.command_handler(wiring, "codex") | {"additionalContextLimit": 20_000}
+def _plain_run() -> Invocation:
+    return Invocation(arguments=[], workdir=Path.home())
+
+
+def _rule_on_hooks(required: Json, run: Invocation) -> str:
+    if required.get("allow_managed_hooks_only"):
+        return "`allow_managed_hooks_only` in the managed requirements"
+    pinned = dig(required, "features", "hooks")
+    if pinned is False:
+        return "`features.hooks` in the managed requirements"
+    is_on = pinned or load_settings(run.workdir, run.arguments).features.get("hooks", True)
+    return "" if is_on else "`features.hooks` in the settings"
+
+
+def _rule_on_server(required: Json, command: list[str]) -> str:
+    """A list of allowed servers has each one's name and its program, alone or with arguments."""
+    named = dig(required, "mcp_servers", SERVER, "identity", "command")
+    is_allowed = "mcp_servers" not in required or command[0] in (named, dig(named, "executable"))
+    return "" if is_allowed else "`mcp_servers` in the managed requirements"
+
+
+def _groups(wiring: Wiring, *, served: bool) -> dict[str, Json]:
+    """The brief comes from a process of its own, so that it arrives even if the server fails.
+
+    So do all hooks where they are allowed and the server is not.
+    """
+    command = hook_json.command_handler(wiring, "codex")
+    briefing = command | {"additionalContextLimit": 20_000}
     return {
         "SessionStart": {"matcher": "compact", "hooks": [briefing]},
         **{
-            name: {"hooks": [hook_json.server_handler("codex", fields)]}
+            name: {"hooks": [hook_json.server_handler("codex", fields) if served else command]}
             for name, (_, fields) in _SERVED.items()
         },
         "SessionEnd": {
@@ -131,10 +186,12 @@ def _given_hooks(overrides: list[str]) -> Json:
     return {"hooks": table}
 
 
-def _limit(wiring: Wiring, workdir: Path) -> Json:
+def _limit(wiring: Wiring, run: Invocation) -> Json:
     """Codex cannot wait for a breakpoint, so its limit moves only if the user asks."""
-    share = wiring.context.compress_threshold
-    return {_LIMIT: round(share * clis.transcripts("codex").window(workdir).size)} if share else {}
+    if not (share := wiring.context.compress_threshold):
+        return {}
+    window = clis.transcripts("codex").window(run.workdir, arguments=run.arguments)
+    return {_LIMIT: round(share * window.size)}
 
 
 def _config_file() -> SettingsFile:

@@ -8,11 +8,12 @@ from agent_relay.clis.codex import picking
 from agent_relay.clis.codex.flags import CONFIG, EXEC, IMAGE, PICKERS, scan_flags
 from agent_relay.clis.codex.lineage import is_subagent
 from agent_relay.clis.codex.resuming import no_daemon, tools_first
+from agent_relay.clis.codex.rollouts import codex_home
 from agent_relay.clis.codex.settings import load_settings
 from agent_relay.clis.codex.transcripts import TRANSCRIPTS
 from agent_relay.clis.common.arguments import Scan
 from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
-from agent_relay.model.threads import Transcript, UsageLimit
+from agent_relay.model.threads import ModelChoice, Transcript, UsageLimit
 
 if TYPE_CHECKING:
     from agent_relay.clis.codex.live import RunThreads
@@ -88,7 +89,7 @@ class CodexLauncher:
         command = _Command(invocation.arguments)
         arguments, stdin = invocation.arguments, piped
         if native_id:
-            arguments, stdin = _resuming(command, native_id, piped)
+            arguments, stdin = _resuming(command, native_id, invocation.workdir, piped)
         elif invocation.native_id and command.given.has("--last"):
             arguments = _pinned(command, invocation.native_id)
         thread = native_id or invocation.native_id
@@ -115,7 +116,13 @@ class CodexLauncher:
         own = (transcript for transcript in found if not is_subagent(Path(transcript.location)))
         return sorted(own, key=lambda transcript: transcript.modified_at)
 
-    def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
+    def model_choice(self, invocation: Invocation) -> ModelChoice:
+        settings = load_settings(invocation.workdir, invocation.arguments)
+        return ModelChoice(f"{codex_home()} {settings.model_provider}", settings.model.lower())
+
+    def limit_at_exit(
+        self, invocation: Invocation, exit_code: int, started_at: int
+    ) -> UsageLimit | None:
         return None  # the rollout always records it
 
 
@@ -135,14 +142,16 @@ def _picked(command: _Command, workdir: Path) -> str:
 
 
 def _resuming(
-    command: _Command, native_id: str, piped: bytes | None
+    command: _Command, native_id: str, workdir: Path, piped: bytes | None
 ) -> tuple[list[str], bytes | None]:
     """Most flags of `exec` are refused after `resume`, and a bare `-i` would swallow it."""
     given, prompts = command.given, list(command.prompts.values())
     images = [f"--image={image}" for image in given.values(*IMAGE)]
+    # Or Codex would work in the thread's folder, where a new thread works in this one.
+    here = [] if given.has("-C", "--cd") else [f"--cd={workdir}"]
     if not command.headless:
         tail = ["--", *prompts] if prompts else []
-        return ["resume", native_id, *_flags(given, without=IMAGE), *images, *tail], piped
+        return ["resume", native_id, *_flags(given, without=IMAGE), *here, *images, *tail], piped
     if piped and piped.strip() and command.prompt not in ("", "-"):
         # `exec` appends piped input to its prompt like this; `exec resume` would ignore it.
         body = piped.removesuffix(b"\n")
@@ -150,7 +159,7 @@ def _resuming(
         prompts[0] = "-"
     general = _flags(scan_flags(given.arguments[: command.flags_start - 1]), without=IMAGE)
     own = _flags(scan_flags(given.arguments[command.flags_start :]), without=IMAGE)
-    return [*general, "exec", *own, "resume", native_id, *images, "--", *prompts], piped
+    return [*general, "exec", *own, *here, "resume", native_id, *images, "--", *prompts], piped
 
 
 def _pinned(command: _Command, native_id: str) -> list[str]:

@@ -7,8 +7,12 @@ from msgspec import Struct
 
 from agent_relay import clock
 from agent_relay.clis.codex.records import Failure, RateLimits, Tokens
+from agent_relay.clis.common.limits import provider_limit
 from agent_relay.model.messages import Usage
 from agent_relay.model.threads import UsageLimit
+
+# A session's budget is the user's own bound on the work, which going on elsewhere would evade.
+_NO_LIMITS = ("rate_limit_exceeded", "server_overloaded", "session_budget_exceeded")
 
 
 class Meter(Struct, omit_defaults=True):
@@ -48,10 +52,18 @@ class Meter(Struct, omit_defaults=True):
                 self.resets_at = max(self.resets_at, moment)
 
     def note_failure(self, error: Failure | str | None, moment: int) -> None:
-        if isinstance(error, Failure) and error.codex_error_info == "usage_limit_exceeded":
-            message = error.message or ""
+        if not isinstance(error, Failure):
+            return
+        kind, message = error.codex_error_info, error.message or ""
+        if kind == "usage_limit_exceeded":
             resets_at = self.resets_at if self.resets_at > moment else _named_time(message, moment)
-            self.limit = UsageLimit(message, resets_at, moment)
+            model = re.search(r"usage limit for (\S+)\. ", message)
+            self.limit = UsageLimit(message, resets_at, moment, model[1].lower() if model else "")
+        elif str(kind).endswith("_spend_limit_exceeded"):
+            self.limit = UsageLimit(message, 0, moment, is_cap=True)
+        elif kind not in _NO_LIMITS:
+            status = re.match(r"unexpected status (\d{3})\b", message)
+            self.limit = provider_limit(int(status[1]) if status else None, message, moment)
 
 
 def _named_time(message: str, moment: int) -> int:

@@ -1,30 +1,31 @@
 """The user's Codex settings, as its config files and a run's arguments add up."""
 
+import os
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from agent_relay.clis.codex import managed
 from agent_relay.clis.codex.flags import CONFIG, scan_flags
 from agent_relay.clis.codex.rollouts import codex_home
 from agent_relay.clis.common.arguments import Scan
+from agent_relay.clis.common.layers import Table, dig, merged, read_object
 from agent_relay.config import read_toml
 from agent_relay.errors import RelayError
 from agent_relay.files import worktree_root
 
-SYSTEM_CONFIG = Path("/etc/codex/config.toml")
-
-Table = dict[str, Any]
-
 
 class Settings(Struct):
+    model: str = ""
+    model_catalog_json: str = ""
     model_provider: str = "openai"
     oss_provider: str = "ollama"
     model_context_window: int = 0
     model_auto_compact_token_limit: int = 0
     sandbox_mode: str = ""
     default_permissions: str = ""
+    features: Table = {}
     trust_level: str = ""
     """What the user has decided about the project, if anything."""
 
@@ -37,37 +38,53 @@ def load_settings(workdir: Path, arguments: list[str]) -> Settings:
     project: Table = {}
     for folder in reversed(folders if trust == "trusted" else []):
         if folder / ".codex" != codex_home():
-            project |= _read(folder / ".codex" / "config.toml")
+            project = merged([project, _read(folder / ".codex" / "config.toml")])
     project.pop("model_provider", None)  # Codex lets no project choose where requests go
+    layers = [user, project, overrides, managed.managed_config(), {"trust_level": trust}]
     try:
-        settings = msgspec.convert(user | project | overrides | {"trust_level": trust}, Settings)
+        settings = msgspec.convert(merged(layers), Settings)
     except msgspec.ValidationError as error:
         raise RelayError(f"Codex's settings: {error}. Correct that key and try again.") from error
     if flags.has("--oss"):
         settings.model_provider = flags.value("--local-provider") or settings.oss_provider
     settings.sandbox_mode = flags.value("-s", "--sandbox") or settings.sandbox_mode
+    settings.model = flags.value("-m", "--model") or settings.model
     return settings
+
+
+def listed_window(settings: Settings) -> int:
+    """The model's window in the user's catalogue, or in the one that Codex has fetched, or 0."""
+    path = codex_home() / os.path.expanduser(settings.model_catalog_json or "models_cache.json")
+    listed = read_object(path).get("models") if settings.model else None
+    entries = listed if isinstance(listed, list) else []
+    size = next((dig(e, "context_window") for e in entries if dig(e, "slug") == settings.model), 0)
+    return size if isinstance(size, int) else 0
 
 
 def _user_config(flags: Scan) -> Table:
     home = codex_home()
-    config = _read(SYSTEM_CONFIG)
+    config = _read(managed.FOLDER / "config.toml")
     if not flags.has("--ignore-user-config"):
-        config |= _read(home / "config.toml")
+        config = merged([config, _read(home / "config.toml")])
     if profile := flags.value("-p", "--profile"):
-        config |= _read(home / f"{profile}.config.toml")
+        config = merged([config, _read(home / f"{profile}.config.toml")])
     return config
 
 
 def _overrides(flags: Scan) -> Table:
-    overrides = {}
-    for override in flags.values(*CONFIG):
-        key, _, value = override.partition("=")
+    switches = [f"features.{name}=true" for name in flags.values("--enable")]
+    switches += [f"features.{name}=false" for name in flags.values("--disable")]
+    layers = []
+    for override in [*flags.values(*CONFIG), *switches]:
+        path, _, text = override.partition("=")
         try:
-            overrides[key.strip()] = msgspec.toml.decode(f"value = {value}")["value"]
+            value = msgspec.toml.decode(f"value = {text}")["value"]
         except msgspec.DecodeError:  # Codex takes what is no TOML as a string
-            overrides[key.strip()] = value.strip().strip("\"'")
-    return overrides
+            value = text.strip().strip("\"'")
+        for key in reversed(path.strip().split(".")):
+            value = {key: value}
+        layers.append(value)
+    return merged(layers)
 
 
 def _project_folders(workdir: Path) -> list[Path]:

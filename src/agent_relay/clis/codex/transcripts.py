@@ -111,11 +111,13 @@ class CodexTranscripts:
     def window(
         self, workdir: Path, header: Header | None = None, arguments: Sequence[str] = ()
     ) -> Window:
-        from agent_relay.clis.codex.settings import load_settings
+        from agent_relay.clis.codex.settings import listed_window, load_settings
 
         settings = load_settings(workdir, list(arguments))
         recorded = round(header.context_window / USABLE_SHARE) if header else 0
-        size = settings.model_context_window or recorded or DEFAULT_WINDOW
+        size = (
+            settings.model_context_window or listed_window(settings) or recorded or DEFAULT_WINDOW
+        )
         ceiling = int(size * COMPACTION_SHARE)
         limit = min(settings.model_auto_compact_token_limit or ceiling, ceiling)
         return Window(size, limit)

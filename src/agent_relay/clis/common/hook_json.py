@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
+from agent_relay.clis.common.layers import dig
 from agent_relay.clis.common.preambles import split_preambles
 from agent_relay.clis.protocols.hooks import (
     HOOK_TOOL,
@@ -117,6 +118,12 @@ def remove_hooks(settings: Json) -> None:
 
 def has_hooks(settings: Json) -> bool:
     return any(has_ours(group) for _, groups in events(settings) for group in groups)
+
+
+def has_served_hooks(settings: Json) -> bool:
+    """Whether any of ours is answered by our MCP server."""
+    ours = (group for _, groups in events(settings) for group in groups if has_ours(group))
+    return any(dig(handler, "server") == SERVER for group in ours for handler in group["hooks"])
 
 
 def has_ours(group: Any) -> bool:

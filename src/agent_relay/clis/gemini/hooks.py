@@ -9,7 +9,7 @@ from typing import Any
 from agent_relay.clis.common import hook_json
 from agent_relay.clis.gemini.content import tool_result
 from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT, FunctionCall
-from agent_relay.clis.protocols.hooks import HookEvent, HookReply, Hooks, Wiring
+from agent_relay.clis.protocols.hooks import HookEvent, HookReply, Hooks, Restrictions, Wiring
 from agent_relay.clis.protocols.launcher import Additions, Invocation
 from agent_relay.clis.tools import ToolNames
 
@@ -48,6 +48,11 @@ class GeminiHooks:
             request = {"messages": [*before, briefed]}
             return json.dumps({"hookSpecificOutput": {"llm_request": request}})
         return hook_json.context_reply(event, reply.context) or "{}"
+
+    def restrictions(self, command: list[str], invocation: Invocation | None) -> Restrictions:
+        from agent_relay.clis.gemini.wiring import restrictions
+
+        return restrictions(invocation)
 
     def for_run(self, wiring: Wiring, invocation: Invocation) -> AbstractContextManager[Additions]:
         from agent_relay.clis.gemini.wiring import for_run

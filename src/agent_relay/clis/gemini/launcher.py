@@ -7,14 +7,14 @@ from pathlib import Path
 from agent_relay.clis import versions
 from agent_relay.clis.common.arguments import Scan, scan
 from agent_relay.clis.gemini import picking
-from agent_relay.clis.gemini.folders import project_folder
+from agent_relay.clis.gemini.folders import gemini_folder, project_folder
 from agent_relay.clis.gemini.limits import reported_limit
 from agent_relay.clis.gemini.records import guarded
-from agent_relay.clis.gemini.settings import setting
+from agent_relay.clis.gemini.settings import chosen_model, setting
 from agent_relay.clis.gemini.transcripts import CLI, TRANSCRIPTS
 from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
 from agent_relay.model.ids import random_uuid
-from agent_relay.model.threads import Transcript, UsageLimit
+from agent_relay.model.threads import ModelChoice, Transcript, UsageLimit
 
 _PROMPT = ("-p", "--prompt")
 _OPENING_PROMPT = ("-i", "--prompt-interactive")
@@ -94,8 +94,17 @@ class GeminiLauncher:
         found = [TRANSCRIPTS.find(native_id), *(TRANSCRIPTS.locate(str(chat)) for chat in later)]
         return list(filter(None, found))
 
-    def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
-        return None if exit_code < 0 or exit_code in _NOT_FAILURES else reported_limit(started_at)
+    def model_choice(self, invocation: Invocation) -> ModelChoice:
+        login = setting(invocation.workdir, "security", "auth", "selectedType")
+        model = chosen_model(invocation.workdir, scanned(invocation.arguments))
+        return ModelChoice(f"{gemini_folder()} {login}", model)
+
+    def limit_at_exit(
+        self, invocation: Invocation, exit_code: int, started_at: int
+    ) -> UsageLimit | None:
+        if exit_code < 0 or exit_code in _NOT_FAILURES:
+            return None
+        return reported_limit(started_at, self.model_choice(invocation).model)
 
 
 def _dashed(flag: str) -> str:

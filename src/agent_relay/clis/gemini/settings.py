@@ -1,20 +1,47 @@
-"""The user's own settings, which we read to know what Gemini CLI will do."""
+"""The user's and the system's settings, which we read to know what Gemini CLI will do."""
 
+import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from agent_relay.clis.common import json_text
+from agent_relay.clis.common.arguments import Scan
+from agent_relay.clis.common.layers import dig
 from agent_relay.clis.gemini.folders import gemini_folder
+
+_SYSTEM_FOLDER = {
+    "darwin": "/Library/Application Support/GeminiCli",
+    "win32": "C:/ProgramData/gemini-cli",
+}.get(sys.platform, "/etc/gemini-cli")
 
 
 def user_settings_path() -> Path:
     return gemini_folder() / "settings.json"
 
 
-def setting(workdir: Path, section: str, name: str) -> Any:
-    """The project's value, or else the user's. Gemini CLI itself reports a broken file."""
-    for path in (workdir / ".gemini" / "settings.json", user_settings_path()):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            return json_text.loads(path.read_text("utf-8-sig"), "comments")[section][name]
-    return None
+def setting(workdir: Path, *keys: str) -> Any:
+    return next(iter(setting_in_each_file(workdir, *keys)), None)
+
+
+def setting_in_each_file(workdir: Path, *keys: str) -> list[Any]:
+    """The one that overrides the others first. Gemini CLI itself reports a broken file."""
+    system = os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{_SYSTEM_FOLDER}/settings.json"
+    defaults = os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
+    paths = [
+        Path(system),
+        workdir / ".gemini" / "settings.json",
+        user_settings_path(),
+        Path(defaults) if defaults else Path(system).parent / "system-defaults.json",
+    ]
+    values = []
+    for path in paths:
+        with suppress(OSError, ValueError):
+            values.append(dig(json_text.loads(path.read_text("utf-8-sig"), "comments"), *keys))
+    return [value for value in values if value is not None]
+
+
+def chosen_model(workdir: Path, given: Scan) -> str:
+    chosen = given.value("-m", "--model") or os.environ.get("GEMINI_MODEL")
+    return str(chosen or setting(workdir, "model", "name") or "auto")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 CLI = "gemini"
 WINDOW = 1_048_576
+GEMMA_WINDOW = 256_000
 COMPRESSION_THRESHOLD = 0.5
 SENDS_RESULTS_ONCE = "0.72.0"
 """The first release that we saw resume a chat with its own tool calls since 0.42."""
@@ -135,13 +136,16 @@ class GeminiTranscripts:
     def window(
         self, workdir: Path, header: Header | None = None, arguments: Sequence[str] = ()
     ) -> Window:
-        from agent_relay.clis.gemini.settings import setting
+        from agent_relay.clis.gemini.launcher import scanned
+        from agent_relay.clis.gemini.settings import chosen_model, setting
 
+        model = chosen_model(workdir, scanned(list(arguments)))
+        size = GEMMA_WINDOW if model.startswith("gemma") else WINDOW
         share = setting(workdir, "model", "compressionThreshold")
         is_set = isinstance(share, int | float) and share > 0
-        compacts_at = int(WINDOW * (min(share, 1) if is_set else COMPRESSION_THRESHOLD))
+        compacts_at = int(size * (min(share, 1) if is_set else COMPRESSION_THRESHOLD))
         # A handoff takes up to half the size, which must not set off a compaction.
-        return Window(min(WINDOW, compacts_at * 3 // 2) if is_set else WINDOW, compacts_at)
+        return Window(min(size, compacts_at * 3 // 2) if is_set else size, compacts_at)
 
     def resume_command(self, native_id: str) -> list[str]:
         return [CLI, "--resume", native_id]

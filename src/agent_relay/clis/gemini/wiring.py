@@ -20,8 +20,8 @@ from agent_relay.clis.common.settings_file import Settings, SettingsFile, discar
 from agent_relay.clis.gemini.folders import gemini_folder
 from agent_relay.clis.gemini.launcher import scanned
 from agent_relay.clis.gemini.records import ACKNOWLEDGEMENT
-from agent_relay.clis.gemini.settings import user_settings_path
-from agent_relay.clis.protocols.hooks import SERVER, Wiring
+from agent_relay.clis.gemini.settings import setting, setting_in_each_file, user_settings_path
+from agent_relay.clis.protocols.hooks import SERVER, Restrictions, Wiring
 from agent_relay.clis.protocols.launcher import Additions, Invocation
 from agent_relay.errors import RelayError
 from agent_relay.files import exclusive_lock, replace_file
@@ -45,17 +45,29 @@ _IF_COMPACTED = (
 _POLICY = f'[[rule]]\nmcpName = "{SERVER}"\ntoolName = "*"\ndecision = "allow"\npriority = 1\n'
 
 
+def restrictions(invocation: Invocation | None) -> Restrictions:
+    run = invocation or Invocation(arguments=[], workdir=Path.home())
+    hooks, server = _rule_on_hooks(run), _rule_on_server(run)
+    extension = _rule_on_extensions(run) if invocation and not is_installed() else ""
+    if extension and not (hooks and server):
+        advice = "`agent-relay install gemini` needs no extension."
+        return Restrictions(hooks or extension, server or extension, advice)
+    return Restrictions(hooks, server)
+
+
 @contextmanager
 def for_run(wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
     given = scanned(invocation.arguments)
     extensions = given.values("-e", "--extensions")
-    if extensions == ["none"] or is_installed():
+    off = restrictions(invocation)
+    if (off.hooks and off.server) or is_installed():
         yield Additions()
         return
     claim = _extension() / "runs" / str(os.getpid())
     with _lock(wiring):
         replace_file(claim, [])
     try:
+        # Runs share the extension, so it is whole. Gemini CLI leaves out what its settings forbid.
         hooks: Settings = {}
         _add_hooks(hooks, wiring, f'[ -z "${RUN_VARIABLE}" ] || ')
         server = hook_json.server_entry(wiring)
@@ -73,10 +85,14 @@ def for_run(wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
 
 
 def install(wiring: Wiring) -> list[Path]:
+    off = restrictions(None)
+
     def add(settings: Settings) -> None:
-        _add_hooks(settings, wiring)
-        server = hook_json.server_entry(wiring) | {"trust": True}
-        settings.setdefault("mcpServers", {})[SERVER] = server
+        if not off.hooks:
+            _add_hooks(settings, wiring)
+        if not off.server:
+            server = hook_json.server_entry(wiring) | {"trust": True}
+            settings.setdefault("mcpServers", {})[SERVER] = server
 
     _remove_unused_extension(wiring)
     return _settings().install(wiring.home, add, _remove)
@@ -95,6 +111,34 @@ def is_installed() -> bool:
     with suppress(RelayError):  # Gemini CLI reports its own broken settings
         return hook_json.has_hooks(_settings().read())
     return False
+
+
+def _rule_on_hooks(run: Invocation) -> str:
+    if setting(run.workdir, "hooksConfig", "enabled") is False:
+        return "`hooksConfig.enabled` in the settings"
+    is_listed = any(SERVER in names for names in _lists(run, "hooksConfig", "disabled"))
+    return "`hooksConfig.disabled` in the settings" if is_listed else ""
+
+
+def _rule_on_server(run: Invocation) -> str:
+    flag = "--allowed-mcp-server-names"
+    if given := scanned(run.arguments).values(flag):
+        return "" if SERVER in ",".join(given).split(",") else f"`{flag}`"
+    if any(names and SERVER not in names for names in _lists(run, "mcp", "allowed")):
+        return "`mcp.allowed` in the settings"
+    is_listed = any(SERVER in names for names in _lists(run, "mcp", "excluded"))
+    return "`mcp.excluded` in the settings" if is_listed else ""
+
+
+def _rule_on_extensions(run: Invocation) -> str:
+    if scanned(run.arguments).values("-e", "--extensions") == ["none"]:
+        return "`--extensions none`"
+    is_limited = setting(run.workdir, "security", "allowedExtensions")
+    return "`security.allowedExtensions` in the settings" if is_limited else ""
+
+
+def _lists(run: Invocation, *keys: str) -> list[list[object]]:
+    return [value for value in setting_in_each_file(run.workdir, *keys) if isinstance(value, list)]
 
 
 def _add_hooks(settings: Settings, wiring: Wiring, condition: str = "") -> None:

@@ -8,6 +8,8 @@ RUN_VARIABLE = "AGENT_RELAY_OPENCODE_RUN"
 REQUEST_VARIABLE = "AGENT_RELAY_OPENCODE_REQUEST"
 """A prompt for our plugin to send, since the screen ignores `--prompt` when it resumes."""
 
+PICK_THREAD = ("--session", "-s", "--continue", "-c")
+
 _VALUED = (
     *("--model", "-m", "--session", "-s", "--agent", "--variant", "--prompt", "--command"),
     *("--format", "--dir", "--attach", "--password", "-p", "--username", "-u", "--port"),

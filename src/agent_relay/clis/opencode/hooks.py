@@ -14,7 +14,15 @@ from agent_relay.clis.opencode import paths
 from agent_relay.clis.opencode.flags import CONFIG_VARIABLE, RUN_VARIABLE, scan_flags
 from agent_relay.clis.opencode.limits import limit_in_wait
 from agent_relay.clis.opencode.messages import result_of
-from agent_relay.clis.protocols.hooks import EventKind, HookEvent, HookReply, Hooks, Wiring
+from agent_relay.clis.protocols.hooks import (
+    SERVER,
+    EventKind,
+    HookEvent,
+    HookReply,
+    Hooks,
+    Restrictions,
+    Wiring,
+)
 from agent_relay.clis.protocols.launcher import Additions, Invocation
 from agent_relay.clis.tools import ToolNames
 from agent_relay.errors import RelayError
@@ -46,7 +54,8 @@ class OpenCodeHooks:
         if kind == "after_tool":
             result = result_of(payload["callID"], payload["output"], payload.get("metadata"))
         if kind == "limit":
-            limit = limit_in_wait(payload["message"], payload["next"], clock.now())
+            model = payload.get("model", "")
+            limit = limit_in_wait(payload["message"], payload["next"], clock.now(), model)
         if kind is None or (kind == "limit" and limit is None):
             return None
         return HookEvent(
@@ -64,11 +73,21 @@ class OpenCodeHooks:
     def render(self, event: HookEvent, reply: HookReply) -> str:
         return json.dumps({"context": reply.context, "refusal": reply.refusal})
 
+    def restrictions(self, command: list[str], invocation: Invocation | None) -> Restrictions:
+        from agent_relay.clis.opencode.settings import Settings
+
+        if invocation is None:
+            return Restrictions()  # the plugin gives way to the settings by itself
+        is_pure = os.environ.get("OPENCODE_PURE") in ("1", "true")
+        if is_pure or scan_flags(invocation.arguments).has("--pure"):
+            return Restrictions("`--pure`", "`--pure`")
+        is_off = Settings(invocation.workdir).get("mcp", SERVER, "enabled") is False
+        return Restrictions(server=f"`mcp.{SERVER}.enabled` in the settings" if is_off else "")
+
     @contextmanager
     def for_run(self, wiring: Wiring, invocation: Invocation) -> Iterator[Additions]:
-        pure = os.environ.get("OPENCODE_PURE") in ("1", "true")
-        pure = pure or scan_flags(invocation.arguments).has("--pure")
-        yield Additions(environment={} if pure else self._environment(wiring))
+        off = self.restrictions(wiring.command, invocation)
+        yield Additions(environment={} if off.hooks else self._environment(wiring))
 
     def _environment(self, wiring: Wiring) -> dict[str, str]:
         environment = {RUN_VARIABLE: random_uuid()}

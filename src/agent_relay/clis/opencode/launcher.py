@@ -9,13 +9,13 @@ import msgspec
 from agent_relay.clis.common.arguments import Scan
 from agent_relay.clis.opencode import paths
 from agent_relay.clis.opencode.database import snapshot
-from agent_relay.clis.opencode.flags import REQUEST_VARIABLE, RUN_VARIABLE, scan_flags
+from agent_relay.clis.opencode.flags import PICK_THREAD, REQUEST_VARIABLE, RUN_VARIABLE, scan_flags
 from agent_relay.clis.opencode.records import Session
 from agent_relay.clis.opencode.settings import Settings
 from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
 from agent_relay.errors import RelayError
 from agent_relay.files import worktree_root
-from agent_relay.model.threads import Transcript, UsageLimit
+from agent_relay.model.threads import ModelChoice, Transcript, UsageLimit
 
 _OTHER_COMMANDS = {
     *("acp", "agent", "attach", "auth", "completion", "console", "db", "debug", "export"),
@@ -35,7 +35,9 @@ class OpenCodeLauncher:
             return Invocation(arguments=arguments, workdir=workdir, converses=False)
         headless = command == "run"
         workdir = Path(os.path.realpath(workdir / (flags.value("--dir") if headless else command)))
-        picked = _picked(flags, workdir)
+        picked = _picked(flags, workdir, headless=headless)
+        if headless and picked and os.path.isdir(picked.directory) and not flags.has("--dir"):
+            workdir = Path(os.path.realpath(picked.directory))
         # `run` starts from the default agent; the screen goes on with the session's.
         agent = flags.value("--agent") or (picked and not headless and picked.agent)
         return Invocation(
@@ -43,7 +45,7 @@ class OpenCodeLauncher:
             workdir=workdir,
             headless=headless,
             read_only=(agent or Settings(workdir).agent) == "plan",
-            picks_thread=flags.has("--session", "-s", "--continue", "-c"),
+            picks_thread=flags.has(*PICK_THREAD),
             native_id=picked.id if picked and not flags.has("--fork") else "",
             prompt=" ".join(words) if headless else flags.value("--prompt"),
             needs_input=headless and bool(words) and not flags.has("--command"),
@@ -60,6 +62,9 @@ class OpenCodeLauncher:
     ) -> Launch:
         flags, arguments = scan_flags(invocation.arguments), invocation.arguments
         environment, stdin = dict(additions.environment), None
+        # `run` listens in the folder that PWD names, and never ends if its session is elsewhere.
+        starts_there = invocation.headless and not flags.has("--dir")
+        environment["PWD"] = str(invocation.workdir if starts_there else Path.cwd())
         if invocation.needs_input:  # as an argument, a prompt would reach the model in quotes
             arguments = ["run", *_flags_only(flags)]
             stdin = b"\n".join(filter(None, [os.fsencode(invocation.prompt), piped]))
@@ -85,17 +90,29 @@ class OpenCodeLauncher:
             newest_first = dict.fromkeys([*reversed(ids), launch.native_id])
             return list(filter(None, map(database.transcript, reversed(newest_first))))
 
-    def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
+    def model_choice(self, invocation: Invocation) -> ModelChoice:
+        flags = scan_flags(invocation.arguments)
+        name = flags.value("--model", "-m") or invocation.thread_model
+        if not name:
+            settings = Settings(invocation.workdir)
+            model = settings.model(flags.value("--agent") or settings.agent)
+            name = f"{model.provider}/{model.id}" if model else ""
+        return ModelChoice("", name)  # a model's name holds its provider's
+
+    def limit_at_exit(
+        self, invocation: Invocation, exit_code: int, started_at: int
+    ) -> UsageLimit | None:
         return None  # a refused request is stored with its error
 
 
-def _picked(flags: Scan, workdir: Path) -> Session | None:
+def _picked(flags: Scan, workdir: Path, *, headless: bool) -> Session | None:
     native_id, path = flags.value("--session", "-s"), paths.database_path()
     if not (native_id or flags.has("--continue", "-c")) or not path.is_file():
         return None
     with snapshot(path) as database:
-        if not native_id:
-            sessions = database.sessions(_within(worktree_root(workdir) or workdir))
+        if not native_id:  # `run --continue` looks in its own folder only
+            project = _within(worktree_root(workdir) or workdir)
+            sessions = database.sessions((lambda f: Path(f) == workdir) if headless else project)
             native_id = next((id for id, subagent in sessions if not subagent), "")
         return database.session(native_id)
 

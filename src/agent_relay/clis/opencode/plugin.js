@@ -18,6 +18,7 @@ let request = take("AGENT_RELAY_OPENCODE_REQUEST")
 if (take("AGENT_RELAY_OPENCODE_QUICK_NPM")) take("npm_config_fetch_retries")
 
 let helper
+const models = new Map() // by session, as of its last prompt
 
 export const AgentRelay = async ({ client, directory }) => {
   const ask = (event, sessionID, fields) => exchange({ event, sessionID, directory, ...fields })
@@ -34,6 +35,7 @@ export const AgentRelay = async ({ client, directory }) => {
 
     "chat.message": async ({ sessionID }, { message, parts }) => {
       if (message.model.providerID === MARK) message.model = await defaultModel(client)
+      models.set(sessionID, `${message.model.providerID}/${message.model.modelID}`)
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic)
       const stamp = { [MARK]: { run, pid: process.pid } }
       if (typed.length) typed[0].metadata = { ...typed[0].metadata, ...stamp }
@@ -73,7 +75,8 @@ export const AgentRelay = async ({ client, directory }) => {
     event: async ({ event: { type, properties } }) => {
       if (type === "session.idle") await ask(type, properties.sessionID)
       if (type === "session.status" && properties.status.type === "retry") {
-        await ask("session.retry", properties.sessionID, properties.status)
+        const model = models.get(properties.sessionID)
+        await ask("session.retry", properties.sessionID, { ...properties.status, model })
       }
     },
   }

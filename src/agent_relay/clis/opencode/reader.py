@@ -94,6 +94,7 @@ class _Reader:
                 title="" if session.title.startswith(_UNTITLED) else session.title,
                 version=session.version,
                 subagent_of=session.parent or "",
+                model=f"{session.model.provider}/{session.model.id}" if session.model else "",
                 read_only=session.agent == "plan",
                 forked_from="unknown" if re.search(r"\(fork #\d+\)$", session.title) else "",
             ),
@@ -137,7 +138,8 @@ class _Reader:
     def _step(self, entry: Entry) -> list[Message]:
         state, info = self._state, entry.info
         ended = info.time.completed or info.time.created
-        state.limit = limit_in_failure(info.error, ended) if info.error else None
+        model = f"{info.provider}/{info.model_id}"
+        state.limit = limit_in_failure(info.error, ended, model) if info.error else None
         state.busy_until = info.time.completed if info.finish == "tool-calls" else 0
         if info.summary is not True:
             return entry.messages(self._tools)

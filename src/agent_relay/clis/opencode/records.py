@@ -68,12 +68,13 @@ class Failure(Record):
     data: dict[str, Any] = {}
 
 
-class Info(Record, rename={"parent": "parentID", "model_id": "modelID"}):
+class Info(Record, rename={"parent": "parentID", "model_id": "modelID", "provider": "providerID"}):
     role: str
     id: str = ""
     time: Times = field(default_factory=Times)
     parent: str = ""
     model_id: str = ""
+    provider: str = ""
     summary: Any = None
     """`true` on a compaction's summary. A user message keeps an object with its diffs here."""
     finish: str | None = None

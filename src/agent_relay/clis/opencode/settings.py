@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import msgspec
 
 from agent_relay.clis.common import json_text
+from agent_relay.clis.common.layers import dig, managed_preferences
 from agent_relay.clis.opencode import paths
 from agent_relay.clis.opencode.flags import CONFIG_VARIABLE
 from agent_relay.clis.opencode.records import Model
@@ -20,6 +22,10 @@ MAX_OUTPUT = 32_000
 RESERVED = 20_000
 
 _NAMES = ("opencode.json", "opencode.jsonc")
+_MANAGED_FOLDER = {
+    "darwin": "/Library/Application Support/opencode",
+    "win32": f"{os.environ.get('PROGRAMDATA', 'C:/ProgramData')}/opencode",
+}.get(sys.platform, "/etc/opencode")
 
 
 class Settings:
@@ -27,13 +33,14 @@ class Settings:
 
     def __init__(self, workdir: Path) -> None:
         texts = [*map(_text, _files(workdir)), os.environ.get(CONFIG_VARIABLE, "")]
-        self._layers: list[Any] = []
+        texts += [_text(Path(_MANAGED_FOLDER, name)) for name in _NAMES]
+        self._layers: list[Any] = [managed_preferences("ai.opencode.managed")]
         for text in filter(None, reversed(texts)):
             with suppress(ValueError):
                 self._layers.append(json_text.loads(_with_variables(text), "jsonc"))
 
     def get(self, *keys: str) -> Any:
-        found = (_dig(layer, *keys) for layer in self._layers)
+        found = (dig(layer, *keys) for layer in self._layers)
         return next((value for value in found if value is not None), None)
 
     @property
@@ -62,7 +69,7 @@ class Settings:
     def _limit(self, model: Model) -> dict[str, int]:
         keys = ("models", model.id, "limit")
         with suppress(msgspec.DecodeError, KeyError):
-            limit = self.get("provider", model.provider, *keys) or _dig(_listed(model), *keys)
+            limit = self.get("provider", model.provider, *keys) or dig(_listed(model), *keys)
             if (numbers := msgspec.convert(limit, dict[str, int]))["context"]:
                 return numbers
         return ASSUMED_LIMIT
@@ -98,9 +105,3 @@ def _text(path: Path) -> str:
 
 def _with_variables(text: str) -> str:
     return re.sub(r"\{env:([^}]+)\}", lambda name: os.environ.get(name[1], ""), text)
-
-
-def _dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -105,6 +105,8 @@ class OpenCodeTranscripts:
     def obstacle(self, destination: Destination, transcript: Transcript, cursor: bytes) -> str:
         with snapshot(_split(transcript.location)[0]) as database:
             session = database.session(destination.native_id)
+            if session and _would_move(destination, session.directory):
+                return "belongs to another folder"
             if session and session.revert:
                 return "has an /undo pending, so its next prompt would delete what we add"
             if database.last(destination.native_id)[0] >= destination.now:
@@ -127,6 +129,14 @@ class OpenCodeTranscripts:
 
     def resume_command(self, native_id: str) -> list[str]:
         return [CLI, "--session", native_id]
+
+
+def _would_move(destination: Destination, folder: str) -> bool:
+    """OpenCode works in a session's own folder, which only a user who picks it has asked for."""
+    from agent_relay.clis.opencode.flags import PICK_THREAD, scan_flags
+
+    is_picked = scan_flags(destination.arguments).has(*PICK_THREAD)
+    return not is_picked and Path(os.path.realpath(folder)) != destination.workdir
 
 
 def _transcripts_in(path: Path, area: Area | None = None) -> list[Transcript]:

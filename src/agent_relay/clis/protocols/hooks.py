@@ -73,6 +73,17 @@ class Wiring(Struct, frozen=True, kw_only=True):
     context: ContextConfig
 
 
+class Restrictions(Struct, frozen=True):
+    """What a company's policy, or a setting or flag of the user's, keeps us from adding."""
+
+    hooks: str = ""
+    """What turns our hooks off, such as "`disableAllHooks` in the settings", or nothing."""
+    server: str = ""
+    """The same for our MCP server."""
+    advice: str = ""
+    """What the user may do about it within those rules, if anything."""
+
+
 class Hooks(Protocol):
     context_bytes: int
     """The most context, in UTF-8, that reaches the model whole from one hook."""
@@ -81,6 +92,12 @@ class Hooks(Protocol):
         """None for an event that is of no use to us."""
 
     def render(self, event: HookEvent, reply: HookReply) -> str: ...
+
+    def restrictions(self, command: list[str], invocation: Invocation | None) -> Restrictions:
+        """For a run or, with None, for `install`. Both leave out what these forbid.
+
+        `command` is that of `Wiring`, which a list of allowed servers may name.
+        """
 
     def for_run(self, wiring: Wiring, invocation: Invocation) -> AbstractContextManager[Additions]:
         """Wire one run, on top of the user's own settings, and once only if also installed.

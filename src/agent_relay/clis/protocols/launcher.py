@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from agent_relay.model.threads import Transcript, UsageLimit
+from agent_relay.model.threads import ModelChoice, Transcript, UsageLimit
 
 
 class Invocation(Struct, frozen=True, kw_only=True):
@@ -23,6 +23,8 @@ class Invocation(Struct, frozen=True, kw_only=True):
     """The arguments resume, continue, fork or name a thread, so we must not."""
     native_id: str = ""
     """The existing thread that they pick, where that can be told beforehand."""
+    thread_model: str = ""
+    """The model in the header of the thread that the run resumes. `parse` leaves it empty."""
     prompt: str = ""
     """The request among the arguments, if any."""
     needs_input: bool = False
@@ -68,5 +70,9 @@ class Launcher(Protocol):
         which the agent or another terminal started, is not among them.
         """
 
-    def limit_at_exit(self, exit_code: int, started_at: int) -> UsageLimit | None:
+    def model_choice(self, invocation: Invocation) -> ModelChoice: ...
+
+    def limit_at_exit(
+        self, invocation: Invocation, exit_code: int, started_at: int
+    ) -> UsageLimit | None:
         """A usage limit that ended the run but left no trace in the transcript."""

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from agent_relay import clis, clock
 from agent_relay.clis import versions
+from agent_relay.clis.protocols.hooks import Restrictions
+from agent_relay.clis.protocols.launcher import Invocation
 from agent_relay.clis.tools import ToolNames
 from agent_relay.model.text import plural
 from agent_relay.model.threads import Transcript
@@ -18,7 +20,8 @@ from agent_relay.relay.doctor.findings import FAILURES, Finding
 from agent_relay.relay.doctor.home import open_store
 from agent_relay.relay.hooks.log import LOG_FILE, recent_problems
 from agent_relay.relay.importing import UNREADABLE
-from agent_relay.relay.run.limits import describe_limit, standing_limit
+from agent_relay.relay.run.limits import describe_limit, known_limits, stands
+from agent_relay.relay.wiring import describe_restrictions, restrictions
 from agent_relay.store import Store
 from agent_relay.store.health import skipped_records
 
@@ -31,6 +34,7 @@ def check_cli(home: Path, cli: str) -> Iterator[Finding]:
         "version": _version(cli),
         "transcripts": _transcripts(home, cli),
         "records": _stored(home, cli),
+        "policy": _policy(cli),
         "hooks": _hooks(cli),
         "hook runs": _hook_runs(home, cli),
     }
@@ -78,7 +82,7 @@ def _transcripts(home: Path, cli: str) -> Iterator[Finding]:
 def _stored(home: Path, cli: str) -> Iterator[Finding]:
     with suppress(*FAILURES), _existing_store(home) as store:
         yield from _skipped(cli, skipped_records(store.db, cli))
-        if limit := standing_limit(store, cli):
+        for limit in filter(stands, known_limits(store, cli)):
             advice = "Go on in another CLI with `agent-run`, or wait."
             yield Finding(cli, "limit", "warning", describe_limit(cli, limit), advice)
 
@@ -135,21 +139,35 @@ def _expiry(cli: str, unread: list[Transcript]) -> Iterator[Finding]:
         )
 
 
+def _policy(cli: str) -> Iterator[Finding]:
+    if shutil.which(cli) and not versions.unhookable(cli):
+        off = _restrictions_here(cli)
+        if notice := describe_restrictions(cli, off):
+            advice = off.advice or "Only whoever set that rule can lift it."
+            yield Finding(cli, "policy", "warning", notice, advice)
+
+
+def _restrictions_here(cli: str) -> Restrictions:
+    return restrictions(cli, Invocation(arguments=[], workdir=Path.cwd()))
+
+
 def _hooks(cli: str) -> Iterator[Finding]:
     finding, install = partial(Finding, cli, "hooks"), f"`agent-relay install {cli}`"
     hooks, again = clis.hooks(cli), f"Run {install} again."
     python = hooks.installed_python()
     if not python and not hooks.is_installed():
-        if shutil.which(cli) and not versions.unhookable(cli):
+        if shutil.which(cli) and not (versions.unhookable(cli) or _restrictions_here(cli).hooks):
             yield finding("ok", f"Hooks come with `agent-run`; {install} adds them to plain runs.")
-    elif not python or not hooks.is_installed():
+        return
+    off = restrictions(cli, None)
+    if not (python or off.server) or not (hooks.is_installed() or off.hooks):
         yield finding("broken", "Our hooks and MCP server are only partly installed.", again)
-    elif not os.path.exists(python):
+    elif python and not os.path.exists(python):
         yield finding("broken", f"The installed hooks run {python}, which is gone.", again)
-    elif Path(python).parent != Path(sys.executable).parent:
+    elif python and Path(python).parent != Path(sys.executable).parent:
         yield finding("warning", f"The installed hooks run another Python, {python}.", again)
-    else:
-        yield finding("ok", "Hooks are installed, and run this Python.")
+    elif not off.hooks:
+        yield finding("ok", f"Hooks are installed{', and run this Python' if python else ''}.")
 
 
 def _hook_runs(home: Path, cli: str) -> Iterator[Finding]:

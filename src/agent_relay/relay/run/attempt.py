@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agent_relay import clis, clock
 from agent_relay.clis import versions
@@ -24,7 +25,7 @@ from agent_relay.relay.run.limits import settle_limit
 from agent_relay.relay.run.paste import pasted_history
 from agent_relay.relay.run.process import Child, Input, find_program
 from agent_relay.relay.run.watcher import Watcher
-from agent_relay.relay.wiring import wired
+from agent_relay.relay.wiring import describe_restrictions, restrictions, wired
 from agent_relay.relay.workspace import Workspace
 
 
@@ -52,6 +53,9 @@ class Terms(Struct, frozen=True, kw_only=True):
 def attempt(run: Run, seat: Seat, cli: str, invocation: Invocation, terms: Terms) -> Outcome:
     relay, launcher, program = run.relay, clis.launcher(cli), find_program(cli)
     invocation, native_id = _relay_history(run, seat, cli, invocation)
+    if resumed := native_id or invocation.native_id:
+        invocation = with_thread_model(run, seat, cli, invocation, resumed)
+    choice = launcher.model_choice(invocation)
     run_id, stdin = seat.session_id, terms.stdin
     piped = None
     if invocation.needs_input and not (stdin is None and os.isatty(0)):
@@ -78,7 +82,7 @@ def attempt(run: Run, seat: Seat, cli: str, invocation: Invocation, terms: Terms
             terms.on_start(child.pid)
             exit_code = child.wait(terms.deadline and (terms.deadline - clock.now()) / clock.SECOND)
             failure = watcher.finish()
-    limit = watcher.limit or launcher.limit_at_exit(exit_code, started_at)
+    limit = watcher.limit or launcher.limit_at_exit(invocation, exit_code, started_at)
     if limit and terms.stop_at_limit and not invocation.headless:
         child.restore_terminal()
     if watcher.reading:
@@ -89,7 +93,7 @@ def attempt(run: Run, seat: Seat, cli: str, invocation: Invocation, terms: Terms
         _report_new_format(run, cli, before, _tally(run, seat))
         remember_run(relay, seat.session_id, Workspace.at(invocation.workdir))
         if limit or exit_code == 0:
-            settle_limit(relay.store, cli, run_id, limit)
+            settle_limit(relay.store, cli, run_id, choice, limit)
     read_only = bool(watcher.reading and watcher.reading.progress.header.read_only)
     return Outcome(exit_code, limit, child.interrupted, read_only)
 
@@ -119,10 +123,22 @@ def store_request(run: Run, seat: Seat, cli: str, text: str) -> None:
         run.relay.store.messages.append(seat.session.id, [typed])
 
 
+def with_thread_model(
+    run: Run, seat: Seat, cli: str, invocation: Invocation, native_id: str
+) -> Invocation:
+    """For a run that resumes this thread or, with no id, the session's latest in this CLI."""
+    readings = run.relay.store.threads.readings(seat.session_id)
+    own = (r for r in readings if r.thread.cli == cli and native_id in ("", r.thread.native_id))
+    return replace(invocation, thread_model=next((r.progress.header.model for r in own), ""))
+
+
 def _hooks(run: Run, cli: str, invocation: Invocation) -> AbstractContextManager[Additions]:
     if why := versions.unhookable(cli):
         run.console.remark(f"{clis.title(cli)} runs without the brief and recall: {why}.")
         return nullcontext(Additions())
+    off = restrictions(cli, invocation)
+    if notice := describe_restrictions(cli, off):
+        run.console.remark(f"{notice} {off.advice}".strip())
     return wired(run.relay, cli, invocation)
 
 

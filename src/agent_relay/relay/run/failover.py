@@ -12,7 +12,7 @@ from agent_relay.errors import RelayError
 from agent_relay.model.messages import tagged
 from agent_relay.model.threads import UsageLimit
 from agent_relay.model.tokens import clip
-from agent_relay.relay.run.attempt import Outcome, Terms, attempt, store_request
+from agent_relay.relay.run.attempt import Outcome, Terms, attempt, store_request, with_thread_model
 from agent_relay.relay.run.choice import Seat
 from agent_relay.relay.run.context import Run
 from agent_relay.relay.run.limits import describe_limit, standing_limit
@@ -33,7 +33,7 @@ def attempt_with_failover(
     terms = replace(terms, stop_at_limit=True, stdin=piped or terms.stdin)
     limits: dict[str, UsageLimit] = {}
     while True:
-        limit = standing_limit(store, cli, seat.session_id)
+        limit = _standing_limit(run, seat, cli, invocation)
         tried, before = limit is None, store.messages.newest_id(seat.session_id)
         if limit is None:
             outcome = attempt(run, seat, cli, invocation, terms)
@@ -51,7 +51,7 @@ def attempt_with_failover(
             request = _pointer_to(run.relay.mask(unanswered), cli)
         limits[cli] = limit
         run.console.remark(describe_limit(cli, limit))
-        cli = _next_available(run, seat, chain, limits)
+        cli = _next_available(run, seat, chain, limits, first)
         if read_only:
             _ask_to_leave_read_only(run, cli, first)
         run.console.remark(f"Going on in {clis.title(cli)}.")
@@ -74,12 +74,20 @@ def _pointer_to(request: str, cli: str) -> str:
     )
 
 
-def _next_available(run: Run, seat: Seat, chain: list[str], limits: dict[str, UsageLimit]) -> str:
+def _standing_limit(run: Run, seat: Seat, cli: str, invocation: Invocation) -> UsageLimit | None:
+    resuming = with_thread_model(run, seat, cli, invocation, invocation.native_id)
+    choice = clis.launcher(cli).model_choice(resuming)
+    return standing_limit(run.relay.store, cli, choice, seat.session_id)
+
+
+def _next_available(
+    run: Run, seat: Seat, chain: list[str], limits: dict[str, UsageLimit], first: Invocation
+) -> str:
     for cli in chain:
         tried = limits.get(cli)
         if tried and not tried.seen_at < tried.resets_at <= clock.now():
             continue
-        if limit := standing_limit(run.relay.store, cli, seat.session_id):
+        if limit := _standing_limit(run, seat, cli, _carry_over(run, cli, "", first)):
             limits[cli] = limit
             run.console.remark(describe_limit(cli, limit))
         elif shutil.which(cli):

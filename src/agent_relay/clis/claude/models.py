@@ -1,0 +1,143 @@
+"""Which model a run of Claude Code will use, and how large a window it gives that model."""
+
+import re
+from pathlib import Path
+
+from agent_relay.clis.claude.managed import CLOUD_VARIABLES
+from agent_relay.clis.claude.paths import config_home
+from agent_relay.clis.claude.settings import is_on, load_settings, variables_of
+from agent_relay.clis.common.arguments import Scan
+from agent_relay.clis.common.layers import dig
+from agent_relay.clis.protocols.transcripts import Window
+from agent_relay.model.ids import digest
+
+STANDARD_WINDOW = 200_000
+LARGE_WINDOW = 1_000_000
+LEAST_COMPACTION_WINDOW = 100_000
+DEFAULT_COMPACTION_WINDOW = 400_000
+COMPACTION_MARGIN = 33_000
+ANSWER_ROOM = 20_000
+
+SIZE_VARIABLE = "CLAUDE_CODE_MAX_CONTEXT_TOKENS"
+WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
+WINDOW_SETTING = "autoCompactWindow"
+
+ALIASES = {
+    "opus": "claude-opus-5-6",
+    "sonnet": "claude-sonnet-5-6",
+    "haiku": "claude-haiku-5-5",
+    "fable": "claude-fable-5-2",
+}
+FAMILIES = "|".join(ALIASES)
+LARGE_MODELS = (
+    *ALIASES.values(),
+    *("claude-opus-4-7", "claude-opus-4-8", "claude-opus-5", "claude-opus-5-5"),
+    *("claude-sonnet-5", "claude-sonnet-5-5", "claude-fable-5", "claude-fable-5-1"),
+)
+"""Those that the tested release compacts within 400,000 tokens. Others keep their whole window."""
+
+# The default model depends on the user's plan.
+_STANDS_FOR = {"best": ["opus"], "opusplan": ["sonnet", "opus"], "default": ["sonnet", "opus"]}
+_UP_TO_4_6 = r"claude-(3|\w+-4(-[0-6])?(?!-?\d{1,2}\b))"
+_LARGE = "[1m]"
+
+
+class Setup:
+    """A run's flags, settings and variables. `thread_model` is that of the thread it resumes."""
+
+    def __init__(self, workdir: Path, given: Scan) -> None:
+        self.given = given
+        self.settings = load_settings(workdir, given)
+        self.variables = variables_of(self.settings)
+
+    def models(self, thread_model: str = "") -> list[str]:
+        """Each one that the run may start with."""
+        name = str(
+            self.given.value("--model")
+            or self.variables.get("ANTHROPIC_MODEL")
+            or self.settings.get("model")
+            or thread_model
+            or self.variables.get("ANTHROPIC_DEFAULT_MODEL")
+            or "default"
+        ).lower()
+        bare, large, _ = name.partition(_LARGE)
+        return [self._resolved(alias) + large for alias in _STANDS_FOR.get(bare, [bare])]
+
+    def family(self, thread_model: str = "") -> str:
+        """What a plan's limit for one model goes by, such as `opus`. Empty if it is in doubt."""
+        first, *others = self.models(thread_model)
+        found = re.search(FAMILIES, first)
+        return found[0] if found and not others else ""
+
+    def account(self) -> str:
+        """A plan's limit binds neither an API key, nor another provider, nor another login."""
+        routes = [
+            self.variables.get(name) or "" for name in ("ANTHROPIC_BASE_URL", *CLOUD_VARIABLES)
+        ]
+        has_key = any(map(self.variables.get, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")))
+        return digest(repr([str(config_home()), routes, has_key]))
+
+    def window(self, thread_model: str = "") -> Window:
+        return min(map(self._window, self.models(thread_model)), key=lambda w: w.compacts_at)
+
+    def chosen_window(self, model: str) -> int:
+        """The window to compact within that a flag, a variable or a setting gives, or 0."""
+        own = id_in(model)
+        names = [own, *(alias for alias, target in ALIASES.items() if target == own)]
+        tables = [self.settings, *(dig(self.settings, "modelSettings", name) for name in names)]
+        settings = [_tokens(dig(table, WINDOW_SETTING)) for table in tables]
+        return (
+            _tokens(self.given.value("--autocompact"))
+            or _tokens(self.variables.get(WINDOW_VARIABLE))
+            or min(filter(None, settings), default=0)
+        )
+
+    def _resolved(self, name: str) -> str:
+        if name not in ALIASES:
+            return name
+        return (
+            self.variables.get(f"ANTHROPIC_DEFAULT_{name.upper()}_MODEL") or ALIASES[name]
+        ).lower()
+
+    def _window(self, model: str) -> Window:
+        size = self._size(model)
+        default = DEFAULT_COMPACTION_WINDOW if _is_large(model) else size
+        usable = min(size, max(self.chosen_window(model) or default, LEAST_COMPACTION_WINDOW))
+        percent = _tokens(self.variables.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")) or 100
+        return Window(
+            usable, min(usable - COMPACTION_MARGIN, (size - ANSWER_ROOM) * percent // 100)
+        )
+
+    def _size(self, model: str) -> int:
+        declared = _tokens(self.variables.get(SIZE_VARIABLE))
+        may_be_large = not is_on(self.variables.get("CLAUDE_CODE_DISABLE_1M_CONTEXT"))
+        is_foreign = not is_known(model)
+        if declared and is_on(self.variables.get("DISABLE_COMPACT")):
+            return declared
+        if may_be_large and _LARGE in model:
+            return LARGE_WINDOW
+        if declared and is_foreign:
+            return declared
+        return (
+            LARGE_WINDOW if may_be_large and (is_foreign or _is_large(model)) else STANDARD_WINDOW
+        )
+
+
+def is_known(model: str) -> bool:
+    return _is_large(model) or bool(re.search(_UP_TO_4_6, model))
+
+
+def _is_large(model: str) -> bool:
+    return id_in(model) in LARGE_MODELS
+
+
+def id_in(model: str) -> str:
+    """Without what a cloud adds, as in `us.anthropic.claude-opus-4-7-20260101-v1:0`."""
+    found = re.search(r"claude-[a-z]+-\d(-\d\b)?", model)
+    return found[0] if found else model.removesuffix(_LARGE)
+
+
+def _tokens(value: object) -> int:
+    """Also `200k` and `1m`."""
+    found = re.fullmatch(r"(\d{1,12})([km]?)", str(value).strip().lower())
+    return int(found[1]) * {"": 1, "k": 1000, "m": 1_000_000}[found[2]] if found else 0

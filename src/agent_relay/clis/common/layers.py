@@ -1,0 +1,67 @@
+"""Reading settings that lie in several files, of which each overrides the last."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from agent_relay.clis.common.jsonl import decode
+
+Table = dict[str, Any]
+
+_MANAGED_PREFERENCES = Path("/Library/Managed Preferences")
+
+
+def merged(layers: Iterable[Table]) -> Table:
+    """Tables are merged and lists joined. A table gives way only to another."""
+    total: Table = {}
+    for key, value in (item for layer in layers for item in layer.items()):
+        earlier = total.get(key)
+        if isinstance(earlier, dict):
+            total[key] = merged([earlier, value]) if isinstance(value, dict) else earlier
+        elif isinstance(earlier, list) and isinstance(value, list):
+            total[key] = earlier + value
+        else:
+            total[key] = value
+    return total
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def read_object(path: Path) -> Table:
+    """Empty for a JSON file that is missing or broken, which is for its CLI to report."""
+    with suppress(OSError):
+        if path.is_file():  # reading a pipe would take its content from the CLI
+            return parse_object(path.read_bytes())
+    return {}
+
+
+def parse_object(text: bytes | str) -> Table:
+    with suppress(ValueError):
+        return decode(text, Table)
+    return {}
+
+
+def managed_preferences(domain: str) -> Table:
+    """What device management has set for an application on macOS: for the device, then the user."""
+    if sys.platform != "darwin":
+        return {}
+    folders = [_MANAGED_PREFERENCES, _MANAGED_PREFERENCES / os.environ.get("USER", "")]
+    return merged(_read_plist(folder / f"{domain}.plist") for folder in dict.fromkeys(folders))
+
+
+def _read_plist(path: Path) -> Table:
+    if not os.path.isfile(path):
+        return {}
+    import plistlib
+    from xml.parsers.expat import ExpatError
+
+    with suppress(OSError, ValueError, TypeError, ExpatError):
+        return dict(plistlib.loads(path.read_bytes()))
+    return {}
