@@ -150,10 +150,11 @@ def test_the_server_ends_with_its_cli(cli, home):
 
 def mid_edit(claude, tokens):
     """An edit that fills the window to `tokens`, a second one, and then a test that passes."""
+    claude.box.write(claude.box.project / "test_ab.py", "def test_nothing():\n    pass\n")
     claude.script(
         Reply(calls=[claude.write("a.py", "a = 1\n")], input_tokens=tokens),
         Reply(calls=[claude.write("b.py", "b = 2\n")], input_tokens=tokens + 1000),
-        Reply(calls=[claude.shell("sh -c true test")], input_tokens=tokens + 2000),
+        Reply(calls=[claude.shell("pytest test_ab.py")], input_tokens=tokens + 2000),
         SUMMARY,
         "Done.",
     )
