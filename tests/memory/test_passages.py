@@ -43,3 +43,10 @@ def test_every_passage_is_one_line_and_follows_its_lead(text):
         assert passage.text.strip()
         assert "\n" not in passage.text
         assert passage.lead is None or passage.lead < index
+
+
+def test_no_sentence_ends_within_code():
+    assert [p.text for p in passages("Use `SELECT ... LIMIT`. Done.")] == [
+        "Use `SELECT ... LIMIT`.",
+        "Done.",
+    ]

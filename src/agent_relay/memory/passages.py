@@ -100,7 +100,7 @@ class _Splitter:
         depth = 2 * indent + (0 if not marker else 1 if marker[0].isdigit() else 2)
         outline = self._outline = [entry for entry in self._outline if 0 <= entry[0] < depth]
         above = outline[-1][1] if outline else self._heading
-        opening, *rest = split_sentences(line[len(marker) :])
+        opening, *rest = _sentences(line[len(marker) :])
         if marker and not rest:
             self._add_item(marker + opening, above)
         else:
@@ -123,3 +123,16 @@ class _Splitter:
         else:
             self._item = len(self.passages) if len(item) <= SHORT_ITEM else None
             self.passages.append(Passage(item, lead))
+
+
+def _sentences(line: str) -> list[str]:
+    """None ends within code, such as `INSERT ... RETURNING`."""
+    found: list[str] = []
+    is_in_code = False
+    for piece in split_sentences(line):
+        if is_in_code and len(found[-1]) < SHORT_LIST:
+            found[-1] += f" {piece}"
+        else:
+            found.append(piece)
+        is_in_code ^= piece.count("`") % 2 == 1
+    return found

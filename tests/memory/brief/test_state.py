@@ -138,3 +138,16 @@ def test_a_commit_is_not_named_once_history_has_been_rewritten():
 def test_a_file_that_git_put_back_is_not_called_changed():
     put_back = [*edit("a.py", "x", "y"), *run("git checkout -- a.py", ""), assistant("Undone.")]
     assert "a.py" not in brief_of(*put_back)
+
+
+def test_an_empty_output_and_a_missing_one_are_told_apart():
+    brief = brief_of(user("Look."), *run("list-comments", ""), user("go on"), run("./retry")[0])
+
+    assert "#3 `list-comments` → no output\n#5 `./retry` has no result yet" in brief
+
+
+def test_long_json_gives_its_short_values():
+    job = '{"name": "%s", "url": "https://example.org/jobs/1234567890", "at": "2020-01-01T00:00Z"}'
+    jobs = f"[{', '.join(job % name for name in ('lint', 'unit', 'docs', 'e2e'))}]"
+
+    assert "→ name=lint; name=unit; name=docs; name=e2e\n" in brief_of(*run("list-jobs", jobs))

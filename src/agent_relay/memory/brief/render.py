@@ -94,13 +94,13 @@ class _Brief:
             # So that work is neither done twice nor left undone.
             (self._show_progress, 0.15),
             # What the agent has just seen is in none of its sentences yet.
-            (self._show_latest_actions, 0.15),
+            (self._show_latest_actions, 0.2),
             # A forgotten rule is broken, however old it is.
             (self._show_rules, 0.15),
             # The first thing that an agent otherwise goes to find out.
             (self._show_state, 0.16),
             # Most decisions and corrections are short messages in no wording that marks a rule.
-            (conversation.show_short_requests, 0.2),
+            (conversation.show_short_requests, 0.25),
             # A change whose reason is forgotten gets undone.
             (self._show_reasons, 0.08),
             # Last in weight, but findings would leave them no room at all.

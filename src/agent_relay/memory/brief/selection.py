@@ -10,7 +10,7 @@ from agent_relay.memory.wording import terms
 
 WORTHLESS = 0.08
 """Below this, empty room is better."""
-REPETITION = 0.25
+REPETITION = 0.1
 """What is left of a passage's worth if the page has all its words. It may still say a new thing."""
 ON_TOPIC = 1.0
 """How much a passage gains if all its words are those of the current task."""

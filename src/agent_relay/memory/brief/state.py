@@ -7,12 +7,13 @@ from itertools import islice
 
 from agent_relay.memory.brief.gist import gist, telling_lines
 from agent_relay.memory.brief.layout import Entry
+from agent_relay.memory.ledger.activity import PendingCall
 from agent_relay.memory.ledger.changes import is_aside
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.runs import Run
 from agent_relay.memory.ledger.worklog import File
 from agent_relay.memory.wording import excerpt
-from agent_relay.model.actions import PlanStep
+from agent_relay.model.actions import PlanStep, action_of
 from agent_relay.model.repository import Repository
 from agent_relay.model.text import plural
 
@@ -22,8 +23,10 @@ MAX_RUNNING = 4
 MAX_PUBLISHED = 5
 MAX_NAMED = 8
 MAX_LATEST_EDITS = 3
-_CHANGE_OF_FOLDER = r"^cd \S+ && "
-OUTPUT_WIDTHS = (120, 400, 900)
+_FOLDERS = r"(?<![^ ])/(?:[\w.-]+/){2,}(?=[\w.-]+/[\w.-]+(?: |$))"
+"""All but the last of a long path's."""
+CALL_WIDTH = 130
+OUTPUT_WIDTHS = (120, 400, 900, 1400)
 
 
 def turn(ledger: Ledger) -> Iterator[Entry]:
@@ -37,7 +40,7 @@ def turn(ledger: Ledger) -> Iterator[Entry]:
 def latest_edits(ledger: Ledger) -> Iterator[Entry]:
     """Those since the agent last spoke."""
     said = ledger.words.last_said
-    since = max(ledger.words.prompt, said.id if said else 0)
+    since = max(ledger.words.task, said.id if said else 0)
     for file in _changed(ledger)[:MAX_LATEST_EDITS]:
         if (change := file.changes[-1]).step >= since:
             yield Entry(change.step, f"#{change.step} {excerpt(file.name, 100)}: {change.what}")
@@ -45,13 +48,16 @@ def latest_edits(ledger: Ledger) -> Iterator[Entry]:
 
 def latest_outputs(ledger: Ledger, mask: Callable[[str], str]) -> Iterator[Entry]:
     """First a glimpse of each, then more of it."""
+    for made in _unanswered(ledger):
+        if command := action_of(made.call).command:
+            yield Entry(made.step + 0.5, f"#{made.step} `{_shortened(command)}` has no result yet")
     distinct = {output.call: output for output in ledger.outputs.latest}
     outputs = [(output, telling_lines(mask(output.text))) for output in reversed(distinct.values())]
     for width in OUTPUT_WIDTHS:
         for output, lines in outputs:
-            call = excerpt(re.sub(_CHANGE_OF_FOLDER, "", output.call), 100)
-            called = f"#{output.id} `{call}`{' failed' * output.failed}"
-            yield Entry(output.id, " → ".join(filter(None, [called, gist(lines, width)])))
+            called = f"#{output.id} `{_shortened(output.call)}`{' failed' * output.failed}"
+            shown = gist(lines, width) if output.text.strip() else "no output"
+            yield Entry(output.id, f"{called} → {shown}" if shown else called)
 
 
 def open_steps(ledger: Ledger) -> list[PlanStep]:
@@ -161,10 +167,18 @@ def files(ledger: Ledger, *, short: bool) -> Iterator[Entry]:
         yield Entry(order, excerpt(text, 300))
 
 
+def _unanswered(ledger: Ledger) -> list[PendingCall]:
+    """The calls of this turn that have no result."""
+    return [made for made in ledger.waiting.values() if made.step > ledger.words.prompt]
+
+
 def _is_in_a_command(ledger: Ledger) -> bool:
     """Then nobody can say what has not been done yet."""
-    current = (made for made in ledger.waiting.values() if made.step > ledger.words.prompt)
-    return any(made.call.name == "run_command" for made in current)
+    return any(made.call.name == "run_command" for made in _unanswered(ledger))
+
+
+def _shortened(call: str) -> str:
+    return excerpt(re.sub(_FOLDERS, "…/", call), CALL_WIDTH)
 
 
 def _branch(repository: Repository) -> str:

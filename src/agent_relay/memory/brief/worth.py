@@ -17,24 +17,29 @@ BY_KIND: dict[Kind, float] = {
     "quoted": 0.5,
     "instructions": 0.4,
 }
-HALF_WORTH_AFTER = 8000
-"""Characters of later talk."""
+HALF_WORTH_AFTER = 12_000
+REQUEST_HALF_WORTH_AFTER = 30_000
+"""Characters of later talk. What the user wants outlasts the work on it."""
 IN_EARLIER_TASK = 0.7
-SUMMED_UP = 0.6
+SUMMED_UP = 0.7
 """For what was said on the way to a turn's last answer, which tells how it all came out."""
+DEALT_WITH = 0.6
+"""For what the agent was given for an earlier task."""
 REPLIED_TO = 1.5
 """For the answer that the current request follows, and often refers to."""
 
-HALF_WORTH_AT = 20
+HALF_WORTH_AT = 40
 """The passage of a remark. People and agents lead with what matters."""
 FINDING = 1.8
 CONCRETE = 1.25
 """It names a file, an identifier or a figure."""
 ANNOUNCEMENT = 0.45
 """It says what comes next, which has happened since."""
-STATUS = 0.4
+STATUS = 0.55
 """It says how tests or jobs stood, which has changed since."""
 TITLE = 0.4
+LOG_LINE = 0.2
+"""It is a line of a pasted log or stack trace."""
 FULL_SENTENCE = 60
 """Bytes. A much shorter one, such as "Good catch.", seldom says anything."""
 
@@ -58,10 +63,12 @@ _ANNOUNCES = cues.Cues(
 )
 _TELLS_STATUS = cues.Cues(
     "waiting, running, pending, queued, in progress, polling, poll, standing by, watching, so far,"
-    " no failure, no failures, idle, green, active, compiling, tests pass, passed",
+    " no failure, no failures, idle, green, active, compiling, tests pass, passed,"
+    " ready for, ready to, launched",
     "等待 还在 還在 测试通过 測試通過",
     "待って 待機 実行中",
 )
+_LOG_LINE = re.compile(r'^at \S|^File "|:\d+:\d+\)?$|\d\d:\d\d:\d\d|^[\[{]')
 _CONCRETE = re.compile(r"[`\d]|[a-z][A-Z_./][a-zA-Z]")
 
 
@@ -70,7 +77,8 @@ def of_remarks(excerpts: Sequence[Excerpt], task: int) -> list[float]:
     worths, later, answered, is_latest_earlier = [], 0, False, True
     for excerpt in reversed(excerpts):
         remark = excerpt.remark
-        worth = BY_KIND[remark.kind] * HALF_WORTH_AFTER / (HALF_WORTH_AFTER + later)
+        half = REQUEST_HALF_WORTH_AFTER if remark.kind == "request" else HALF_WORTH_AFTER
+        worth = BY_KIND[remark.kind] * half / (half + later)
         if remark.kind == "request":
             answered = False
         elif answered and remark.kind != "document":
@@ -78,6 +86,7 @@ def of_remarks(excerpts: Sequence[Excerpt], task: int) -> list[float]:
         if excerpt.order < task:
             is_replied_to = is_latest_earlier and remark.kind == "answer"
             worth *= REPLIED_TO if is_replied_to else IN_EARLIER_TASK
+            worth *= DEALT_WITH if remark.kind in ("report", "document", "instructions") else 1
             is_latest_earlier = False
         worths.append(worth)
         answered = answered or remark.kind == "answer"
@@ -99,7 +108,8 @@ def _by_wording(text: str, kind: Kind) -> float:
         (FINDING, _FINDS(plain)),
         (CONCRETE, _CONCRETE.search(text)),
         (ANNOUNCEMENT, kind in ("progress", "answer") and _ANNOUNCES(plain)),
-        (STATUS, kind == "progress" and _TELLS_STATUS(plain)),
+        (STATUS, kind in ("progress", "answer") and _TELLS_STATUS(plain)),
+        (LOG_LINE, kind in ("request", "quoted") and _LOG_LINE.search(text)),
         (TITLE, text[-1] in ":："),
     ):
         worth *= factor if applies else 1

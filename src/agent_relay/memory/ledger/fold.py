@@ -88,7 +88,9 @@ class Ledger(Struct):
         if message.typed:
             self.rules.add(message)
         if not message.aside:
-            self.now, self.outputs.latest = Activity(pause="a turn has ended"), []
+            self.now = Activity(pause="a turn has ended")
+        if words.task == message.id:
+            self.outputs.latest = []
         self.now.request = message.id
 
     def _add_reply(self, message: Message) -> None:

@@ -10,7 +10,8 @@ from agent_relay.memory.wording import cut, last_part
 from agent_relay.model.messages import ToolCall, ToolResult
 
 MAX_OUTPUTS = 10
-LONGEST_OUTPUT = 12_000
+START, END = 3000, 10_000
+"""The characters that are kept of a long output."""
 SHORT_READ = 1500
 """A longer output of a command that only reads files is their content, which the disk still has."""
 
@@ -27,7 +28,7 @@ class Output(Struct, array_like=True):
 
 class Outputs(Struct):
     latest: list[Output] = []
-    """Those since the agent last spoke, or the user did."""
+    """Those since the agent last spoke, or was given another task."""
     branch: Quote | None = None
     checked: int = 0
     committed: int = 0
@@ -49,7 +50,7 @@ class Outputs(Struct):
     def shorten(self) -> None:
         """Once a fold has come to its end, since most outputs never get there."""
         for output in self.latest:
-            output.call, output.text = cut(output.call, 600), last_part(output.text, LONGEST_OUTPUT)
+            output.call, output.text = cut(output.call, 600), _ends(output.text)
 
     def _add_git(self, message_id: int, command: str, output: str) -> None:
         if re.search(r"\b(?:commit|merge|rebase|cherry-pick|stash|reset)\b", command):
@@ -68,3 +69,8 @@ class Outputs(Struct):
 
 def _described(call: ToolCall) -> str:
     return " ".join([call.name, *(f"{name}={v}" for name, v in call.arguments.items() if v)])
+
+
+def _ends(text: str) -> str:
+    is_long = len(text) > START + END + 2
+    return f"{cut(text, START)}\n…{last_part(text, END)}" if is_long else text
