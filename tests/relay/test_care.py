@@ -571,6 +571,18 @@ def test_a_pruned_session_is_resumed_with_its_pins_and_retired_rules(relay, home
     assert rules() == {"Never push to main.", "Never use tabs."}
 
 
+def test_a_pruned_session_comes_back_when_its_id_is_named(relay, agent_relay, home, project):
+    old_thread(home, project)
+    session = import_new(relay)[0].session_id
+    Briefing(relay, session).pin("Answer in Welsh.")
+    assert care.prune(relay).sessions == [session]
+
+    brief = agent_relay("brief", session).stdout
+
+    assert "Answer in Welsh." in brief
+    assert MARK in brief
+
+
 def test_the_pins_of_a_pruned_session_go_when_it_is_forgotten(relay):
     stored(relay, [old("text")])
     Briefing(relay, "session").pin(MARK)

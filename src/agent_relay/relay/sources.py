@@ -13,6 +13,7 @@ from agent_relay.relay.capture import catch_up, skip_notice
 from agent_relay.relay.current import Confirm, current_session, never_ask
 from agent_relay.relay.importing import import_transcripts, transcripts_at
 from agent_relay.relay.projects.recognition import recognise
+from agent_relay.relay.revival import revive
 from agent_relay.relay.workspace import Workspace
 from agent_relay.store.sessions import Session, is_session_id
 
@@ -56,7 +57,7 @@ def find_session(relay: Relay, source: str, remark: Remark, *, cautious: bool = 
     if not source:  # as from a shell variable that is not set; as a path it means this folder
         raise RelayError("The session's name is empty. `agent-relay sessions` lists their ids.")
     sessions = relay.store.sessions
-    if session := sessions.get(source):
+    if session := sessions.get(source) or revive(relay, source):
         return session
     if os.path.isfile(source) or not is_session_id(source):
         if os.path.isdir(source):

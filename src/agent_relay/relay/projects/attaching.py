@@ -42,7 +42,7 @@ def attach(relay: Relay, workspace: Workspace, given: str) -> list[str]:
         recognise(relay, there := Workspace.at(folder))
         area = Area([folder], bool(there.git_dir) or not os.path.isdir(folder), cache_of(relay, ""))
         list(import_transcripts(relay, store.threads.unread(discover(area))))
-    with store.transaction():
+    with store.durably():
         _take(relay, workspace, folder)
     gained = [session.id for session in store.sessions.recent(project) if session.id not in before]
     if not gained:
