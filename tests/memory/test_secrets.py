@@ -73,6 +73,35 @@ def test_a_password_that_a_person_chose_is_masked(form, password):
     assert with_marks(mask(form.replace("§", password))) == with_marks(form)
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Her password is § until Monday",
+        "Sign in as ann / §",
+        "账号 ann/§，别外传",
+        "新密码：§。",
+        'account.setPassword("§")',
+    ],
+)
+def test_a_word_with_digits_and_a_sign_is_a_password_also_in_a_sentence(form):
+    for sign in "!@#$%&*^?+=":
+        for password in (f"Quilt{sign}4471z", f"otter77{sign}", f"Plum{sign}amber3"):
+            assert with_marks(mask(form.replace("§", password))) == with_marks(form)
+
+
+@pytest.mark.parametrize("password", ["ora(tesi", "len[ater", "N'at0r(e", "Sunshine"])
+@pytest.mark.parametrize("form", ["password = §", "DB_PASS=§", '{"password": "§"}'])
+def test_a_password_that_starts_like_code_or_a_label_is_masked(form, password):
+    assert with_marks(mask(form.replace("§", password))) == with_marks(form)
+
+
+def test_an_id_in_a_query_is_a_key_if_it_is_called_one():
+    address = "https://example.org/send?{}=3f2b8c1e-7a4d-4e9b-b1c6-0d5e8f7a2c34"
+
+    assert has_placeholder(mask(address.format("key")))
+    assert not has_placeholder(mask(address.format("id")))
+
+
 @pytest.mark.parametrize("form", ["TOKEN=§\nPORT=1", '{"password": "§", "port": 1}'])
 def test_a_very_long_value_goes_whole(form):
     assert with_marks(mask(form.replace("§", make_password(0, ALNUM, 3000)))) == with_marks(form)

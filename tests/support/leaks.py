@@ -151,6 +151,20 @@ PASSWORDS = _forms(r"""
     {"Name": "/prod/db/password", "Type": "SecureString", "Value": "§"}
     const password =¶  "§";
     kind: Secret¶metadata:¶  name: db¶stringData:¶  dsn: §
+    define( 'MAIL_PASSWORD', '§' );
+    form.type('input[name="password"]', '§')
+    screen.getByLabel("Password").fill("§")
+    settings.set("mail", "password", "§")
+    let password = String::from("§");
+    password: str = Field(default="§")
+    MAIL_PASSWORD=${MAIL_PASSWORD:-§}
+    new PDO($dsn, 'shop', '§');
+    CREATE LOGIN ann WITH PASSWORD = N'§';
+    $ cat secrets/mail_password.txt¶§
+    Password:¶§
+    Its password should be § from now on
+    把密码改成§吧
+    邮箱的授权码是 §
 """)
 KEYS = _forms(r"""
     ENCRYPTION_KEY=§
@@ -212,6 +226,17 @@ KEYS = _forms(r"""
     dotnet nuget push a.nupkg -k §
     api_key_maps = "§"
     apiVersion: v1¶data:¶  dsn: §¶kind: Secret
+    signingSecret := []byte("§")
+    let api_key = "§".to_owned();
+    jwt.verify(cookie, "§")
+    {"user": "ann", "key": "§"}
+    SK = '§'
+    $ cat deploy/app.key¶§
+    $ echo $SHOP_TOKEN¶§
+    cargo login §
+    echo § | docker secret create shop -
+    https://chat.example.org/webhook/§
+    新的令牌：§
 """)
 HARMLESS = _forms(r"""
     commit 9fceb02d0ae598e95dc970b74767f19372d61af8
@@ -289,6 +314,17 @@ HARMLESS = _forms(r"""
     secretName: shop-tls-2
     fn npm_semver_range_matches(range: &str)
     assert pem.startswith("-----BEGIN PRIVATE KEY-----")
+    "password-prompt": "~1.1.3", "@ui/password": ">=2.0.0"
+    key: Windows-pip-9fceb02d0ae598e95dc970b74767f193
+    Cache miss for key: 9fceb02d0ae598e95dc970b74767f193
+    Importing key 9FCEB02D0AE598E95DC970B74767F19372D61AF8
+    git config user.signingkey 74767F19372D61AF
+    fields = ("email", "password", "password2")
+    password = options.get("pass2")
+    The password is base64 here, so decode it.
+    密码是SHA256摘要
+    Log in with google / oauth2
+    $ cat tokens.ts¶useTheme2()
 """)
 
 

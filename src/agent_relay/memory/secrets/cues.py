@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-_RARE = ":kzbp("
+_RARE = "~(:kzbpg"
 
 
 class Cues:
@@ -22,13 +22,16 @@ class Cues:
         self._others = self._by_rare.pop("", [])
 
     @cached_property
-    def _groups(self) -> list[tuple[re.Pattern[str], list[str]]]:
-        return [(_pattern(rare, words), words) for rare, words in self._by_rare.items()]
+    def _patterns(self) -> dict[str, re.Pattern[str]]:
+        return {rare: _pattern(rare, words) for rare, words in self._by_rare.items()}
 
     def held_by(self, text: str) -> list[str]:
         """A word that only starts a longer one of them at that place is not listed."""
         held = [word for word in self._others if word in text]
-        for pattern, words in self._groups:
+        for rare, words in self._by_rare.items():
+            if rare not in text:
+                continue
+            pattern = self._patterns[rare]
             found = pattern.search(text)
             while found:
                 held += [word for word in words if text.endswith(word, 0, found.end())]

@@ -25,6 +25,7 @@ _OPENING = r"""[bfr]?(\"{3}|'{3}|\\{0,7}["']|`)"""
 _AFTER_LAST_QUOTE = r"(?=[,;:)\]}/>]{0,4}(?:\s|\Z))"
 _AFTER_QUOTE = (
     r"(?=[,;.:)\]}]{0,9}(?:[\s`]|\Z|\\+[nr]|[^\x00-\x7f])|/?>(?:[\s<]|\Z|\\+n)|</|:[\\\"]"
+    r"|\.[a-z][A-Za-z_]{3,20}\([\"')]"
     r"""|[,;)\]}]{1,9}(?:\\*["'{]|\.?[A-Za-z_]{2,30}[=:(])|\\*["'][,)\]}]*(?:\s|\Z|,"))"""
 )
 _NEXT_FIELD = {
@@ -104,14 +105,17 @@ def _value_at(text: str, at: int, setting: Setting, limit: int) -> Value:
 
 
 def _bare(text: str, at: int, setting: Setting, limit: int) -> Value:
-    stops = [r"\s"]
-    if setting.quote:
-        stops += [setting.line_break, rf"(?<!\\){re.escape(setting.quote)}{_AFTER_QUOTE}"]
-        stops.append(rf"(?<=\\\\){setting.quote[-1]}{_AFTER_QUOTE}")
+    stops, word = [r"\s"], text[at : at + JUDGED].partition(" ")[0]
+    is_long = limit > at + JUDGED
+    if setting.quote and (is_long or "\\" in word):
+        stops.append(setting.line_break)
+    if setting.quote and (is_long or setting.quote[-1] in word):
+        quote = rf"(?<!\\){re.escape(setting.quote)}|(?<=\\\\){setting.quote[-1]}"
+        stops.append(f"(?:{quote}){_AFTER_QUOTE}")
     if setting.separator:
         stops.append(_NEXT_FIELD[setting.separator])
     if not setting.starts_line:
-        stops.append("[，。；）]")
+        stops.append("，|。|；|）|、|”|」")
     stop = re.compile("|".join(stops)).search(text, at, limit)
     end = stop.start() if stop else limit
     return Value(at, text[at:end], ends_line=bool(re.match(_LINE_END, text[end : end + JUDGED])))

@@ -8,7 +8,15 @@ from msgspec import Struct
 
 from agent_relay.memory.secrets.cues import Cues
 from agent_relay.memory.secrets.extent import setting_at, values_at, whole_end
-from agent_relay.memory.secrets.values import JUDGED, Secret, is_chosen, is_literal, is_random
+from agent_relay.memory.secrets.values import (
+    JUDGED,
+    Secret,
+    is_chosen,
+    is_literal,
+    is_random,
+    is_recited,
+    is_surely_chosen,
+)
 
 BLOCK_MARKS = (
     "PRIVATE KEY",
@@ -35,6 +43,10 @@ class Form(Struct, frozen=True):
 
 def _is_long(value: str) -> bool:
     return is_random(value, 16)
+
+
+def _is_said(value: str) -> bool:
+    return is_chosen(value) or is_recited(value)
 
 
 def _is_argument(value: str) -> bool:
@@ -71,13 +83,14 @@ _URL_PASSWORD = (
     r"(?:[\w.%${}-]{1,200}+|\[[\da-f:]{2,40}\]|(?=/))(?:[:/?,;)\]><\s\"'`\\]|[^\x00-\x7f]|\Z)"
 )
 _SIGNED_URL = (
-    r"[?&;](?:sig|(?:X-Amz-|X-Goog-)?[sS]ignature|code|jwt|appid|jsessionid|PHPSESSID)"
+    r"[?&;](?:sig|(?:X-Amz-|X-Goog-)?[sS]ignature|code|jwt|appid|ak|jsessionid|PHPSESSID)"
     r"=([\w%+/=.~-]++)"
 )
 _SECRET_PATHS = (
     r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks"
     r"|office\.com/webhook(?:b2)?|hooks\.zapier\.com/hooks/catch|/bot/v2/hook|/hooks(?=/\w{26}\b)"
     r"|ifttt\.com/\S{0,80}/key|hook\.\w{1,9}\.make\.com|hc-ping\.com|pagerduty\.com/integration"
+    r"|/build_hooks|/integrations/deploy|/webhook(?=/[\w-]{20})"
     r"|infura\.io/v3|alchemy\.com/v2)/([\w@/-]++)"
 )
 _AUTHORIZATION = rf"(?i:authorization)\W{{1,9}}[A-Za-z][A-Za-z-]{{2,20}} +{_TOKEN}"
@@ -95,9 +108,30 @@ _NAMED_WEBHOOK = r"(?i:webhook(?:_?ur[il])?)\W{1,9}https?://[\w.:/-]{1,200}/([\w
 _PASSWORD_FOR = r"(?i:password (?:is generated )?for )[^\n]{1,60}?(?: is|:| =) "
 # The password follows the user, who follows the host or the address if there is one.
 _LOGIN_CALL = (
-    r"""(?:login\(|(?:_connect|getConnection)\([^,\n]{1,200}, ?)"""
-    r"""\\?["'][\w.@+-]{1,80}\\?["'], ?(?=\\?["'])"""
+    r"(?:(?:login|WiFi\.begin)\(|(?:_connect|getConnection|PDO|mysqli|Sequelize|create_\w{0,5}user)"
+    r"""\([^,\n]{1,200}, ?)\\?["'][\w.@+ -]{1,80}\\?["'], ?(?=b?\\?["'])"""
 )
+_KEY_CALL = (
+    r"(?:login\(|Fernet\(|jwt\.(?:sign|verify|encode|decode)\([^\n]{1,200}?, ?)"
+    r"""(?=b?\\?["'])"""
+)
+# A user and a password, as people hand them over.
+_PAIR = r"[\w.@+-]{2,64}+(?: ?/ ?|:)((?:(?!\\n)[!#-&(-_a-~]){6,64}+)"
+_LOGIN_PAIR = (
+    r"(?:og(?:ged)? ?in|ign in|ccount|red(?:ential)?s)\b"
+    rf"(?:[^\n]{{0,40}}? (?:with|as|is|are|using)|:) `?{_PAIR}"
+)
+# A tool takes its token after a word such as `login`, at the end of the command.
+_LOGIN_COMMAND = (
+    r"(?<!fix)(?<!the) (?:login|unseal)(?: --?[a-z-]{1,20}){0,3} "
+    r"""["']?([\w+/=.-]{20,}+)"""
+)
+_SAID = r"[\"'`“「]?((?:(?!\\n)[!#-&(-_a-~]){6,}+)"
+_IS = r"(?:[是为為は:：= *]|改成|改为|设置?[为成]|重置为|就是){0,5}"
+_PASSWORD_WORDS = "密码|密碼|口令|授权码|パスワード|비밀번호|ароль"
+_ACCOUNT_WORDS = "账号|帐号|账户|用户名"
+_KEY_WORDS = "密钥|秘钥|密鑰|金鑰|私钥|令牌"
+_ID_THEN_KEY = r"""(?:AKIA[A-Z0-9]{16}|(?:LTAI|AKID)\w{12,32}+)\W{1,8}([A-Za-z0-9+/]{30,}+)"""
 _PGPASS = r"(?<=[\w*]):(?:[56]43\d|\*):[\w*-]{1,64}:[\w*@.-]{1,64}:"
 
 IN_TEXT = [
@@ -122,10 +156,41 @@ IN_TEXT = [
     Form("password", ":543|:6432:|:*:", _PGPASS),
     Form("password", "identified by|_password by", _IDENTIFIED),
     Form("password", "password for |password is generated", _PASSWORD_FOR, is_chosen),
-    Form("password", "login(|connect(|connection(", _LOGIN_CALL, is_chosen),
+    Form(
+        "password",
+        "as the password|as password",
+        r"(?<!\S)(\S{6,64}) as (?:the )?password",
+        is_surely_chosen,
+    ),
+    Form(
+        "password",
+        "app password",
+        r"(?i:app password)[ is:=\"']{1,6}((?:[a-z]{4} ){3}[a-z]{4})\b",
+        is_literal,
+    ),
+    Form(
+        "password",
+        "login(|connect(|connection(|pdo(|mysqli(|sequelize(|_user(|superuser(|wifi.begin(",
+        _LOGIN_CALL,
+        is_chosen,
+    ),
+    Form(
+        "key", "login(|fernet(|jwt.sign(|jwt.verify(|jwt.encode(|jwt.decode(", _KEY_CALL, _is_long
+    ),
+    Form(
+        "password",
+        "login:|login with|login as|login is|log in |sign in |logged in "
+        "|account:|creds:|credentials:",
+        _LOGIN_PAIR,
+        is_surely_chosen,
+    ),
+    Form("key", " login |operator unseal", _LOGIN_COMMAND, _is_long),
     Form("password", "/p:", r"/u:\S{1,80} /p:"),
     Form("password", "bbitmqctl", r"rabbitmqctl (?:add_user|change_password) \S{1,80} "),
+    Form("password", "wpa_passphrase ", r"wpa_passphrase \S{1,80} ", is_chosen),
+    Form("password", "pin:", r"\bPIN: (\d{4,8})\b"),
     Form("cookie", "cookie=|phpsessid=", r"(?:COOKIE|PHPSESSID)=", _is_long),
+    _piped_to("secret (?:put|create|set)", "wrangler secret|docker secret|gh secret"),
     _piped_to("chpasswd", "chpasswd", user=r"[\w.-]{1,32}:"),
     Form("seed phrase", "mnemonic|seed_phrase|seed phrase", _SEED_PHRASE, bool),
     Form("key", ': secret|: "secret"', rf"{_DATA}(?=(?:\W|\\n|\d){{0,40}}{_KIND})", each=_DATUM),
@@ -135,23 +200,33 @@ IN_TEXT = [
         rf"{_KIND}(?s:(?!kind: ).){{0,600}}?(?:(?<=\\n)|\b){_DATA}",
         each=_DATUM,
     ),
-    Form("key", "akia", r"AKIA[A-Z0-9]{16}\W{1,4}([A-Za-z0-9+/]{40})(?![\w+/])", _is_long),
+    Form("key", "akia|akid|('ltai|(\"ltai", _ID_THEN_KEY, _is_long),
     Form("Telegram token", ":aa", r"(?<!\d)(\d{6,12}:AA[\w-]{30,})", bool),
     Form("Azure secret", "q~", r"([\w.~-]{3}\dQ~[\w.~-]{31,})", bool),
 ]
 IN_ADDRESSES = [
     Form("password", "@", _URL_PASSWORD),
     Form("key", "@", r"://([\w-]{20,200}+)(?::[\w-]{0,16})?@", _is_long),
-    Form("key", "sig=|signature=|code=|jwt=|appid=|sessid=|jsessionid=", _SIGNED_URL, _is_long),
-    Form("webhook", "hook|ifttt|hc-ping|pagerduty|infura|alchemy", _SECRET_PATHS, _is_long),
+    Form(
+        "key",
+        "sig=|signature=|code=|jwt=|appid=|?ak=|&ak=|sessid=|jsessionid=",
+        _SIGNED_URL,
+        _is_long,
+    ),
+    Form(
+        "webhook", "hook|/deploy/|ifttt|hc-ping|pagerduty|infura|alchemy", _SECRET_PATHS, _is_long
+    ),
 ]
 IN_OTHER_SCRIPTS = [
+    Form("password", _PASSWORD_WORDS, rf"(?:{_PASSWORD_WORDS}){_IS}{_SAID}", _is_said),
+    Form("password", "ñ", rf"ontraseña{_IS}{_SAID}", _is_said),
     Form(
         "password",
-        "密码|密碼|パスワード",
-        r"(?:密[码碼]|パスワード)[是为は:：=] ?([!-~]{6,})",
-        is_chosen,
+        _ACCOUNT_WORDS,
+        rf"(?:{_ACCOUNT_WORDS})(?:.?密码)?{_IS}{_PAIR}",
+        is_surely_chosen,
     ),
+    Form("key", _KEY_WORDS, rf"(?:{_KEY_WORDS}){_IS}{_SAID}", _is_long),
 ]
 IN_COMMANDS = [
     _option("curl", rf"(?:-[a-zA-Z]{{0,4}}[uU] ?|--(?:proxy-)?user[ =]){_USER}:"),
@@ -183,6 +258,7 @@ _OPTION = (
     r"|-(?:user|proxy-|auth|body|value|password|with))"
 )
 _REACH = 300
+_ASCII = bytes(range(128))
 
 
 def _by_cue(forms: list[Form]) -> dict[str, list[Form]]:
@@ -204,8 +280,8 @@ def find(text: str, lower: str) -> Iterator[Secret]:
     forms = [form for cue in _TEXT_CUES.held_by(lower) for form in _TEXT[cue]]
     if addresses := address.findall(lower):
         forms += _cued(_ADDRESS, " ".join(addresses))
-    if not text.isascii():
-        forms += _cued(_SCRIPT, text)
+    if not text.isascii():  # most such texts have few such characters
+        forms += _cued(_SCRIPT, text.encode(errors="ignore").translate(None, _ASCII).decode())
     if leads := [lower[max(0, o.start() - _REACH) : o.end()] for o in option.finditer(text)]:
         commands = (lead.replace("\\\n", "").rpartition("\n")[2] for lead in leads)
         forms += _cued(_COMMAND, "\n".join(commands))

@@ -12,7 +12,7 @@ A key is generated. What may be a key may as well be an id or a hash."""
 
 STEMS = (
     r"p(?:ass(?!e[ds]|ing)|w|sk|epper|at\b)",
-    r"k(?:ey|en(?<=token))",
+    r"k(?:ey|en(?<=token)|(?<=sk)(?![a-z-])(?<![^\\][a-z]sk))",
     "cre[td]",
     "auth",
     "salt",
@@ -25,16 +25,17 @@ _ENDINGS: dict[Role, tuple[str, ...]] = {
     "password": (
         *("password", "passwd", "passphrase", "passcode", "passwort", "pwd", "psk"),
         *("requirepass", "storepass", "keypass", "sshpass", "dbpass", "rootpw", "bindpw"),
+        *("sqlpass", "rootpass", "adminpass", "userpass", "mailpass", "smtppass", "ftppass"),
     ),
     "secret": ("secret", "secretkey"),
     "key": ("key", "token"),
 }
 _WHOLE_WORDS: dict[str, Role] = {
-    **dict.fromkeys(["pass", "pw", "passwords", "masterauth", "rediscliauth"], "password"),
+    **dict.fromkeys(["pass", "passe", "pw", "passwords", "masterauth", "rediscliauth"], "password"),
     **dict.fromkeys(["salt", "pepper"], "secret"),
     **dict.fromkeys(["auth", "authorization", "credential", "credentials", "creds"], "key"),
     **dict.fromkeys(["pat", "secrets"], "key"),
-    **dict.fromkeys(["keys", "tokens"], "maybe key"),
+    **dict.fromkeys(["keys", "tokens", "sk"], "maybe key"),
 }
 # Before `key`, these say that it is a secret one. In capitals, any word does that is not below.
 _SECRET_KEYS = word_set(
@@ -57,8 +58,8 @@ _HARMLESS = {
 }
 # After the name, these leave it the name of the secret itself, as in SECRET_KEY_BASE.
 _VARIANTS = word_set(
-    "b base confirm confirmation data dev encoded hex key live local new old plain primary prod"
-    " production raw secondary staging str string test text value"
+    "b base basic confirm confirmation data dev encoded hex key live local new old plain primary"
+    " prod production raw secondary staging str string test text txt value"
 )
 # After the name, these make it that of something about the secret.
 _PROPERTIES = word_set(
@@ -78,7 +79,7 @@ def role_of(name: str) -> Role | None:
         return None
     at, role = roles[-1]
     word, before, after = words[at], words[at - 1] if at else "", words[at + 1 :]
-    if name.lower().endswith("secret_id"):  # what Vault calls a role's password
+    if (word, *after) in (("secret", "id"), ("auth", "code")):  # Vault's and some mail services'
         return "key"
     if not _VARIANTS.issuperset(after):
         is_clear = name.isupper() or role == "password" or before == "api"

@@ -61,7 +61,7 @@ _JOINED_NAMES = r"^(?=.*[a-z]{3}[._(\[<-][A-Za-z:]|[{<].*[>}]$)[^!@#%^~+$]*$"
 _REFERENCE = (
     r"\$\{[\w.]+(?:[:?#%/\[-].*)?\}|\$\{[A-Za-z_]{3}.*|\$\([a-z]{2}.*|`.+`"  # ${NAME}, $(command)
     r"|\$(?:env:)?(?:[A-Z_][A-Z\d_]*|[a-z_]{2}[A-Za-z_.]*\d?)|%[A-Za-z_]+%"  # $NAME, %NAME%
-    r"|\$?\{\{.*|[#%]?\{[\w .:'()\[\]-]+\}"  # in a template
+    r"|\$?\{\{.*|[#%]?\{[\w .:'()\[\]-]+(?:!r)?\}"  # in a template
     r"|[\w:/-]*\{[a-z_.]{3,}\}.*|%\(\w+\)s|@\w+@|__\w+__"
     r"|<[\w .:/|-]+>|<[a-z]+|\[[\w .:-]+\]|\([\w .-]+\)"  # in a manual
     r"|![A-Za-z]+|[*&:@][a-z_]+"  # YAML's tag and alias, SQL's parameter
@@ -70,8 +70,16 @@ _LOCATION = r"(?:~|\.{1,2}|\$[A-Z_]{3,}|/[\w.-]+)(?:/[\w.@-]*)+|[A-Z]:\\.+|[\w./
 _FOLDERS = r"(?:/(?:home|Users|root|tmp|var|etc|opt|usr|run|private|mnt|srv)|~/\.\w+)/|\*{3}\\+n"
 _TIME = r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?"
 _ADDRESS = r"[a-z][a-z+]{1,12}://.*|(?:arn|vault|env|file|ssm|secretsmanager):.+"
+_VERSION = r"(?:[~^=]|[<>~=]=?) ?\d+\.[\dx*][\w.*|<>=, -]*|\d{1,2}\.\d{1,2}\.\d{1,3}|workspace:.+"
+# What is said of a password, as in `the password is base64 encoded`.
+_TECHNIQUE = r"(?i)(?:base|sha|md|aes|rsa|utf|argon|pbkdf|oauth|hs|rs)-?\d{1,4}(?:id?|-[a-z]+)?"
+# A word, digits and a sign, as a rule for passwords asks: `Plum*42x`, `plum42!`, `Plum-2031`.
+_TYPED = (
+    r"(?=.*\d)[A-Za-z]{3}[\w.-]*+[!@#$%&*^?+=][\w!@#$%&*^?+=.-]*"
+    r"|[A-Z][a-z]{2,}+[._-]?\d{3,}+[A-Za-z]{0,2}"
+)
 _BLANK = (
-    r"(?i)<x+>|(?:[\w-]{0,12}[_-])?(?:x{4,}[x_-]*|\*{3,}\w{0,4}|\.\.\.|…|•+)|\W+|(?:%s\W?)+|(.)\1+"
+    r"(?i)<x+>|(?:[\w-]{0,16}[_-])?(?:x{4,}[x_-]*|\*{3,}\w{0,4}|\.\.\.|…|•+)|\W+|(?:%s\W?)+|(.)\1+"
 )
 # Shapes that are code whatever their words: `a.load(`, `row["x"]`.
 _CALL = r"""[a-z_]{2,}(?:(?:\.[A-Za-z_]{3,}\d?)+[(\[]|[(\[]["'][a-z_]+["'])|(?:str|int|get)\("""
@@ -88,13 +96,36 @@ def is_literal(value: str) -> bool:
 
 def is_chosen(value: str) -> bool:
     """For a place where an ordinary word may stand too: `hunter2` is chosen, `required` is not."""
-    if len(value) < 6 or " " in value or not is_literal(value) or is_code(value):
+    value = value[:-1] if len(value) > 8 and value[-1] in ".," and value[-2] != "." else value
+    if len(value) < 6 or " " in value or not is_literal(value) or re.fullmatch(_TECHNIQUE, value):
+        return False
+    if is_typed(value):
+        return True
+    if is_code(value):
         return False
     if not re.search(r"[A-Za-z]", value) or not value.rstrip("…").isascii():
         return False
     if word := re.fullmatch(r"\W{0,2}([A-Z]?[a-z]+)\W{0,3}", value):
         return _rare_pairs(word[1].lower()) > 1 + len(value) // 10
     return not reads_as_words(value) or bool(re.search(r"[A-Za-z][!@#$%&*]?\d+[!@#$%&*]*$", value))
+
+
+def is_typed(value: str) -> bool:
+    """Whether it has a shape that people give to passwords, and neither code nor prose has."""
+    is_shaped = len(value) >= 8 and re.fullmatch(_TYPED, value.rstrip(".,"))
+    return bool(is_shaped) and is_literal(value)
+
+
+def is_surely_chosen(value: str) -> bool:
+    """For a place where a path or a name is as likely."""
+    return is_typed(value) or (is_chosen(value) and not re.search(r"/|\.\w|^\D+\d$", value))
+
+
+def is_recited(value: str) -> bool:
+    """A PIN, or a phrase of four words or more."""
+    is_shaped = re.fullmatch(r"\d{6,12}|[a-z]{3,}(?:-[a-z]{3,}){3,7}", value.rstrip(".,"))
+    is_name = _CODE_WORDS.intersection(words_of(value))
+    return bool(is_shaped) and not is_name and is_literal(value)
 
 
 def is_random(value: str, least: int = 10) -> bool:
@@ -111,6 +142,8 @@ def is_code(value: str, *, surely: bool = False) -> bool:
     """
     start = re.match(_EXPRESSION, value)
     if not start or value[start.end() : start.end() + 1] not in "([{<,;)]}|?:`\\\"'":
+        return False
+    if re.fullmatch(r"[A-Z][a-z]+[._?]?\d{2,}\w{0,2}[!?]?", value):
         return False
     is_built = not value.isalnum()
     if re.search(r"\d\d[,;]?$", value) or re.match(r"\$?\w*\d(?:\d|[A-Za-z]\d|[a-z])\w*$", value):
@@ -168,7 +201,7 @@ def _stands_in(value: str) -> bool:
         return reads_as_words(value)
     if re.fullmatch(_BLANK, value):
         return len(value) < 6 or len(set(value)) < 4 or bool(words) or not value.isascii()
-    if re.fullmatch(f"{_ADDRESS}|{_TIME}", value) or re.match(_FOLDERS, value):
+    if re.fullmatch(f"{_ADDRESS}|{_TIME}|{_VERSION}", value) or re.match(_FOLDERS, value):
         return True
     if re.fullmatch(_REFERENCE, value) or re.fullmatch(_LOCATION, value):
         is_known = any(len(word) > 3 and word in _CODE_WORDS for word in words)

@@ -44,6 +44,7 @@ PREFIXES = {
     "SendGrid key": "SG.",
     "Brevo key": "xkeysib- xsmtpsib-",
     "DigitalOcean token": "dop_v1_ doo_v1_ dor_v1_",
+    "Cloudflare token": "eyJhIjoi",
     "Heroku key": "HRKU-",
     "Fly.io token": "fo1_ fm1r_ fm2_",
     "Netlify token": "nfp_",
