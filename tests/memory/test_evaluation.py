@@ -2,7 +2,7 @@ import ast
 import inspect
 
 from agent_relay.memory.evaluation import needs, rates
-from agent_relay.memory.evaluation.replay import Score, replay
+from agent_relay.memory.evaluation.replay import MAX_CUTS, Score, replay
 from agent_relay.memory.evaluation.steps import steps_of
 from tests.support.builders import assistant, compaction, edit, read, run, user
 from tests.support.ledgers import numbered
@@ -52,3 +52,9 @@ def test_the_scorer_shares_no_extraction_with_the_brief():
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     ours = {name for name in imported if "agent_relay" in name}
     assert ours == {"agent_relay.model.messages", "agent_relay.model.text"}
+
+
+def test_a_long_session_is_cut_less_often(monkeypatch):
+    monkeypatch.setattr("agent_relay.memory.evaluation.replay.CUT_EVERY", 100)
+    messages = [message for _ in range(400) for message in read("src/again.py", "text " * 50)]
+    assert MAX_CUTS // 2 < len(list(replay(numbered(messages), []))) <= MAX_CUTS

@@ -17,6 +17,7 @@ from agent_relay.memory.ledger.worklog import File
 from agent_relay.memory.recall import Recall, View, key_of
 from agent_relay.memory.wording import excerpt
 from agent_relay.model.messages import ToolCall, tagged
+from agent_relay.model.patches import Edit
 
 MAX_SHOWN = 3
 _REFUSED = "Not applied: this would undo an earlier change that is no longer in your context."
@@ -45,14 +46,30 @@ def objection(ledger: Ledger, call: ToolCall, view: View) -> Recall:
 
 
 def reversed_by(ledger: Ledger, call: ToolCall) -> list[Change]:
-    effects, found = effects_of_call(call), []
+    effects, found = effects_of_call(call), list[Change]()
     for edit in effects.edits:
         if file := ledger.work.get(edit.path):
-            whole = file.completed(edit)
-            found += [change for change, net in _net_changes(file) if reverses(whole, net)]
+            found += _reversed_in(file, file.completed(edit))
     for file in filter(None, map(ledger.work.get, effects.restored)):
         found += ledger.work.uncommitted(file)
     return found
+
+
+def _reversed_in(file: File, edit: Edit) -> Iterator[Change]:
+    quoted = _squeezed(edit.old + edit.new)
+    for change, net in _net_changes(file):
+        # Most changes are ruled out at once. An edit may quote less than a single line, though.
+        lines = net.added or net.removed
+        if edit.old and len(net.added) != 1 and lines and not lines[0].endswith("…"):
+            code = lines[0].partition(" #")[0].partition(" //")[0]
+            if _squeezed(code) not in quoted:
+                continue
+        if reverses(edit, net):
+            yield change
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
 
 
 def _is_guarded(change: Change, view: View) -> bool:

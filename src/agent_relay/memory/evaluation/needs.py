@@ -49,14 +49,16 @@ class Vocabulary:
         self._items: set[str] = set()
 
     def add(self, message: Message) -> None:
+        self._items.update(str(call.arguments.get("command")) for call in message.calls)
         new = set(text_of(message).encode().translate(_WORDS_APART).split()) - self._words
+        if not new:
+            return
         self._words |= new
         text = b" ".join(new).decode()
         self._items.update(word.strip(".-") for word in text.split())
         self._items.update(re.findall(r"\w+", text))
         for commit in re.findall(r"\b[\da-f]{8,40}\b", text):
             self._items.update(commit[:length] for length in range(7, 13))
-        self._items.update(str(call.arguments.get("command")) for call in message.calls)
 
     def __contains__(self, item: object) -> bool:
         return item in self._items
