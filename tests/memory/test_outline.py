@@ -2,10 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_relay.config import ContextConfig
 from agent_relay.memory import recall
 from agent_relay.memory.outline import parts_on
-from tests.support.builders import edit, read, user
-from tests.support.ledgers import ALL_GONE, NONE_GONE, call_of, ledger_of
+from agent_relay.relay.hooks.rehearsal import Rehearsal
+from tests.support.builders import compaction, edit, read, tool, user
+from tests.support.ledgers import ALL_GONE, NONE_GONE, call_of, ledger_of, numbered
 
 PLAN = """# Invoices in shop/tax.py
 
@@ -109,3 +111,32 @@ def test_a_bare_name_counts_only_if_no_other_file_has_it():
 
     assert recall.on_tool(ledger_of(plan), call, None, ALL_GONE).text
     assert not recall.on_tool(ledger_of(plan, *read("api/index.ts")), call, None, ALL_GONE).text
+
+
+@pytest.mark.parametrize(
+    ("approved_in", "goes_on_in", "is_sent", "is_recalled"),
+    [
+        ("claude", "claude", True, False),
+        ("claude", "claude", False, False),
+        ("codex", "codex", True, False),
+        ("codex", "claude", True, True),
+        ("claude", "gemini", False, True),
+    ],
+)
+def test_a_plan_is_recalled_unless_the_cli_carries_it(
+    approved_in, goes_on_in, is_sent, is_recalled
+):
+    proposal = [user("Plan the rounding."), *tool("propose_plan", {"plan": PLAN})]
+    approval = [user(APPROVAL)] if is_sent else proposal
+    later = [compaction(), *read("shop/tax.py")]
+    for message in approval:
+        message.cli = approved_in
+    for message in later:
+        message.cli = goes_on_in
+
+    class Unbriefed(Rehearsal):
+        def last_brief(self):
+            return ""
+
+    said = Unbriefed(numbered([*approval, *later]), [], ContextConfig(), str)
+    assert any(told.event == "recall" for told in said) == is_recalled

@@ -24,12 +24,14 @@ class Cli(NamedTuple):
     aliases: tuple[str, ...] = ()
     kept_prompts: int = 0
     """The bytes of the newest prompts that it surely keeps across a compaction, by itself."""
+    keeps_plan: bool = False
+    """Whether it gives the model the plan of its own plan mode again after a compaction."""
     steerable: bool = True
     """Whether it takes advice on what its summary should hold."""
 
 
 REGISTRY = {
-    "claude": Cli("Claude Code", "@anthropic-ai/claude-code", 1, ("claude-code",)),
+    "claude": Cli("Claude Code", "@anthropic-ai/claude-code", 1, ("claude-code",), keeps_plan=True),
     "codex": Cli("Codex", "@openai/codex", 1, kept_prompts=60_000, steerable=False),
     "gemini": Cli("Gemini CLI", "@google/gemini-cli", 1, ("gemini-cli",), steerable=False),
     "opencode": Cli("OpenCode", "opencode-ai", 1),

@@ -55,7 +55,7 @@ class View(Struct, frozen=True):
     """What else we have said in it: above all, the brief."""
     retired: list[Rule] = []
     kept: Callable[[int], bool] = lambda message_id: False
-    """Whether it is a prompt that the CLI has carried into this window by itself."""
+    """Whether it is a prompt or a plan that the CLI has carried into this window by itself."""
 
 
 class Recall(Struct, frozen=True):
@@ -131,12 +131,11 @@ def key_of(change: Change) -> str:
 
 
 def _recall(facts: Iterable[Fact], view: View) -> Recall:
-    gone = (fact for fact in facts if view.left(fact.source) and not view.kept(fact.source))
-    news = {fact.key: fact for fact in gone if fact.key not in view.told}
+    news = {f.key: f for f in facts if f.key not in view.told and view.left(f.source)}
     if not news:
         return Recall()
     briefed = view.briefed()
-    known = [key for key, fact in news.items() if fact.gist[:80] in briefed]
+    known = [key for key, f in news.items() if f.gist[:80] in briefed or view.kept(f.source)]
     chosen = [fact for key, fact in news.items() if key not in known][:MAX_LINES]
     lines = [fact.line for fact in sorted(chosen, key=lambda fact: fact.source)]
     text = "\n".join([tagged(_HEADING), *lines]) if lines else ""
@@ -189,13 +188,16 @@ def _planned_for(ledger: Ledger, path: str, view: View) -> list[Fact]:
     is_begun = file and any(c.step > plan.id and view.left(c.step) for c in file.changes)
     if is_begun or not (view.left(plan.id) and plan_governs(ledger)):
         return []
+    nothing = [Fact(key, plan.id, "", "")]  # so that we look only once
+    if view.kept(plan.id):
+        return nothing
     known = [*ledger.work.files, *_spellings(plan.text, name)]
     is_shared = any(other.endswith(f"/{name}") and not _is_same(other, path) for other in known)
     whole = "\n".join(parts_on(plan.text, lambda line: _names(line, path, by_name=not is_shared)))
     lines = printable(whole_sentences(whole, PLAN_WIDTH)).splitlines()
     briefed = _letters(view.briefed())
     if sum(len(line) for line in lines if _letters(line) not in briefed) < PLAN_NEWS:
-        return [Fact(key, plan.id, "", "")]  # so that we look only once
+        return nothing
     heading = f"#{plan.id} the approved plan, on {excerpt(path, 200)}:"
     text = "\n  ".join([heading, *lines, *["…"] * (len(whole) > PLAN_WIDTH)])
     return [Fact(key, plan.id, text, text)]

@@ -120,6 +120,10 @@ class _LiveArchive:
         start = self._window.announced_start or self._reading.progress.window_start
         return message_id < start or not self._store.threads.holds(self._reading, message_id)
 
+    def message(self, message_id: int) -> Message | None:
+        found = self._store.messages.get(message_id)
+        return found[1] if found else None
+
     def mentions(self, name: str) -> Iterable[Message]:
         return self._briefing.mentions(name)
 

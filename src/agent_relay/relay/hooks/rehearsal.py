@@ -1,5 +1,6 @@
 """What our hooks would have told the agent of a recorded conversation."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -51,6 +52,9 @@ class Rehearsal:
 
     def has_left(self, message_id: int) -> bool:
         return message_id < self._start
+
+    def message(self, message_id: int) -> Message | None:
+        return self._messages[bisect_left(self._messages, message_id, key=lambda m: m.id)]
 
     def mentions(self, name: str) -> Iterable[Message]:
         return self._index.mentions(name, self._ledger.seen)

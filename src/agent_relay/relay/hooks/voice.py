@@ -34,6 +34,8 @@ class Archive(Protocol):
 
     def has_left(self, message_id: int) -> bool: ...
 
+    def message(self, message_id: int) -> Message | None: ...
+
     def mentions(self, name: str) -> Iterable[Message]: ...
 
     def pins(self) -> Pins: ...
@@ -120,8 +122,22 @@ class Voice:
             window.told,
             lambda: archive.last_brief() + window.checked,
             pins.retired,
-            lambda at: any(r.id == at and self._is_kept(r) for r in self._ledger.words.requests),
+            self._is_carried_over,
         )
+
+    def _is_carried_over(self, message_id: int) -> bool:
+        """A prompt that the CLI keeps, or the plan of its own plan mode."""
+        ledger, cli = self._ledger, self._archive.cli
+        if any(r.id == message_id and self._is_kept(r) for r in ledger.words.requests):
+            return True
+        plan = ledger.plans.approved
+        if not (plan and plan.id == message_id and cli in clis.REGISTRY):
+            return False
+        approval = self._archive.message(ledger.plans.approved_at)
+        if not (approval and approval.cli == cli and clis.REGISTRY[cli].keeps_plan):
+            return False
+        is_sent = approval.role == "user" and approval.id == plan.id
+        return is_sent or any(call.name == "propose_plan" for call in approval.calls)
 
     def _tell(self, kind: Kind, news: recall.Recall) -> Iterator[Said]:
         self._window.told.update(news.facts)
