@@ -3,6 +3,8 @@
 import json
 import shlex
 
+from tests.support.waiting import wait_until
+
 
 def test_a_conversation_goes_on_after_a_rename(each_cli, sandbox):
     before = sandbox.new_project("atlas")
@@ -54,3 +56,21 @@ def test_each_terminal_keeps_its_task(claude, codex, terminal):
 
     assert "Mend the heron." in codex.model.wait_for("Go on.").text
     assert "otter" not in codex.model.last.text
+
+
+def test_a_session_follows_cd(claude, sandbox, agent_relay):
+    other = sandbox.new_project("other")
+    claude.script("It is a heron.")
+    screen = claude.open()
+    claude.say(screen, "Name the bird.")
+    screen.wait_for("It is a heron.")
+    claude.command(screen, f"/cd {other}", lambda shown: "Yes, move here" in shown)
+
+    def agree():  # the dialog ignores keys at first
+        shown = screen.screen
+        screen.press("Enter" if "\u276f Yes, move here" in shown else "End")
+        return "Moved to" in shown
+
+    wait_until(agree)
+
+    assert "It is a heron." in agent_relay("show", cwd=other).stdout

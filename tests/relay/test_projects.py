@@ -7,8 +7,10 @@ import subprocess
 
 import pytest
 
+from agent_relay.clis.gemini.folders import claim_project_folder, project_hash
 from agent_relay.errors import RelayError
 from agent_relay.model.ids import random_uuid
+from agent_relay.relay import Relay
 from agent_relay.relay.capture import capture
 from agent_relay.relay.current import newest_session
 from agent_relay.relay.importing import import_new
@@ -20,6 +22,7 @@ from agent_relay.relay.sources import resolve
 from agent_relay.relay.sync.machine import sync
 from agent_relay.relay.sync.settings import Settings
 from agent_relay.relay.workspace import Workspace
+from agent_relay.store.sync.key import Key
 from tests.clis.codex import rollout
 from tests.clis.gemini import chats
 from tests.support.transcripts import ClaudeFile
@@ -150,6 +153,29 @@ def test_git_init_keeps_the_history(top, sandbox, git, claude_in, titles, curren
 
     assert titles(app) == titles(sandbox.root / top) == {"Before git"}
     assert current(app) == "Before git"
+
+
+def test_a_folder_that_is_moved_into_a_new_repository_keeps_its_history(
+    sandbox, git, claude_in, titles, current
+):
+    (app := sandbox.root / "app").mkdir()
+    claude_in(app, "Before git")
+    titles(app)
+    (suite := sandbox.root / "suite").mkdir()
+    app.rename(suite / "app")
+
+    git(suite, "init")
+
+    assert current(suite) == "Before git"
+
+
+def test_a_repository_that_dissolves_into_the_one_around_it(sandbox, atlas, claude_in, titles):
+    claude_in(inner := sandbox.new_project("atlas/lib"), "Of the library")
+    assert (titles(inner), titles(atlas)) == ({"Of the library"}, set())
+
+    shutil.rmtree(inner / ".git")
+
+    assert titles(atlas) == {"Of the library"}
 
 
 @pytest.mark.parametrize("kept", [True, False])
@@ -379,8 +405,6 @@ def test_a_session_follows_claude_code_to_another_folder(
 
 @pytest.mark.parametrize("known", [True, False])
 def test_a_gemini_export_goes_to_its_project_or_none(known, agent_relay, atlas, project, titles):
-    from agent_relay.clis.gemini.folders import claim_project_folder, project_hash
-
     if known:
         claim_project_folder(atlas)
     header = chats.HEADER | {"projectHash": project_hash(atlas)}
@@ -400,6 +424,25 @@ def test_sync_follows_a_rename_and_passes_over_a_stranger(relay, sandbox, atlas,
     assert sync(relay, None).sent == 0
     assert (titles(atlas), titles(globe)) == ({"The stranger's"}, {"Ours"})
     assert [e.folder for e in Settings.load(relay.home).projects] == [str(globe)]
+
+
+def test_sync_keeps_projects_from_one_template_apart(
+    relay, sandbox, git, atlas, clone, claude_in, monkeypatch
+):
+    monkeypatch.setenv("AGENT_RELAY_SYNC_KEY", Key.generate().secret)
+    one, two = clone(atlas, "one", origin=URL), clone(atlas, "two", origin=f"{URL}/two")
+    claude_in(one, "Of one")
+    sync(relay, Workspace.at(one), remote := str(sandbox.root / "remote"))
+    with pytest.raises(RelayError, match="--name"):
+        sync(relay, Workspace.at(two))
+
+    with Relay.open(sandbox.root / "desktop") as desktop:
+        report = sync(desktop, Workspace.at(two), remote)
+        assert (report.received, "stay apart" in report.notices[0]) == (0, True)
+
+        shutil.rmtree(sandbox.home / ".claude")
+        git(two, "remote", "set-url", "origin", URL)
+        assert sync(desktop, Workspace.at(two)).received == 2
 
 
 def test_a_known_project_costs_no_process_and_no_write(relay, atlas, clone, titles, monkeypatch):

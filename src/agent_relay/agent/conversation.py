@@ -21,6 +21,7 @@ from agent_relay.model.messages import Compaction, Message
 from agent_relay.model.tokens import clip
 from agent_relay.relay import Relay
 from agent_relay.relay.briefing import Briefing
+from agent_relay.relay.projects.recognition import recognise
 from agent_relay.relay.search import Hit
 from agent_relay.relay.workspace import Workspace
 
@@ -174,7 +175,8 @@ class Conversation(Closing):
 
     def _join(self) -> None:
         place, sessions = self._workspace, self._store.sessions
-        session = sessions.ensure(self.session_id, place.project, str(place.workdir), "agent")
+        project = recognise(self._relay, place)
+        session = sessions.ensure(self.session_id, project, str(place.workdir), "agent")
         if session.kind != "agent":
             raise RelayError(f"{session.id!r} is a coding session. Give the agent another name.")
         if not session.title:

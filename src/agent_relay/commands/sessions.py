@@ -4,7 +4,9 @@ import click
 
 from agent_relay import clock
 from agent_relay.commands import common
+from agent_relay.errors import RelayError
 from agent_relay.model.text import plural
+from agent_relay.relay import Relay
 from agent_relay.relay.current import current_session
 from agent_relay.relay.importing import import_new
 from agent_relay.relay.sources import ATTACH_HINT
@@ -41,8 +43,7 @@ def sessions_command(all_projects: bool, limit: int | None, no_mask: bool, as_js
         where = "yet" if all_projects else "in this project. --all-projects lists the others"
         common.remark(f"There are no sessions {where}. {ATTACH_HINT}")
         return
-    session = current_session(relay, workspace, common.remark)
-    current = session.id if session else ""
+    current = _current_id(relay, workspace)
     rows = [
         (
             f"{'*' if entry.session_id == current else ' '} {common.short_id(entry.session_id)}",
@@ -56,3 +57,13 @@ def sessions_command(all_projects: bool, limit: int | None, no_mask: bool, as_js
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     common.say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+def _current_id(relay: Relay, workspace: Workspace) -> str:
+    """A wrong id must not keep the user from the list of the right ones."""
+    try:
+        session = current_session(relay, workspace, common.remark)
+    except RelayError as error:
+        common.remark(str(error))
+        return ""
+    return session.id if session else ""

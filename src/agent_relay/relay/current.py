@@ -6,12 +6,14 @@ from functools import cache, partial
 from typing import Protocol
 
 from agent_relay import clis, clock
+from agent_relay.errors import RelayError
 from agent_relay.model.ids import is_uuid
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay, Remark
 from agent_relay.relay.capture import catch_up, skip_notice
 from agent_relay.relay.discovery import discover_project
 from agent_relay.relay.importing import import_transcripts
+from agent_relay.relay.moves import has_left
 from agent_relay.relay.naming import refuse_mistyped
 from agent_relay.relay.project_files import SESSION_FILE
 from agent_relay.relay.projects.recognition import recognise
@@ -120,21 +122,18 @@ def _chosen(relay: Relay, workspace: Workspace, remark: Remark) -> tuple[Session
         if is_ours and own.messages and workspace.contains(own.workdir):
             remark(f"This terminal keeps its own conversation. The worktree's latest is {saved}.")
             return own, choice.at
-    session = _named(relay, workspace, saved)
+    try:
+        session = _named(relay, workspace, saved)
+    except RelayError as error:
+        remark(f"Ignoring {SESSION_FILE}: {error}")
+        return None, 0
     if session and not store.sessions.is_in(session.id, workspace.project):
         remark(f"Ignoring {SESSION_FILE}: it names a session of another project.")
-    elif session and _has_left(relay, workspace, session):
+    elif session and has_left(relay, workspace, session):
         remark(f"{describe(relay, session)} has moved to {session.workdir}.")
     else:
         return session, (workspace.root / SESSION_FILE).stat().st_mtime_ns // 1_000_000
     return None, 0
-
-
-def _has_left(relay: Relay, workspace: Workspace, session: Session) -> bool:
-    """Whether its CLI has taken it out of this worktree."""
-    if workspace.contains(session.workdir) or not os.path.isdir(session.workdir):
-        return False
-    return any(r.progress.header.began_in for r in relay.store.threads.readings(session.id))
 
 
 def _is_brought(relay: Relay, workspace: Workspace, session: Session) -> bool:

@@ -13,7 +13,7 @@ from agent_relay.errors import RelayError
 from agent_relay.model.ids import digest
 from agent_relay.model.threads import Transcript
 from agent_relay.relay import Relay
-from agent_relay.relay.projects.recognition import recognise
+from agent_relay.relay.projects.recognition import absorb_subfolders, recognise
 from agent_relay.relay.projects.strays import adopt_strays
 from agent_relay.relay.workspace import Workspace, project_of
 from agent_relay.store.projects import Folder
@@ -67,6 +67,7 @@ def _worktree_area(relay: Relay, workspace: Workspace) -> Area:
 
 
 def _project_area(relay: Relay, workspace: Workspace) -> Area:
+    absorb_subfolders(relay, workspace.project)
     projects, worktrees = relay.store.projects, []
     for path in projects.clones(workspace.project):
         if path != workspace.project and project_of(path) == path:

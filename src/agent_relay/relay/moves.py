@@ -1,5 +1,6 @@
 """What an agent must know when a conversation goes on in another folder, machine or commit."""
 
+import os
 from pathlib import Path
 
 from msgspec import Struct
@@ -30,8 +31,18 @@ def remember(relay: Relay, session_id: str, place: Whereabouts) -> None:
 def remember_run(relay: Relay, session_id: str, workspace: Workspace) -> None:
     """Note the commit that a run ends on, if anything was said in it."""
     if relay.store.messages.newest_id(session_id) and not recall(relay, session_id):
+        session = relay.store.sessions.get(session_id)
+        if session and has_left(relay, workspace, session):
+            workspace = Workspace.at(session.workdir)
         commit = git.head(workspace.root) if workspace.git_dir else ""
         remember(relay, session_id, Whereabouts(str(workspace.workdir), commit))
+
+
+def has_left(relay: Relay, workspace: Workspace, session: Session) -> bool:
+    """Whether its CLI has taken it out of this worktree."""
+    if workspace.contains(session.workdir) or not os.path.isdir(session.workdir):
+        return False
+    return any(r.progress.header.began_in for r in relay.store.threads.readings(session.id))
 
 
 def recall(relay: Relay, session_id: str) -> Whereabouts | None:

@@ -45,7 +45,8 @@ def sessions_of(parameter: str) -> str:
 
 
 def _within(column: str) -> str:
-    return f"({column} = :old OR substr({column}, 1, length(:old) + 1) = :old || '{os.sep}')"
+    first, beyond = f":old || '{os.sep}'", f":old || '{chr(ord(os.sep) + 1)}'"
+    return f"({column} = :old OR ({column} > {first} AND {column} < {beyond}))"
 
 
 def _moved(column: str) -> str:

@@ -58,6 +58,8 @@ def _take(relay: Relay, workspace: Workspace, folder: str) -> None:
     names = [name for name, *_ in store.projects.with_sessions()]
     if retired := next((name for name in names if name.startswith(folder + FORMERLY)), None):
         merge(relay, retired, project, root)
+    elif folder in names and project_of(folder) != folder:  # now a mere part of a repository
+        merge(relay, folder, project, root)
     elif os.path.isdir(folder) or project_of(folder) != folder:
         # A project that is still there keeps its sessions, and shares them.
         for session in store.sessions.recent(project_of(folder)):

@@ -18,6 +18,7 @@ from agent_relay.store.projects import Checkout
 
 OLD_COMMIT = 1000
 """How far back we look for a commit that every clone has. The first may take seconds to find."""
+PATIENCE_SECONDS = 5.0
 _URL = r"(?:[\w+.-]+://)?(?:[^/]*@)?([^/:]+)(?::\d+(?=/))?[:/]+(.+?)(?:\.git)?/*"
 _REFLOG_LINE = r"(?m)^\w+ (\w+) [^\t\n]* (\d+) [+-]\d+\t(.*)"
 
@@ -69,13 +70,13 @@ def address_of(url: str, base: Path | str) -> str:
 
 
 def old_commit(folder: str) -> str:
-    commits = git.ask(folder, "rev-list", "--first-parent", f"-{OLD_COMMIT}", "HEAD", "--")
+    commits = _ask(folder, "rev-list", "--first-parent", f"-{OLD_COMMIT}", "HEAD", "--")
     return commits.rpartition("\n")[2]
 
 
 def has_commit(folder: Path | str, commit: str) -> bool:
     is_hash = re.fullmatch(r"[0-9a-f]{40,64}", commit)
-    return bool(is_hash and git.ask(folder, "rev-parse", "--verify", "-q", f"{commit}^{{commit}}"))
+    return bool(is_hash and _ask(folder, "rev-parse", "--verify", "-q", f"{commit}^{{commit}}"))
 
 
 def reflogs(git_dir: Path) -> Iterator[tuple[str, list[Change]]]:
@@ -85,6 +86,10 @@ def reflogs(git_dir: Path) -> Iterator[tuple[str, list[Change]]]:
         lines = re.findall(_REFLOG_LINE, _text_of(path))
         name = path.relative_to(heads).as_posix() if heads in path.parents else "HEAD"
         yield name, [Change(commit, int(at) * 1000, what) for commit, at, what in lines]
+
+
+def _ask(folder: Path | str, *arguments: str) -> str:
+    return git.ask(folder, *arguments, seconds=PATIENCE_SECONDS)
 
 
 def _witness(git_dir: Path) -> Path:

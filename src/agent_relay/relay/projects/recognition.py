@@ -66,6 +66,16 @@ def merge(relay: Relay, old: str, new: str, folder: str) -> None:
     projects.merge(old, new)
 
 
+def absorb_subfolders(relay: Relay, root: str) -> None:
+    """A folder in a repository is no project of its own, though it was before `git init`."""
+    for path in relay.store.projects.below(root):
+        if path != root and os.path.isdir(path) and project_of(path) == root:
+            known = relay.store.projects.checkout(path)
+            if known is None or known.folder_mark == mark_of(path):
+                with relay.store.transaction():
+                    merge(relay, path, root, path)
+
+
 def _rename(relay: Relay, old: str, new: str) -> None:
     from agent_relay.relay.sync.settings import follow_project
 
@@ -102,7 +112,17 @@ def _settle(relay: Relay, workspace: Workspace, present: Checkout) -> None:
     family = _family_of(relay, present, others) or own
     projects.save(replace(present, seen_at=clock.now(), family=family))
     if workspace.git_dir and not (known and known.git_mark):
-        _absorb_subfolders(relay, path)
+        absorb_subfolders(relay, path)
+        _absorb_moved_folders(relay, path, others)
+
+
+def _absorb_moved_folders(relay: Relay, root: str, others: list[Checkout]) -> None:
+    """As after `mv app suite/ && git init suite`."""
+    for other in others:
+        inside = os.path.join(root, os.path.basename(other.path))
+        is_same = other.folder_mark and other.folder_mark == mark_of(inside)
+        if is_same and project_of(inside) == root:
+            merge(relay, other.path, root, inside)
 
 
 def _is_still(relay: Relay, known: Checkout, present: Checkout, workspace: Workspace) -> bool:
@@ -171,15 +191,6 @@ def _family_of(relay: Relay, present: Checkout, others: list[Checkout]) -> str:
         if known and known.made_at and _share_history(known, present):
             return known.family
     return ""
-
-
-def _absorb_subfolders(relay: Relay, root: str) -> None:
-    """After `git init`, the plain folders below are no projects of their own."""
-    for path in relay.store.projects.below(root):
-        if path != root and os.path.isdir(path) and project_of(path) == root:
-            known = relay.store.projects.checkout(path)
-            if known is None or known.folder_mark == mark_of(path):
-                merge(relay, path, root, path)
 
 
 def _taken_at(relay: Relay, folder: Folder) -> int:

@@ -11,7 +11,7 @@ from agent_relay.relay import Relay, care, git, moves
 from agent_relay.relay.sync import facts
 from agent_relay.relay.sync.channel import Channel
 from agent_relay.relay.sync.inflow import batches
-from agent_relay.relay.sync.settings import Enrolment
+from agent_relay.relay.sync.settings import Enrolment, origin_of
 from agent_relay.relay.upgrading import upgrade_project
 from agent_relay.store.positions import is_late
 from agent_relay.store.sync.merge import merge, take_better
@@ -25,6 +25,10 @@ from agent_relay.store.sync.segments import (
 from agent_relay.store.sync.shares import Share, forgotten
 
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_SIBLING = (
+    "The sessions of {} stay apart: it has this project's first commit, but is another origin."
+    " If it is the same project, sync both with one --name."
+)
 
 
 class Tally(Struct):
@@ -44,6 +48,7 @@ class Exchange:
         self._relay, self._store, self._channel = relay, relay.store, channel
         self._enrolments, self._tally = enrolments, tally
         self._projects = [enrolment.project for enrolment in enrolments]
+        self._origins = [origin_of(relay.store, enrolment) for enrolment in enrolments]
         self._head = cache(git.head)
         self._read_again = True
 
@@ -113,6 +118,10 @@ class Exchange:
                 f"Session {session} stays apart: another project here has one of that name."
             )
             return
+        if self._is_from_sibling(segment):  # it stays unread, in case the origins come to agree
+            notice = _SIBLING.format(segment.origin)
+            self._tally.notices += [] if notice in self._tally.notices else [notice]
+            return
         orphaned = kind == "subagent" and self._is_forgotten(parent)
         if segment.forgotten or orphaned or self._is_forgotten(session):
             self._tally.forgotten += sessions.get(session) is not None
@@ -172,8 +181,9 @@ class Exchange:
         place = moves.recall(self._relay, session.id)
         if place is None or place.elsewhere:
             place = moves.Whereabouts(session.workdir, self._head(session.workdir))
+        origin = self._origins[-1]
         segment = Segment(
-            session.id, False, place.workdir, place.commit, known, [*entries.values()]
+            session.id, False, place.workdir, place.commit, known, [*entries.values()], origin
         )
         name = self._channel.write(share.subject, segment)
         with self._store.transaction():
@@ -197,6 +207,11 @@ class Exchange:
         """Merging would carry off the messages of a project that the user has not enrolled."""
         chosen = not re.fullmatch(_UUID, session) and self._store.sessions.get(session)
         return bool(chosen) and not self._is_ours(session) and not self._channel.shares.get(session)
+
+    def _is_from_sibling(self, segment: Segment) -> bool:
+        """Two repositories from one template have one first commit, and so one channel."""
+        differs = segment.origin and all(self._origins) and segment.origin not in self._origins
+        return bool(differs) and not self._channel.shares.get(segment.session)
 
     def _is_ours(self, session: str) -> bool:
         return any(self._store.sessions.is_in(session, project) for project in self._projects)

@@ -59,7 +59,8 @@ def sync(
             _refuse_a_stray_word(address, settings.remote)
         report = Report(remote=remote.address)
         if workspace:
-            report.project = settings.enrol(workspace, name).name
+            clones = relay.store.projects.clones(workspace.project)
+            report.project = settings.enrol(workspace, name, clones).name
         key = key_for(relay.home, remote, report, may_start=repair or is_new)
         if is_new and settings.remote:
             report.notices.append(f"This remote replaces {settings.remote}, for every project.")

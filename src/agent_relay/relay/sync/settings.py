@@ -14,12 +14,13 @@ from agent_relay.files import replace_file
 from agent_relay.model.ids import digest
 from agent_relay.relay import git
 from agent_relay.relay.workspace import Workspace
+from agent_relay.store import Store
 from agent_relay.store.sync.key import Key
 
 KEY_VARIABLE = "AGENT_RELAY_SYNC_KEY"
 KEY_FILE = "sync.key"
 SETTINGS_FILE = "sync.json"
-_BY_FOLDER = "folder:"
+_BY_COMMIT, _BY_FOLDER = "git:", "folder:"
 
 
 class Enrolment(Struct):
@@ -48,13 +49,13 @@ class Settings(Struct):
         text = msgspec.json.format(msgspec.json.encode(self))
         replace_file(home / SETTINGS_FILE, [text, b"\n"], durable=True)
 
-    def enrol(self, workspace: Workspace, name: str | None) -> Enrolment:
+    def enrol(self, workspace: Workspace, name: str | None, clones: list[str]) -> Enrolment:
         """A project keeps its earlier names, since other machines may know it by those."""
         if name is not None and not (name := name.strip()):
             raise RelayError("--name is blank. Give the name that the project has on each machine.")
         ours = [e for e in self.projects if e.project == workspace.project]
         lasting = (e.name for e in reversed(ours) if not e.name.startswith(_BY_FOLDER))
-        name = name or next(lasting, None) or self._name_for(workspace)
+        name = name or next(lasting, None) or self._name_for(workspace, clones)
         name = normalize("NFC", name)  # macOS may spell an accent as two characters
         enrolment = Enrolment(name, workspace.project, str(workspace.root))
         for earlier in ours:
@@ -62,19 +63,18 @@ class Settings(Struct):
         self.projects = [*(e for e in self.projects if e != enrolment), enrolment]
         return enrolment
 
-    def _name_for(self, workspace: Workspace) -> str:
+    def _name_for(self, workspace: Workspace, clones: list[str]) -> str:
         root = workspace.root
         if workspace.git_dir and (workspace.git_dir / "shallow").exists():
             raise RelayError(
                 f"{root} is a shallow clone, and a repository is known by its first commit. Run"
                 " `git fetch --unshallow`, or give --name the name that sync shows elsewhere."
             )
-        if first := git.ask(root, "rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"):
-            return f"git:{first[:16]}"
-        name = _BY_FOLDER + normalize("NFC", root.name)
+        first = git.ask(root, "rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
+        name = _BY_COMMIT + first[:16] if first else _BY_FOLDER + normalize("NFC", root.name)
         holders = {e.project: e.folder for e in self.projects if e.name == name}
         other = next(filter(os.path.isdir, holders.values()), None)
-        if other and workspace.project not in holders:
+        if other and holders.keys().isdisjoint(clones):
             raise RelayError(f"{other} is synced as {name}. Give this folder a --name.")
         return name
 
@@ -88,6 +88,13 @@ def follow_project(home: Path, old: str, new: str) -> None:
             if Path(enrolment.folder).is_relative_to(old):
                 enrolment.folder = new + enrolment.folder[len(old) :]
         settings.save(home)
+
+
+def origin_of(store: Store, enrolment: Enrolment) -> str:
+    """What tells apart repositories with one first commit. A name that the user gave needs none."""
+    checkout = store.projects.checkout(enrolment.project)
+    origin = checkout.origin if checkout and enrolment.name.startswith(_BY_COMMIT) else ""
+    return "" if os.path.isabs(origin) else origin
 
 
 def load_key(home: Path) -> Key | None:

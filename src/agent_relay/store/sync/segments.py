@@ -84,6 +84,8 @@ class Segment(Struct, omit_defaults=True):
     commit: str = ""
     facts: Facts = {}
     entries: list[Entry] = []
+    origin: str = ""
+    """Of the sender's repository, if that is on a server."""
 
 
 def seal(segment: Segment, key: Key) -> bytes:
