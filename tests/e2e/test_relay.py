@@ -79,7 +79,7 @@ def test_what_claude_learns_in_the_background_reaches_codex(claude, codex):
     (left,) = (text for text in request.texts("user") if "Do not wait" in text)
     assert "The pool leaks if size < 2." in reports
     assert "which failed with exit code 3" in reports
-    assert "sleep 600" in left
+    assert "sleep 600, which was stopped" in left
     assert "exit 3" not in left
     assert "Survey" not in left
     assert not codex.model.refusals

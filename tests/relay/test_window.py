@@ -33,4 +33,4 @@ def test_an_end_that_the_last_model_never_saw_reaches_the_next(relay, is_restart
     closing = whole_session(relay, session, 4000).fitted.turns[-1].prompt.text
 
     assert ("pytest, which failed with exit code 1" in closing) != is_restarted
-    assert ("Do not wait" in closing) == is_restarted
+    assert ("no notice will come" in closing) == is_restarted

@@ -12,7 +12,7 @@ NO_NOTICE = tagged("This was begun in another session. No notice of its end will
 MAX_HANDLE = 40
 PURPOSE_TOKENS = 25
 
-_ENDED_UNSEEN = "The following no longer runs, though this history does not show its end:"
+_ENDED_UNSEEN = "Do not wait for the following. It has ended, though this history does not show it:"
 _OPEN_JOBS = (
     "This history shows no end of the following. It was begun in another session, so no notice"
     " will come and its handle is of no use here. Do not wait: check what it left, and do it"
