@@ -57,8 +57,6 @@ def find(text: str, lower: str) -> Iterator[Secret]:
         while found := stem.search(lower, done):
             start, done = _start_of_name(text, found.start()), found.end()
             role = role_of(text[start:done])
-            if role == "maybe key":  # unless the word before it tells, as in `API key`
-                role = role_of(_with_word_before(text, start, done)) or role
             if role and (secret := _assigned(text, start, done, role)):
                 yield secret
                 done = secret[1]
@@ -92,6 +90,8 @@ def _assigned(text: str, start: int, end: int, role: Role) -> Secret | None:
     name, form, at = text[start:end], joint.form, joint.end
     if form != "pair" and not _may_be_secret(text, at, name, role):
         return None
+    if role == "maybe key":  # unless the word before it tells, as in `API key`
+        role = role_of(_with_word_before(text, start, end)) or role
     before = text[max(0, start - 80) : start].rpartition("\n")[2].rpartition("\\n")[2]
     if is_no_assignment(before, name, joint):
         return None

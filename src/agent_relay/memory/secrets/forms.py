@@ -188,6 +188,7 @@ IN_TEXT = [
     Form("password", "/p:", r"/u:\S{1,80} /p:"),
     Form("password", "bbitmqctl", r"rabbitmqctl (?:add_user|change_password) \S{1,80} "),
     Form("password", "wpa_passphrase ", r"wpa_passphrase \S{1,80} ", is_chosen),
+    Form("password", "bcrypt.hash", r"bcrypt\.hash\w{0,4}\((?=b?\\?['\"])", is_chosen),
     Form("password", "pin:", r"\bPIN: (\d{4,8})\b"),
     Form("cookie", "cookie=|phpsessid=", r"(?:COOKIE|PHPSESSID)=", _is_long),
     _piped_to("secret (?:put|create|set)", "wrangler secret|docker secret|gh secret"),
@@ -278,11 +279,12 @@ _TEXT_CUES = Cues(_TEXT)
 def find(text: str, lower: str) -> Iterator[Secret]:
     address, option = _marks()
     forms = [form for cue in _TEXT_CUES.held_by(lower) for form in _TEXT[cue]]
-    if addresses := address.findall(lower):
+    if ":" in text and (addresses := address.findall(lower)):
         forms += _cued(_ADDRESS, " ".join(addresses))
     if not text.isascii():  # most such texts have few such characters
         forms += _cued(_SCRIPT, text.encode(errors="ignore").translate(None, _ASCII).decode())
-    if leads := [lower[max(0, o.start() - _REACH) : o.end()] for o in option.finditer(text)]:
+    if "-" in text and option.search(text):
+        leads = (lower[max(0, o.start() - _REACH) : o.end()] for o in option.finditer(text))
         commands = (lead.replace("\\\n", "").rpartition("\n")[2] for lead in leads)
         forms += _cued(_COMMAND, "\n".join(commands))
     for form in dict.fromkeys(forms):

@@ -17,7 +17,7 @@ _JOINTS = {
     # auth=("user", "value")
     "pair": rf"(?: ?= ?[(\[]|\(){_QUOTE}[\w.@-]{{1,64}}{_QUOTE}, ?(?={_QUOTE})",
     # NAME=value
-    "tight": r"""(?<=[A-Z])=|=(?!>[ "'])""",
+    "tight": r"""(?<=[A-Z])=|=(?!> |>["'][^\s"']{1,200}+["'])""",
     # <name>value</name>, and a property list's <key>name</key><string>value</string>
     "element": rf"{_CLOSE}>(?:<!\[CDATA\[)?|</(?:key|name)>{_GAP}<(?:string|value)>",
     # name="NAME" value="value", and the same as fields in YAML, JSON or HCL

@@ -12,9 +12,10 @@ A key is generated. What may be a key may as well be an id or a hash."""
 
 STEMS = (
     r"p(?:ass(?!e[ds]|ing)|w|sk|epper|at\b)",
-    r"k(?:ey|en(?<=token)|(?<=sk)(?![a-z-])(?<![^\\][a-z]sk))",
+    r"k(?:ey(?!board|word|code)|en(?!s\W{1,4}\d+\b|iz)(?<=token)"
+    r"|(?<=sk)(?![a-z-])(?<![^\\][a-z]sk))",
     "cre[td]",
-    "auth",
+    "auth(?!en|or(?!iz))",
     "salt",
 )
 """Every name below holds one of these. Each starts with a literal, which is found many times faster

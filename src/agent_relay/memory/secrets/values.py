@@ -159,7 +159,8 @@ def is_code(value: str, *, surely: bool = False) -> bool:
     if not is_built:
         return reads_as_words(value) and longest > 2
     is_plain = re.fullmatch(_PLAIN_REST, value[start.end() :]) and not re.search(r"\d[a-z]", value)
-    return bool(is_plain) and reads_as_words(value)
+    is_odd = not known and len(value) < 12 and re.fullmatch(r"[A-Z][A-Za-z_.]+", value)
+    return bool(is_plain) and not is_odd and reads_as_words(value)
 
 
 def reads_as_words(value: str, share: float = 0.75) -> bool:
