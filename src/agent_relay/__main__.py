@@ -10,9 +10,13 @@ from contextlib import contextmanager
 
 def agent_relay() -> None:
     with _short_life():
-        from agent_relay.commands import main
+        match sys.argv[1:]:
+            case ["hook", cli] if cli.isalpha():
+                _hook(cli)
+            case _:
+                from agent_relay.commands import main
 
-        main.agent_relay(prog_name="agent-relay")
+                main.agent_relay(prog_name="agent-relay")
 
 
 def agent_run() -> None:
@@ -20,6 +24,16 @@ def agent_run() -> None:
         from agent_relay.commands import main
 
         main.agent_run()
+
+
+def _hook(cli: str) -> None:
+    """`hook CLI` without click, which would add a tenth to the time that an agent waits."""
+    from agent_relay.commands.errors import plain_errors
+    from agent_relay.relay.hooks.process import answer_input
+
+    with plain_errors():
+        answer_input(cli)
+    sys.exit(0)
 
 
 @contextmanager

@@ -397,6 +397,18 @@ class TestFailingOpen:
         assert recent_problems(ours)[-1].cause.startswith("999 ")
 
 
+def test_a_hook_loads_no_parser_of_options(agent, agent_relay):
+    payload = json.dumps(agent.payload("Stop"))
+    done = agent_relay("hook", "claude", input=payload, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "msgspec" in done.stderr
+    assert "click" not in done.stderr
+
+
+def test_a_hook_names_a_home_that_cannot_be(agent_relay):
+    done = agent_relay("hook", "claude", env={"AGENT_RELAY_HOME": "~no-one/x"}, check=False)
+    assert done.stderr.startswith("Error: ~no-one/x names no user's home.")
+
+
 def test_hooks_that_run_at_once_say_a_thing_once(agent, agent_relay, no_brief):
     agent.compact()
     call = {"tool_name": "Read", "tool_input": {"file_path": agent.file}}

@@ -1,18 +1,12 @@
 """The table of commands. A command's module is imported only when it is used."""
 
-import os
-import sqlite3
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, cast
 
 import click
 
 from agent_relay import clis
-from agent_relay.errors import RelayError
-from agent_relay.model.text import printable, well_formed
+from agent_relay.commands.errors import plain_errors
 
 COMMANDS = {
     "run": "run",
@@ -67,35 +61,6 @@ class LazyCommands(click.Group):
 def load(name: str) -> click.Command:
     module = import_module(f"{__package__}.{COMMANDS[name]}")
     return cast(click.Command, getattr(module, f"{name}_command"))
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """What the user or their machine can put right is a message, not a traceback."""
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:  # closed, as by `<&-`
-            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
-    try:
-        yield
-    except (RelayError, OSError, UnicodeEncodeError, sqlite3.DatabaseError) as error:
-        click.echo(printable(f"Error: {_explain(error)}"), err=True)
-        raise SystemExit(1) from error
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, UnicodeEncodeError):
-        return f"{well_formed(error.object[:200])} is not UTF-8 text. Rename or retype it."
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    if not isinstance(error, sqlite3.DatabaseError):
-        return str(error)
-    from agent_relay.config import default_home
-
-    if isinstance(error, sqlite3.OperationalError):
-        advice = "Check that the disk has room, the folder is writable and no program holds it."
-    else:
-        advice = "`agent-relay restore` brings back a backup."
-    return f"Cannot use the store in {default_home()}: {error}. {advice}"
 
 
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,0 +1,39 @@
+"""How every command reports a failure."""
+
+import os
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agent_relay.errors import RelayError
+from agent_relay.model.text import printable, well_formed
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """What the user or their machine can put right is a message, not a traceback."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed, as by `<&-`
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
+    try:
+        yield
+    except (RelayError, OSError, UnicodeEncodeError, sqlite3.DatabaseError) as error:
+        print(printable(f"Error: {_explain(error)}"), file=sys.stderr)
+        raise SystemExit(1) from error
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, UnicodeEncodeError):
+        return f"{well_formed(error.object[:200])} is not UTF-8 text. Rename or retype it."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if not isinstance(error, sqlite3.DatabaseError):
+        return str(error)
+    from agent_relay.config import default_home
+
+    if isinstance(error, sqlite3.OperationalError):
+        advice = "Check that the disk has room, the folder is writable and no program holds it."
+    else:
+        advice = "`agent-relay restore` brings back a backup."
+    return f"Cannot use the store in {default_home()}: {error}. {advice}"
