@@ -50,3 +50,8 @@ def test_no_sentence_ends_within_code():
         "Use `SELECT ... LIMIT`.",
         "Done.",
     ]
+
+
+def test_a_caller_may_add_to_the_list_that_it_gets():
+    passages("One. Two.").clear()
+    assert len(passages("One. Two.")) == 2

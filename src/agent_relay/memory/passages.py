@@ -1,6 +1,7 @@
 """Markdown as passages: the sentences and list items that can be quoted without the rest."""
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -42,6 +43,11 @@ class Passage(Struct, gc=False):
 
 def passages(text: str, *, verbatim: bool = False) -> list[Passage]:
     """Emphasis and the addresses of links are dropped, unless `verbatim`."""
+    return list(_split(text, verbatim))
+
+
+@lru_cache(maxsize=4096)  # each status file quotes much the same remarks as the one before
+def _split(text: str, verbatim: bool) -> list[Passage]:
     splitter = _Splitter()
     for number, block in enumerate(text.split("```")):
         if number % 2:

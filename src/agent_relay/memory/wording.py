@@ -7,7 +7,7 @@ from itertools import pairwise
 from agent_relay.memory.secrets import mask
 from agent_relay.model.text import printable
 
-_SENTENCE_END = re.compile(r"(?<=[.!?…])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n")
+_SENTENCE = r"(?:[^.!?…。！？\n]++|[.!?…](?!\s)|\.(?<=e\.g\.|i\.e\.))*+.?"
 _NAME = r"[A-Za-z_][A-Za-z0-9_./-]*[A-Za-z0-9]"
 _COMMON = (
     "the and for you your are was were this that these those with from have has had not but can may"
@@ -26,7 +26,7 @@ def sentences(text: str) -> list[str]:
 
 
 def split_sentences(text: str) -> list[str]:
-    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+    return [sentence for part in re.findall(_SENTENCE, text) if (sentence := part.strip())]
 
 
 def whole_sentences(text: str, width: int) -> str:
@@ -44,12 +44,15 @@ def terms(text: str) -> set[str]:
     stems = set(map(_stem, words))
     if text.isascii():
         return stems
-    return stems.union(re.findall(r"(?=([^\W\x00-\x7f]{2}))", text))
+    return stems.union(re.findall(r"(?=([^\x00-\x7f\W]{2}))", text))
 
 
 @lru_cache(maxsize=4096)
 def _stem(word: str) -> str:
-    return re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word)
+    for ending in ("ing", "ed", "es", "e", "s"):
+        if word.endswith(ending, 3):
+            return word.removesuffix(ending)
+    return word
 
 
 def names(text: str) -> list[str]:

@@ -6,7 +6,7 @@ Most are of this kind, and splitting one costs a third of what reading its tree 
 import re
 
 _SPECIAL = re.compile(r"""[;&|<>()$`\\#\n{}!'"]""")
-_QUOTED = re.compile(r"""(?<![^ ])(?:'([^']*+)'|"([^"$`\\]*+)")(?![^ ])""")
+_QUOTED = re.compile(r"""(?<![^ ])(?:'([^']*+)'|"((?:[^"$`\\]|\\[^"$`\\\n])*+)")(?![^ ])""")
 _OPERATOR = re.compile(r"( && | \|\|? |; |\n)")
 _KEYWORDS = {"if", "for", "while", "until", "case", "select", "function", "coproc", "[["}
 

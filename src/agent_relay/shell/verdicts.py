@@ -3,7 +3,7 @@
 
 import re
 from collections import Counter
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 Says = Literal["passed", "failed", "error", "empty"]
@@ -92,6 +92,7 @@ def _pattern() -> re.Pattern[str]:
     return re.compile(rf"(?m)\n[ =\u2009]*+(?!{_PROGRESS})(?:{signs})")
 
 
+@lru_cache(maxsize=1)  # the ledger asks once for the files that a command changed, and for its run
 def verdicts(output: str, command: str) -> list[Verdict]:
     """In order. A line that the command itself holds was only echoed."""
     found = []

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from agent_relay.memory.brief.gist import gist, telling_lines
 from agent_relay.memory.brief.layout import Entry
 from agent_relay.memory.ledger.activity import PendingCall
 from agent_relay.memory.ledger.changes import is_aside
@@ -48,6 +47,8 @@ def latest_edits(ledger: Ledger) -> Iterator[Entry]:
 
 def latest_outputs(ledger: Ledger, mask: Callable[[str], str]) -> Iterator[Entry]:
     """First a glimpse of each, then more of it."""
+    from agent_relay.memory.brief.gist import gist, telling_lines  # recall loads this module too
+
     for made in _unanswered(ledger):
         if command := action_of(made.call).command:
             yield Entry(made.step + 0.5, f"#{made.step} `{_shortened(command)}` has no result yet")

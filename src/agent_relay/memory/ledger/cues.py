@@ -74,7 +74,8 @@ class Cues:
         return text
 
     def _candidates(self, sentence: Plain) -> list[str]:
-        english = [] if self._keywords.isdisjoint(sentence.words) else self._english
+        by_keyword = self._by_keyword
+        english = [p for word in by_keyword.keys() & sentence.words for p in by_keyword[word]]
         if sentence.text.isascii():
             return english
         return english + (self._japanese if sentence.is_japanese else self._chinese)
@@ -84,8 +85,12 @@ class Cues:
         return [f" {phrase.strip()} " for phrase in self._lists[0].split(",") if phrase.strip()]
 
     @cached_property
-    def _keywords(self) -> set[str]:
-        return {max(phrase.split(), key=len) for phrase in self._english}
+    def _by_keyword(self) -> dict[str, list[str]]:
+        """The English phrases by their longest word, which few sentences have."""
+        phrases: dict[str, list[str]] = {}
+        for phrase in self._english:
+            phrases.setdefault(max(phrase.split(), key=len), []).append(phrase)
+        return phrases
 
     @cached_property
     def _chinese(self) -> list[str]:

@@ -12,7 +12,7 @@ _ISSUE_TOOL = r"(?i)(?:get|read|view)_?(?:jira_?)?(?:issue|ticket)$|issue_read$"
 def document_name(call: ToolCall, effects: Effects, prompt: str) -> str:
     """What to call the document that a call shows, or nothing if it shows none."""
     if len(effects.paths) == 1 and effects.reads and not effects.programs:
-        name = re.split(r"[/\\]", effects.reads[0])[-1]
+        name = effects.reads[0].replace("\\", "/").rpartition("/")[2]
         is_from_start = not call.arguments.get("offset")
         return name if name.endswith(".md") and name in prompt and is_from_start else ""
     if effects.command:

@@ -45,7 +45,7 @@ def overturns(edit: Edit, change: Change) -> bool:
 
 
 def _has(text: str, line: str) -> bool:
-    return line[:-1] in text if line.endswith("…") else holds(text, line)
+    return line[:-1] in text and (line.endswith("…") or holds(text, line))
 
 
 def _swaps_back(edit: Edit, change: Change) -> bool:
