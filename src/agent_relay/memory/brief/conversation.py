@@ -62,8 +62,10 @@ class Conversation:
             self._show_question_before(excerpt)
 
     def show_governing_plan(self) -> None:
-        if self._plan and self._governs and not self._plan.show_whole():
-            self._show_best([self._plan])
+        """Of one that the reader has, only the best sentences come, among the findings."""
+        plan = self._plan
+        if plan and self._governs and not (self._kept(plan.remark) or plan.show_whole()):
+            self._show_best([plan])
 
     def show_latest_words(self) -> None:
         """They say what is under way, or how the turn ended."""

@@ -86,7 +86,9 @@ class Voice:
 
     def _is_kept(self, remark: Remark) -> bool:
         """Whether the CLI has left it in the window."""
-        cli = clis.REGISTRY.get(self._archive.cli)
+        cli, plan = clis.REGISTRY.get(self._archive.cli), self._ledger.plans.approved
+        if plan and remark.text == plan.text and self._is_carried_over(plan.id):
+            return True
         by_cli = cli is not None and self._ledger.words.is_recent_prompt(remark, cli.kept_prompts)
         return by_cli or not self._archive.has_left(remark.id)
 
