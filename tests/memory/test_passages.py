@@ -55,3 +55,8 @@ def test_no_sentence_ends_within_code():
 def test_a_caller_may_add_to_the_list_that_it_gets():
     passages("One. Two.").clear()
     assert len(passages("One. Two.")) == 2
+
+
+def test_stars_that_are_no_emphasis_stay():
+    (passage,) = passages("**Scan** `f(**options)` in src/**/*.py up to 2**8 times")
+    assert passage.text == "Scan `f(**options)` in src/**/*.py up to 2**8 times"

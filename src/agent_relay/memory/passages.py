@@ -13,6 +13,8 @@ SHORT_CODE = 200
 
 _MARKER = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s+")
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\(<?[^()\s]{1,500}\)")
+_EMPHASIS = re.compile(r"(`[^`\n]*+`|/\*\*|\*\*/|\d\*\*\d)|\*\*")
+"""Not in code, a glob or a power."""
 _DECORATION = re.compile(r"[\W_]*|`?★.*|::[\w-]+\{.{0,200}\}|</?[\w-]+>")
 _REFERS_BACK = (
     *("This ", "That ", "That's ", "That’s ", "These ", "Those ", "It ", "It's ", "It’s ", "They "),
@@ -53,7 +55,7 @@ def _split(text: str, verbatim: bool) -> list[Passage]:
         if number % 2:
             splitter.add_code(block)
         else:
-            plain = block if verbatim else _LINK.sub(r"\1", block).replace("**", "")
+            plain = block if verbatim else _EMPHASIS.sub(r"\1", _LINK.sub(r"\1", block))
             for line in plain.splitlines():
                 splitter.add_line(line)
     return splitter.passages

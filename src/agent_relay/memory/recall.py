@@ -8,7 +8,6 @@ from itertools import chain, islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agent_relay.memory.brief.state import plan_governs
 from agent_relay.memory.intent import is_meant, may_be_meant
 from agent_relay.memory.ledger.changes import TELLING, Change, describe, grouped
 from agent_relay.memory.ledger.fold import Ledger
@@ -17,20 +16,15 @@ from agent_relay.memory.ledger.rules import Rule
 from agent_relay.memory.ledger.runs import Runs, signature
 from agent_relay.memory.ledger.shell import Effects, effects_of_call, shows_whole_file
 from agent_relay.memory.ledger.worklog import File
-from agent_relay.memory.outline import parts_on
-from agent_relay.memory.wording import around, excerpt, holds, names, whole_sentences
+from agent_relay.memory.wording import around, excerpt, holds, names
 from agent_relay.model.messages import Message, ToolCall, ToolResult, tagged
 from agent_relay.model.patches import Edit
-from agent_relay.model.text import printable
 
 MAX_LINES = 3
 CAUSES_PER_FILE = 2
 MAX_NAMES = 4
 MAX_MENTIONS = 5
 """Of a name that more messages hold, no single line tells much."""
-PLAN_WIDTH = 1500
-PLAN_NEWS = 100
-"""A part of the plan is recalled if the brief lacks so many of its characters."""
 PROMPT_WIDTH = 400
 """A longer prompt brings its own context."""
 _QUESTION = r"(?i)[?？]|^\W*(?:what|why|which|where|remind)\b|什么|什麼|なぜ"
@@ -55,7 +49,7 @@ class View(Struct, frozen=True):
     """What else we have said in it: above all, the brief."""
     retired: list[Rule] = []
     kept: Callable[[int], bool] = lambda message_id: False
-    """Whether it is a prompt or a plan that the CLI has carried into this window by itself."""
+    """Whether it is a prompt that the CLI has carried into this window by itself."""
 
 
 class Recall(Struct, frozen=True):
@@ -92,7 +86,6 @@ def on_tool(ledger: Ledger, call: ToolCall, result: ToolResult | None, view: Vie
         facts += _about(file, [change for change in met if change.passed or not change.is_large])
     for path in dict.fromkeys(effects.paths):
         facts += _words_on(ledger, ledger.work.relative(path), view)
-        facts += _planned_for(ledger, ledger.work.relative(path), view)
     return _recall(facts, view)
 
 
@@ -178,50 +171,15 @@ def _words_on(ledger: Ledger, path: str, view: View) -> Iterator[Fact]:
             yield Fact(f"note:{note.id}", note.id, str(note), note.text)
 
 
-def _planned_for(ledger: Ledger, path: str, view: View) -> list[Fact]:
-    """What the plan asks of a file that work has only now reached. A brief holds no long plan."""
-    plan, name = ledger.plans.approved, path.rpartition("/")[2]
-    key = f"plan:{ledger.plans.approved_at}:{path}"
-    if not plan or key in view.told or name not in plan.text:
-        return []
-    file = ledger.work.get(path)
-    is_begun = file and any(c.step > plan.id and view.left(c.step) for c in file.changes)
-    if is_begun or not (view.left(plan.id) and plan_governs(ledger)):
-        return []
-    nothing = [Fact(key, plan.id, "", "")]  # so that we look only once
-    if view.kept(plan.id):
-        return nothing
-    known = [*ledger.work.files, *_spellings(plan.text, name)]
-    is_shared = any(other.endswith(f"/{name}") and not _is_same(other, path) for other in known)
-    whole = "\n".join(parts_on(plan.text, lambda line: _names(line, path, by_name=not is_shared)))
-    lines = printable(whole_sentences(whole, PLAN_WIDTH)).splitlines()
-    briefed = _letters(view.briefed())
-    if sum(len(line) for line in lines if _letters(line) not in briefed) < PLAN_NEWS:
-        return nothing
-    heading = f"#{plan.id} the approved plan, on {excerpt(path, 200)}:"
-    text = "\n  ".join([heading, *lines, *["…"] * (len(whole) > PLAN_WIDTH)])
-    return [Fact(key, plan.id, text, text)]
-
-
-def _letters(text: str) -> str:
-    """A brief may quote without the markup."""
-    return re.sub(r"[\W_]+", "", text)
-
-
-def _names(text: str, path: str, *, by_name: bool = True) -> bool:
+def _names(text: str, path: str) -> bool:
     """With folders that it is in, or by its name alone."""
     name = path.rpartition("/")[2]
     if not holds(text, name):
         return False
-    if not (spellings := _spellings(text, name)):  # its name has signs that few paths have
-        return by_name
+    spellings = [word.strip("./") for word in re.findall(r"[A-Za-z0-9_./-]+", text) if name in word]
     placed = [written for written in spellings if "/" in written]
-    return any(_is_same(written, path) for written in placed or (spellings if by_name else ()))
-
-
-def _spellings(text: str, name: str) -> list[str]:
-    words = re.findall(r"[A-Za-z0-9_./-]+", text)
-    return [word.strip("./") for word in words if name in word]
+    # With no spelling, its name has signs that few paths have.
+    return not spellings or any(_is_same(written, path) for written in placed or spellings)
 
 
 def _is_same(written: str, path: str) -> bool:
