@@ -109,3 +109,16 @@ def test_the_status_file_does_not_bring_back_a_folder_that_was_removed(relay, tm
     Briefing(relay, "session").write_status(Workspace.at(tmp_path / "worktree"))
 
     assert not (tmp_path / "worktree").exists()
+
+
+def test_a_new_process_saves_sooner_than_one_that_goes_on(relay):
+    def saved():
+        return relay.store.state.get("ledger:session", Ledger).seen
+
+    held = Briefing(relay, "session")
+    long_session(relay)
+    earlier = held.ledger().seen
+    stored(relay, [assistant("Still working.") for _ in range(briefing.FIRST_CHECKPOINT)])
+
+    assert held.ledger().seen > saved() == earlier
+    assert Briefing(relay, "session").ledger().seen == saved()

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_relay.clis.protocols.hooks import HookEvent
+from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.model.threads import UsageLimit
 from agent_relay.relay.briefing import Briefing
 from agent_relay.relay.hooks import log, responder
@@ -395,6 +396,13 @@ class TestFailingOpen:
             log_problem(ours, "claude", "Stop", f"{number} {'x' * 200}")
         assert (ours / log.LOG_FILE).stat().st_size < log.MAX_BYTES + 1000
         assert recent_problems(ours)[-1].cause.startswith("999 ")
+
+
+def test_the_process_that_brings_the_brief_finds_the_ledger_up_to_date(agent, relay):
+    agent.hook("PreCompact", trigger="manual")
+    session = session_of(relay, agent)
+    saved = relay.store.state.get(f"ledger:{session}", Ledger)
+    assert saved.seen == relay.store.messages.newest_id(session)
 
 
 def test_a_hook_loads_no_parser_of_options(agent, agent_relay):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from agent_relay.background import Background
 from agent_relay.errors import RelayError
 from agent_relay.memory.brief.layout import Cap
-from agent_relay.memory.brief.render import TOOLS, render
 from agent_relay.memory.ledger.fold import FORMAT, Ledger
 from agent_relay.memory.ledger.rules import Pins
 from agent_relay.memory.ledger.words import Remark
@@ -26,6 +25,8 @@ from agent_relay.store.sessions import Session
 MAX_PINNED_BYTES = 4000
 CHECKPOINT_EVERY = 100
 """Folding this many messages again costs about as much as saving the ledger."""
+FIRST_CHECKPOINT = 10
+"""The same for a process that has just started, and must first compile the fold's patterns."""
 
 
 class StandingRule(Struct, frozen=True):
@@ -49,9 +50,11 @@ class Briefing:
     def __init__(self, relay: Relay, session_id: str) -> None:
         self._relay, self._store, self._session = relay, relay.store, session_id
         self._ledger, self._epoch, self._unsaved = Ledger(), "", 0
+        self._mask = lru_cache(maxsize=4096)(relay.mask)  # most of a brief was in the one before
 
     def ledger(self) -> Ledger:
         epoch = self._current_epoch()
+        due = CHECKPOINT_EVERY if self._epoch else FIRST_CHECKPOINT
         if epoch != self._epoch:
             saved = self._store.state.get(self._name("ledger"), Ledger)
             self._ledger, self._epoch, self._unsaved = saved or Ledger(), epoch, 0
@@ -60,9 +63,17 @@ class Briefing:
             self._ledger.work.roots = folders_of(self._relay, self._session)
             self._ledger.fold(self._arrivals())
             self._epoch = epoch
-        if self._unsaved >= CHECKPOINT_EVERY:
-            self._save()
+        if self._unsaved >= due:
+            self.save()
         return self._ledger
+
+    def save(self) -> None:
+        """Spare the next process the messages that this one has folded."""
+        state = self._store.state
+        with self._store.transaction():
+            if self._unsaved and state.get(self._name("epoch"), str) == self._epoch:
+                state.set(self._name("ledger"), self._ledger, self._session, derived=True)
+        self._unsaved = 0
 
     def brief(
         self,
@@ -71,9 +82,11 @@ class Briefing:
         kept: Callable[[Remark], bool] = lambda remark: False,
         asks_git: bool = True,
         resume_check: bool = False,
-        tools: str = TOOLS,
+        tools: str = "",
     ) -> str:
         """Masked, and marked as ours. See `memory.brief.render.render`."""
+        from agent_relay.memory.brief.render import TOOLS, render  # which few hooks need to load
+
         session = self._store.sessions.get(self._session)
         asks = asks_git and session and session.kind != "agent" and os.path.isdir(session.workdir)
         asking = Background(partial(git.repository, session.workdir)) if session and asks else None
@@ -82,11 +95,11 @@ class Briefing:
             cap or Cap(),
             self._relay.config.context,
             pins=self.pins(),
-            mask=self._relay.mask,
+            mask=self._mask,
             kept=kept,
             repository=asking.result() if asking else None,
             resume_check=resume_check,
-            tools=tools,
+            tools=tools or TOOLS,
         )
 
     def action_log(self) -> list[LoggedAction]:
@@ -179,13 +192,6 @@ class Briefing:
         for message in self._store.messages.arrived_after(self._session, self._ledger.seen):
             self._unsaved += 1
             yield message
-
-    def _save(self) -> None:
-        state = self._store.state
-        with self._store.transaction():
-            if state.get(self._name("epoch"), str) == self._epoch:
-                state.set(self._name("ledger"), self._ledger, self._session, derived=True)
-        self._unsaved = 0
 
     def _name(self, value: str) -> str:
         return f"{value}:{self._session}"

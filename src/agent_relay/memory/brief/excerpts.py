@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from agent_relay.memory.brief.layout import Entry, Page, Section
 from agent_relay.memory.ledger.words import Kind, Remark
@@ -21,6 +21,8 @@ SPEAKERS: dict[Kind, str] = {
     "report": "Report",
 }
 
+_terms = lru_cache(maxsize=4096)(terms)
+
 
 class Excerpt:
     """One remark's entry on a page. It only grows."""
@@ -30,10 +32,7 @@ class Excerpt:
     ) -> None:
         self.remark, self.chosen, self.is_whole = remark, set[int](), False
         self._page, self._section = page, section
-        source = f" ({excerpt(remark.source, 60)})" if remark.source else ""
-        self._label = page.mask(label or f"#{remark.id} {SPEAKERS[remark.kind]}{source}:")
-        self._terms: dict[int, set[str]] = {}
-        self.order = order
+        self.order, self._label = order, label
 
     @cached_property
     def text(self) -> str:
@@ -63,9 +62,7 @@ class Excerpt:
         return True
 
     def terms_of(self, index: int) -> set[str]:
-        if index not in self._terms:
-            self._terms[index] = terms(self.passages[index].text)
-        return self._terms[index]
+        return _terms(self.passages[index].text)
 
     def index_of(self, sentence: str) -> int:
         """The passage that has it. One from beyond what the ledger kept of the remark is added."""
@@ -97,4 +94,7 @@ class Excerpt:
         return " ".join(pieces + [GAP] * (is_request and not is_complete))
 
     def _place(self, text: str) -> bool:
-        return self._page.place(self._section, Entry(self.order, f"{self._label} {text}"))
+        remark, page = self.remark, self._page
+        source = f" ({excerpt(remark.source, 60)})" if remark.source else ""
+        label = page.mask(self._label or f"#{remark.id} {SPEAKERS[remark.kind]}{source}:")
+        return page.place(self._section, Entry(self.order, f"{label} {text}"))

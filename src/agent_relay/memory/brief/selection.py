@@ -30,13 +30,14 @@ def show_best(
     ]
     heapq.heapify(queue)
     misses = 0
-    while queue and misses < MISSES:
+    while queue and -queue[0][0] >= WORTHLESS and misses < MISSES:
         _, alone, number, index = heapq.heappop(queue)
         excerpt = excerpts[number]
         if index in excerpt.chosen or excerpt.passages[index].text in page:
             continue
         said = excerpt.terms_of(index)
-        new, on_topic = (len(part) / max(1, len(said)) for part in (said - covered, said & wanted))
+        count = len(said) or 1
+        new, on_topic = len(said - covered) / count, len(said & wanted) / count
         gain = alone * (REPETITION + (1 - REPETITION) * new) * (1 + ON_TOPIC * on_topic)
         gain *= _own_share(excerpt, index)
         if gain < WORTHLESS:

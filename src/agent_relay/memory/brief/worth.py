@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from agent_relay.memory.brief.excerpts import Excerpt
 from agent_relay.memory.ledger import cues
@@ -101,6 +102,7 @@ def of_passages(passages: Sequence[Passage], kind: Kind) -> Iterator[tuple[int, 
             yield index, HALF_WORTH_AT / (HALF_WORTH_AT + index) * _by_wording(passage.text, kind)
 
 
+@lru_cache(maxsize=4096)
 def _by_wording(text: str, kind: Kind) -> float:
     plain = cues.Plain(text)
     worth = min(1, len(text.encode()) / FULL_SENTENCE)

@@ -85,6 +85,7 @@ class Moment:
             window.deferred_at = self._store.messages.newest_id(session)
             return HookReply(refusal=tagged(_NOT_NOW))
         window.ending = True
+        self._briefing.save()  # the brief comes from a process of its own
         return HookReply(self._say(self._voice.steering(), event))
 
     def _refresh_status(self, event: HookEvent) -> None:
