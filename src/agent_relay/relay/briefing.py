@@ -80,16 +80,19 @@ class Briefing:
         cap: Cap | None = None,
         *,
         kept: Callable[[Remark], bool] = lambda remark: False,
-        asks_git: bool = True,
+        is_status: bool = False,
         resume_check: bool = False,
         tools: str = "",
     ) -> str:
-        """Masked, and marked as ours. See `memory.brief.render.render`."""
+        """Masked, and marked as ours. See `memory.brief.render.render`.
+
+        A status is written at every breakpoint, so it does without git and the findings.
+        """
         from agent_relay.memory.brief.render import TOOLS, render  # which few hooks need to load
 
         session = self._store.sessions.get(self._session)
-        asks = asks_git and session and session.kind != "agent" and os.path.isdir(session.workdir)
-        asking = Background(partial(git.repository, session.workdir)) if session and asks else None
+        folder = session.workdir if session and session.kind != "agent" and not is_status else ""
+        asking = Background(partial(git.repository, folder)) if os.path.isdir(folder) else None
         return render(
             self.ledger(),
             cap or Cap(),
@@ -98,6 +101,7 @@ class Briefing:
             mask=self._mask,
             kept=kept,
             repository=asking.result() if asking else None,
+            findings=not is_status,
             resume_check=resume_check,
             tools=tools or TOOLS,
         )
@@ -120,7 +124,7 @@ class Briefing:
 
     def write_status(self, workspace: Workspace) -> None:
         """Not in a folder that is gone, such as a worktree that the agent has just removed."""
-        if workspace.root.is_dir() and (brief := self.brief(asks_git=False)):
+        if workspace.root.is_dir() and (brief := self.brief(is_status=True)):
             status_file.write(self._relay.home, workspace, self._session, f"{brief}\n")
 
     def mentions(self, name: str) -> Iterator[Message]:

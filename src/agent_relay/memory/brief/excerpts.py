@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from agent_relay.memory.brief.layout import Entry, Page, Section
-from agent_relay.memory.ledger.words import Kind, Remark
+from agent_relay.memory.ledger.words import WHOLE, Kind, Remark
 from agent_relay.memory.passages import Passage, passages
 from agent_relay.memory.wording import excerpt, terms
 from agent_relay.model.text import printable
@@ -42,6 +42,12 @@ class Excerpt:
     @cached_property
     def passages(self) -> list[Passage]:
         return passages(self.text, verbatim=self.remark.kind == "request")
+
+    @property
+    def is_indivisible(self) -> bool:
+        """A short request that is only background: any sentence left out may be its point."""
+        is_short = self.remark.kind == "request" and len(self.remark.text) <= WHOLE
+        return is_short and self._section.is_background
 
     def show_whole(self) -> bool:
         """Word for word. No line of it can pass for one of the brief's own, which begin with #."""

@@ -32,6 +32,7 @@ def render(
     mask: Callable[[str], str] = str,
     kept: Callable[[Remark], bool] = lambda remark: False,
     repository: Repository | None = None,
+    findings: bool = True,
     resume_check: bool = False,
     tools: str = TOOLS,
 ) -> str:
@@ -52,7 +53,7 @@ def render(
     reach = f"The archive holds every message whole, up to #{ledger.seen}. {tools}"
     page.fill(brief.closing, [Entry(0, reach)])
     logging = config.strategy == "hybrid" and config.keep_action_log
-    brief.share_out(config.action_log_limit if logging else 0)
+    brief.share_out(config.action_log_limit if logging else 0, findings=findings)
     return str(page)
 
 
@@ -83,7 +84,7 @@ class _Brief:
         self._log_lines = 0
         self._explained = [group for group in ledger.work.explained() if _is_sure(group[0])]
 
-    def share_out(self, log_lines: int) -> None:
+    def share_out(self, log_lines: int, *, findings: bool) -> None:
         """The policy: each tier in turn may take up to its share of the page."""
         conversation, self._log_lines = self._conversation, log_lines
         for tier, share in (
@@ -111,7 +112,8 @@ class _Brief:
             (self._show_details, 1),
         ):
             self.page.allow(share)
-            tier()
+            if findings or tier != conversation.show_findings:
+                tier()
 
     def _show_progress(self) -> None:
         self.page.fill(self._state, chain(state.turn(self._ledger), state.steps(self._ledger)))

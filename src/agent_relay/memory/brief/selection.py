@@ -33,7 +33,7 @@ def show_best(
     while queue and -queue[0][0] >= WORTHLESS and misses < MISSES:
         _, alone, number, index = heapq.heappop(queue)
         excerpt = excerpts[number]
-        if index in excerpt.chosen or excerpt.passages[index].text in page:
+        if excerpt.is_whole or index in excerpt.chosen or excerpt.passages[index].text in page:
             continue
         said = excerpt.terms_of(index)
         count = len(said) or 1
@@ -44,7 +44,7 @@ def show_best(
             continue
         if queue and gain < -queue[0][0]:
             heapq.heappush(queue, (-gain, alone, number, index))
-        elif excerpt.show([index]):
+        elif excerpt.show_whole() if excerpt.is_indivisible else excerpt.show([index]):
             covered |= said
         else:
             misses += 1
