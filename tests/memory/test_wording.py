@@ -1,6 +1,7 @@
 import pytest
 
-from agent_relay.memory.wording import split_sentences, terms
+from agent_relay.memory.secrets import mask
+from agent_relay.memory.wording import cut, split_sentences, terms
 
 
 @pytest.mark.parametrize(
@@ -20,3 +21,10 @@ def test_where_sentences_end(text, sentences):
 
 def test_a_stem_keeps_three_letters():
     assert terms("caches cached caching uses red") == {"cach", "use", "red"}
+
+
+@pytest.mark.parametrize("quote", "\"'")
+def test_no_cut_bares_a_password_of_several_words(quote):
+    text = f"Log in with password = {quote}amber otter Xk29 fjord lantern{quote} and look around."
+
+    assert not any("Xk29" in mask(cut(text, width)) for width in range(20, len(text)))

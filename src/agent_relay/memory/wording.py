@@ -16,6 +16,8 @@ _COMMON = (
 )
 _COMMON_WORDS = frozenset(_COMMON.split())
 _LONGEST_SECRET = 400
+_OPEN_QUOTE = r"""[\s=:(](?:"[^"\n]*|'[^'\n]*)$"""
+"""Within quotes, a secret may have spaces."""
 
 
 def sentences(text: str) -> list[str]:
@@ -81,9 +83,10 @@ def cut(text: str, width: int) -> str:
     if len(text) <= width:
         return text
     start = text[: width - 1]
-    if " " not in start[width - 12 :] or "PRIVATE KEY" in start:
-        start = mask(text[: width + _LONGEST_SECRET])[: width - 1]
     space = start.rfind(" ", width - 12)
+    if space < 0 or "PRIVATE KEY" in start or re.search(_OPEN_QUOTE, start[:space][-200:]):
+        start = mask(text[: width + _LONGEST_SECRET])[: width - 1]
+        space = start.rfind(" ", width - 12)
     return (start[:space] if space > 0 else start).rstrip() + "…"
 
 
