@@ -72,7 +72,7 @@ def open_steps(ledger: Ledger) -> list[PlanStep]:
 
 def plan_governs(ledger: Ledger) -> bool:
     """Whether the approved plan is that of the current work."""
-    return ledger.plans.approved_at >= ledger.words.task or bool(open_steps(ledger))
+    return ledger.plans.in_force_at >= ledger.words.task
 
 
 def steps(ledger: Ledger) -> Iterator[Entry]:
@@ -193,7 +193,8 @@ def _branch(repository: Repository) -> str:
 
 def _outcome(run: Run, stale: str) -> str:
     verdict = "ran, outcome unknown" if run.outcome == "unknown" else run.outcome
-    evidence = "; ".join(dict.fromkeys(filter(None, [run.summary, run.error])))
+    summary = "" if run.summary in run.error else run.summary
+    evidence = "; ".join(filter(None, [summary, run.error]))
     return f"{verdict}{stale}: `{evidence}`" if evidence else f"{verdict}{stale}"
 
 

@@ -4,7 +4,9 @@ import re
 
 from msgspec import Struct
 
-from agent_relay.memory.ledger.words import Quote, Remark
+from agent_relay.memory.ledger import plan_talk
+from agent_relay.memory.ledger.plan_talk import asks_to_implement as asks_to_implement
+from agent_relay.memory.ledger.words import Quote, Remark, is_go_ahead
 from agent_relay.memory.wording import excerpt, whole_sentences
 from agent_relay.model.actions import PlanStep
 from agent_relay.model.messages import ToolCall
@@ -15,52 +17,55 @@ SHORTEST_PLAN = 80
 MAX_STEPS = 60
 
 _SENT_WITH_PLAN = r"(?i)(?:please )?implement (?:the following|this) plan:\s*"
-_APPROVAL = (
-    r"(?i)(?:^|[.,!;\n] *|\b(?:please|now|and|then|let.?s|ok|okay|yes) +)"
-    r"(?:implement|execute|follow|carry out|(?:go ahead|proceed|go) with)"
-    r" (?:the|that|this|your)(?: \w+)? plan\b(?![^.\n]*\?)"
-    r"|(?:^|[，。！\s请請就])(?:按照?|执行|執行|实施|實作)(?:这个|這個|上面的|该|該)?(?:计划|計[畫劃]|方案)"
-    r"(?![^。\n]*[？?吗嗎])"
-    r"|(?:計画|プラン)(?:を実[装行]して|で進めて|通りに進めて)"
+_STEP = r"(?m)^[^\w\n]{0,20}(?:\d+[.):]|[-*]|Step \d\W) "
+_CALLED_A_PLAN = (
+    r"(?im)^\W*(?:\w+ )?plan(?: for .*)?[:*]*(?::|$)"
+    r"|\b(?:here.{1,3} (?:the|a)|my)(?: \w+)? plan\b|(?:计划|方案)如下"
 )
-_PLAN_FILE = r"(?i)(?:^|[/\\_. -])plans?(?:[/\\_. -].*)?\.md$"
 
 
 class Plans(Struct):
     approved: Quote | None = None
     """Its id is that of the message that holds it."""
     approved_at: int = 0
+    in_force_at: int = 0
+    """The last message at which work was known to follow the approved plan."""
     draft: Quote | None = None
     """The latest plan that the agent has proposed or written down."""
     draft_path: str = ""
+    drafted_at: int = 0
     steps: list[PlanStep] = []
     steps_at: int = 0
+    prompted_at: int = 0
+    turned_at: int = 0
+    """The last prompt that may have turned to other work."""
+    edited_at: int = 0
 
     def add_prompt(self, message_id: int, text: str, answer: Remark | None) -> str:
         """`answer` is what the prompt replies to. Returns the plan that it carries, if any."""
-        if opening := re.match(_SENT_WITH_PLAN, text):
-            plan = text[opening.end() :]
-            if len(plan) >= SHORTEST_PLAN:
-                self._approve(_plan(message_id, plan), message_id)
-                return plan
-        if asks_to_implement(text) and ".md" not in text:
-            self._approve(self.draft or _plan_in(answer), message_id)
-        return ""
+        opening = re.match(_SENT_WITH_PLAN, text)
+        plan = text[opening.end() :] if opening else ""
+        if len(plan) >= SHORTEST_PLAN:
+            self._approve(_plan(message_id, plan), message_id)
+        else:
+            self._add_response(message_id, text, answer)
+        self.prompted_at = message_id
+        return plan if len(plan) >= SHORTEST_PLAN else ""
 
     def add_reply(self, message_id: int, text: str) -> None:
         if plan := text.partition("<proposed_plan>")[2].partition("</proposed_plan>")[0]:
-            self.draft, self.draft_path = _plan(message_id, plan), ""
+            self.draft, self.draft_path, self.drafted_at = _plan(message_id, plan), "", message_id
 
     def add_edit(self, step: int, edit: Edit) -> None:
-        if not (edit.path.endswith(".md") and re.search(_PLAN_FILE, edit.path)):
-            return
-        if edit.kind == "write" and edit.new:
-            self.draft, self.draft_path = _plan(step, edit.new), edit.path
+        if not plan_talk.is_plan_file(edit.path):
+            self.edited_at = step
+        elif edit.kind == "write" and edit.new:
+            self.draft, self.draft_path, self.drafted_at = _plan(step, edit.new), edit.path, step
         elif self.draft and edit.path == self.draft_path:
             # A draft that lacks a revision is not the plan.
             is_known = edit.old and edit.old in self.draft.text
             revised = self.draft.text.replace(edit.old, edit.new, 1)
-            self.draft = _plan(self.draft.id, revised) if is_known else None
+            self.draft, self.drafted_at = _plan(self.draft.id, revised) if is_known else None, step
 
     def add_approval(self, step: int, call: ToolCall) -> None:
         plan = call.arguments.get("plan")
@@ -73,25 +78,70 @@ class Plans(Struct):
     def set_steps(self, step: int, steps: list[PlanStep]) -> bool:
         """Returns whether one is newly done."""
         done = {item.text for item in self.steps if item.status == "completed"}
+        left = _open(self.steps) if self.in_force_at >= self.steps_at else set()
         self.steps = [PlanStep(excerpt(item.text, 200), item.status) for item in steps[:MAX_STEPS]]
         self.steps_at = step
+        # Another task gets a list of its own. The plan's list goes on after a correction.
+        if self._is_followed or left & _open(self.steps):
+            self.in_force_at = step
         return any(item.status == "completed" and item.text not in done for item in self.steps)
+
+    @property
+    def _is_followed(self) -> bool:
+        return self.in_force_at > self.turned_at
+
+    def _add_response(self, message_id: int, text: str, answer: Remark | None) -> None:
+        if name := plan_talk.plan_file(text):
+            if self.draft and name == plan_talk.file_name(self.draft_path):
+                # Dated before the prompt, so that a read still replaces it: the user may edit it.
+                self._approve(self.draft, self.drafted_at)
+                self.in_force_at = message_id
+            else:
+                self.turned_at = message_id
+        elif plan_talk.asks_to_implement(text):
+            self._add_order(message_id, answer)
+        elif answer and plan_talk.assents(text):
+            is_fresh = self.drafted_at > max(self.prompted_at, self.edited_at)
+            if plan := (self.draft if is_fresh else None) or _announced(answer):
+                self._approve(plan, message_id)
+        elif plan_talk.stays_with_plan(text, interrupts=answer is None):
+            if self._is_followed:
+                self.in_force_at = message_id
+        elif not (is_go_ahead(text) or text.endswith(("?", "？"))):
+            self.turned_at = message_id
+
+    def _add_order(self, message_id: int, answer: Remark | None) -> None:
+        """The plan meant is the latest that was proposed, or else the one that is under way."""
+        has_worked = self.edited_at > (self.approved_at if self._is_followed else self.prompted_at)
+        # A list in the middle of the work tells what is done, or what is left.
+        listed = _announced(answer) if has_worked else _listed(answer)
+        draft = self.draft if self.drafted_at > self.turned_at or not listed else None
+        if self.approved and (has_worked or self._is_followed) and not (draft or listed):
+            self.in_force_at = message_id
+        else:
+            self._approve(draft or listed, message_id)
 
     def _approve(self, plan: Quote | None, message_id: int) -> None:
         """It replaces the earlier plan and its steps, even if we lack its text."""
-        self.approved, self.approved_at, self.draft, self.steps = plan, message_id, None, []
-
-
-def asks_to_implement(text: str) -> bool:
-    return re.search(_APPROVAL, text[:400]) is not None
+        self.approved, self.draft, self.steps = plan, None, []
+        self.approved_at = self.in_force_at = message_id
 
 
 def _plan(message_id: int, text: str) -> Quote:
     return Quote(message_id, whole_sentences(text.strip(), LONGEST_PLAN))
 
 
-def _plan_in(answer: Remark | None) -> Quote | None:
+def _open(steps: list[PlanStep]) -> set[str]:
+    return {step.text for step in steps if step.status in ("in_progress", "pending")}
+
+
+def _listed(answer: Remark | None) -> Quote | None:
     """An answer that lists steps."""
-    if answer and len(re.findall(r"(?m)^\W*(?:\d+[.):]|[-*]|Step \d\W) ", answer.text)) > 1:
+    if answer and len(re.findall(_STEP, answer.text)) > 1:
         return Quote(answer.id, answer.text)
     return None
+
+
+def _announced(answer: Remark | None) -> Quote | None:
+    """One that also opens by calling them a plan."""
+    return _listed(answer) if answer and re.search(_CALLED_A_PLAN, answer.text[:200]) else None
