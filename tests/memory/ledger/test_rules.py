@@ -206,3 +206,19 @@ def test_whatever_is_kept_was_typed_word_for_word(messages):
     rules = rules_of(*texts)
 
     assert all(kept.text in texts[kept.id - 1] for kept in [*rules.typed.values(), *rules.grants])
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "Merges need my sign-off now.",
+        "Main is locked for the release.",
+        "Sorry, I misspoke.",
+        "合并需要审批。",
+        "マージには承認が必要です。",
+    ],
+)
+def test_a_restriction_that_is_no_order_ends_a_grant(later):
+    ledger = ledger_of(user("You may merge to main from now on."), user(later))
+
+    assert [grant.revoked_by for grant in ledger.rules.grants] == [2]

@@ -125,10 +125,13 @@ _SETS_TERMS = Cues(
 RESTRICTING = Cues(
     "you cant, you cannot, you can not, you may not, no longer, anymore, any more, no more,"
     " ^ stop, ^ hold off, ^ wait, rather not, rather you, dont want, do not want, not allowed,"
-    " not ok, not okay, not fine, ask me, check with me, my approval, ^ no, ^ dont, ^ do not,"
-    " you stop, you not, myself, ^ only, shouldnt, should not",
-    "不要 不能 不可以 不许 不准 不再 不行 ^别 先别 停止 暂停 问我 我确认 我同意 我自己 我来",
-    "ないで だめ ダメ やめ 禁止 中止 控え 聞いて 待って 自分で",
+    " not ok, not okay, not fine, ask me, check with me, ^ no, ^ dont, ^ do not,"
+    " you stop, you not, myself, ^ only, shouldnt, should not, sign-off, signoff,"
+    " sign off, approval, need my, needs my, frozen, freeze, locked, on hold, off limits,"
+    " off-limits",
+    "不要 不能 不可以 不许 不准 不再 不行 ^别 先别 停止 暂停 问我 我确认 我同意 我自己 我来"
+    " 冻结 审批",
+    "凍結 承認 ないで だめ ダメ やめ 禁止 中止 控え 聞いて 待って 自分で",
 )
 """Too little for a rule, but enough to end a grant on the same subject."""
 WITHDRAWING = Cues(
@@ -136,7 +139,8 @@ WITHDRAWING = Cues(
     " take that back, take it back, take back, scratch that, changed my mind, second thought,"
     " second thoughts, never mind, cancel that, ^ dont ^, actually dont ^, actually no ^,"
     " ^ actually ^ no ^, ^ wait ^ no ^, ^ no wait, dont do that, do not do that, dont do it,"
-    " stop doing that, no longer have my permission ^, ask me first, ask me before",
+    " stop doing that, no longer have my permission ^, ask me first, ask me before,"
+    " that was a mistake, i misspoke, ignore that ^, forget that ^, forget i said",
     "撤销授权 撤销许可 收回 撤回 取消授权 改主意 算了 当我没说 还是不要 还是别 先问我",
     "取り消 撤回 やっぱりやめ やっぱりだめ やっぱりダメ やっぱりなし 今のはなし",
 )
