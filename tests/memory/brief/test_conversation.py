@@ -33,7 +33,9 @@ def test_the_current_task_is_not_a_request_that_was_finished():
     assert "#1 User: Add a login page." in section(brief, "Earlier")
 
 
-@pytest.mark.parametrize("reply", ["ok, go ahead", "Continue.", "继续", "続けてください"])
+@pytest.mark.parametrize(
+    "reply", ["ok, go ahead", "Sounds good!", "Continue.", "继续", "続けてください"]
+)
 def test_a_go_ahead_sets_no_new_task(reply):
     brief = brief_of(user("close bug 77"), assistant("Shall I also drop the index?"), user(reply))
     task = section(brief, "Current task")

@@ -114,3 +114,10 @@ def test_a_plan_outlasts_reminders_and_corrections(later):
 )
 def test_a_plan_does_not_govern_other_work(later):
     assert governing(*begun(), *later) is None
+
+
+def test_a_file_that_is_read_beside_the_plan_is_not_the_plan():
+    said = user("Read CONTRIBUTING.md and implement the plan in docs/move.md")
+    reads = [*read("CONTRIBUTING.md", USERS), *read("docs/move.md", ORDERS)]
+
+    assert governing(said, *reads) == ORDERS

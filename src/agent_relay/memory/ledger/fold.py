@@ -12,7 +12,8 @@ from msgspec import Struct, field
 from agent_relay.memory.ledger.activity import Activity, PendingCall
 from agent_relay.memory.ledger.documents import document_name, document_text
 from agent_relay.memory.ledger.outputs import Outputs
-from agent_relay.memory.ledger.plans import Plans, asks_to_implement
+from agent_relay.memory.ledger.plan_talk import plan_file
+from agent_relay.memory.ledger.plans import Plans
 from agent_relay.memory.ledger.rules import Rules
 from agent_relay.memory.ledger.runs import Runs, carried_out
 from agent_relay.memory.ledger.shell import Effects, effects_of_call
@@ -22,7 +23,7 @@ from agent_relay.memory.wording import cut, excerpt
 from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Message, Text, ToolCall, ToolResult
 
-FORMAT = 14
+FORMAT = 15
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60
@@ -154,8 +155,9 @@ class Ledger(Struct):
 
     def _add_document(self, result: Message, name: str, prompt: str) -> None:
         text = document_text(result.text[: 4 * LONGEST]).strip()
-        if name in prompt and asks_to_implement(prompt):
-            if self.plans.approved_at < self.words.prompt:  # or this is another look at it
+        if name == plan_file(prompt):
+            plan = self.plans.approved
+            if not plan or plan.id < self.words.prompt:  # or this is another look at it
                 self.plans.add_document(result.id, text)
         else:
             self.words.add(result.id, "document", text, name)

@@ -43,7 +43,8 @@ class Outputs(Struct):
         if "git " in command or "gh pr " in command:
             self._add_git(message_id, command, text)
         only_reads = effects.reads and not effects.programs and len(text) > SHORT_READ
-        if not (effects.edits or only_reads or call.name in ("read_file", "update_plan")):
+        is_plan = call.name == "update_plan" or (call.name == "propose_plan" and not result.failed)
+        if not (effects.edits or only_reads or is_plan or call.name == "read_file"):
             output = Output(message_id, command or _described(call), text, result.failed)
             self.latest = [*self.latest[1 - MAX_OUTPUTS :], output]
 

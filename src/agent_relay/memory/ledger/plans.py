@@ -5,7 +5,6 @@ import re
 from msgspec import Struct
 
 from agent_relay.memory.ledger import plan_talk
-from agent_relay.memory.ledger.plan_talk import asks_to_implement as asks_to_implement
 from agent_relay.memory.ledger.words import Quote, Remark, is_go_ahead
 from agent_relay.memory.wording import excerpt, whole_sentences
 from agent_relay.model.actions import PlanStep
@@ -93,9 +92,7 @@ class Plans(Struct):
     def _add_response(self, message_id: int, text: str, answer: Remark | None) -> None:
         if name := plan_talk.plan_file(text):
             if self.draft and name == plan_talk.file_name(self.draft_path):
-                # Dated before the prompt, so that a read still replaces it: the user may edit it.
-                self._approve(self.draft, self.drafted_at)
-                self.in_force_at = message_id
+                self._approve(self.draft, message_id)
             else:
                 self.turned_at = message_id
         elif plan_talk.asks_to_implement(text):

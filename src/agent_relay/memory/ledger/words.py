@@ -34,7 +34,7 @@ ROOM: dict[Kind, int] = {
 
 _GO_AHEAD = (
     r"(?i)(?:\b(?:y|yes|yeah|yep|ok|okay|sure|good|great|fine|please|thanks|continue|proceed|resume"
-    r"|go|on|ahead|keep|going|carry|do|it|that|try|again|retry|next)\b"
+    r"|go|on|ahead|keep|going|carry|do|it|that|try|again|retry|next|looks|sounds|lgtm|approved)\b"
     r"|继续|繼續|好的?|可以|是的?|请|請|吧|はい|続けて|続行|お願いします|ください|\W)*+"
 )
 
