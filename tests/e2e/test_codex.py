@@ -440,3 +440,18 @@ def test_long_commands_are_followed_to_their_end_whether_polled_or_not(codex, re
     assert ("ended", 3, "tool") in polled
     assert unpolled == [begun, ("ended", 4, "cli")]
     assert abandoned in ([begun], [begun, ("stopped", None, "cli")])
+
+
+def test_runs_with_one_prompt_at_one_moment_keep_their_own_threads(codex, sandbox):
+    names = ["left", "right"]
+    codex.model.responder = lambda request: f"I am {request.body['model']}."
+    runs = [
+        sandbox.spawn("agent-run", "--session", name, "codex", "exec", "-m", name, "Who are you?")
+        for name in names
+    ]
+    for process in runs:
+        process.communicate(timeout=120)
+
+    for name in names:
+        exported = json.loads(sandbox.agent_relay("export", name, "--format", "json").stdout)
+        assert [m["text"] for m in exported if m["role"] == "assistant"] == [f"I am {name}."]

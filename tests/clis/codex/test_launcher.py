@@ -8,6 +8,7 @@ from agent_relay import clock
 from agent_relay.clis.codex.launcher import LAUNCHER
 from agent_relay.clis.codex.rollouts import new_path
 from agent_relay.clis.protocols.launcher import Additions
+from agent_relay.errors import RelayError
 from tests.clis.codex.rollout import (
     OTHER,
     THIRD,
@@ -136,7 +137,10 @@ def test_a_run_too_brief_to_watch_is_known_by_its_prompt(sandbox, project):
     begin(started_at + 1, "Ours. Or rather another terminal's.")
     begin(started_at + 2, "Ours.", cwd="/elsewhere")
     ours = begin(started_at + 3, "Ours.")
-    begin(started_at + 4, "Ours.")
 
     [found] = LAUNCHER.threads(launch("exec Ours."), process.pid, project, started_at)
     assert found.location == ours
+
+    begin(started_at + 4, "Ours.")
+    with pytest.raises(RelayError, match="several runs had this prompt"):
+        LAUNCHER.threads(launch("exec Ours."), process.pid, project, started_at)

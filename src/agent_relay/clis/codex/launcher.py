@@ -107,8 +107,11 @@ class CodexLauncher:
         from agent_relay.clis.codex import live
 
         run = self._runs.setdefault((pid, started_at), live.RunThreads(pid, launch.native_id))
+        command = _Command(launch.arguments)
+        if command.headless:
+            run.await_first(started_at)
         ids = run.look()
-        if not ids and run.ended and (command := _Command(launch.arguments)).headless:
+        if not ids and run.ended and command.headless:
             piped = (launch.stdin or b"").decode("utf-8-sig", "replace")
             prompt = piped if command.prompt in ("", "-") else command.prompt
             ids = {live.thread_of_brief_run(workdir, started_at, prompt)} - {""}

@@ -1,6 +1,7 @@
 """Which threads belong to a running Codex. Nothing here changes what it sends to its API."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,10 @@ from agent_relay.clis.codex import rollouts
 from agent_relay.clis.codex.lineage import meta_of
 from agent_relay.clis.codex.records import Record, contents
 from agent_relay.clis.common.jsonl import blocks
+from agent_relay.errors import RelayError
+
+START = 5 * clock.SECOND
+GLANCE_SECONDS = 0.01
 
 
 class RunThreads:
@@ -29,6 +34,11 @@ class RunThreads:
                 self._seen |= _locks(psutil.Process(self._holder))
         return self._seen
 
+    def await_first(self, started_at: int) -> None:
+        """An `exec` may hold its lock for less time than passes between two polls."""
+        while not self.look() and not self.ended and 0 <= clock.now() - started_at < START:
+            time.sleep(GLANCE_SECONDS)
+
     @property
     def ended(self) -> bool:
         try:
@@ -38,14 +48,17 @@ class RunThreads:
 
 
 def thread_of_brief_run(workdir: Path, started_at: int, prompt: str) -> str:
-    """For an `exec` that ended before we saw its lock: the first thread since with its prompt."""
-    for path in sorted(_begun_since(started_at), key=rollouts.ids_of):
+    """For an `exec` that ended before we saw its lock: the one thread since with its prompt."""
+    found = set()
+    for path in _begun_since(started_at):
         meta, thread_id = meta_of(path), rollouts.ids_of(path)[0]
         here = os.path.realpath(meta.cwd or "") == os.path.realpath(workdir)
         closed = meta.source == "exec" and not rollouts.is_locked(thread_id)
         if here and closed and (not prompt or _was_asked(path, prompt)):
-            return thread_id
-    return ""
+            found.add(thread_id)
+    if len(found) > 1:
+        raise RelayError("several runs had this prompt at once, so each is a session of its own")
+    return next(iter(found), "")
 
 
 def _nearest_holder(generation: list[psutil.Process]) -> int:

@@ -48,9 +48,9 @@ class Watcher(threading.Thread):
         return "the store was busy" if self.is_alive() else self._failure
 
     def run(self) -> None:
-        last = False
+        last, pause = False, 0 if self._unclaimed else POLL_SECONDS  # a brief run is soon gone
         while not last:
-            last = self._over.wait(POLL_SECONDS)
+            last, pause = self._over.wait(pause), POLL_SECONDS
             try:
                 self._failure = ""
                 self._look()
