@@ -34,6 +34,18 @@ def test_the_next_cli_finishes_the_task(real_cli, sandbox, first, second):
     sandbox.wait_for_no_strays()
 
 
+@pytest.mark.parametrize("second", ["claude", "gemini", "opencode"])
+def test_a_file_that_the_request_mentions_is_not_attached(real_cli, codex, project, second):
+    following = real_cli(second)
+    (project / "payroll.txt").write_text("Ann earns 91,000.")
+    codex.hit_usage_limit()
+
+    codex.relayed("Why does the log name @payroll.txt twice?", ours=["--fallback", second])
+
+    assert "@payroll.txt twice?" in following.model.last.latest
+    assert "91,000" not in json.dumps(following.model.last.body)
+
+
 @pytest.mark.parametrize(("first", "second"), [("claude", "codex"), ("codex", "claude")])
 def test_the_screen_moves_to_the_next_cli(real_cli, first, second):
     limited, following = real_cli(first), real_cli(second)

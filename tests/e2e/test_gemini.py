@@ -192,3 +192,17 @@ def test_a_real_transcript_resumes(gemini, agent_relay, path):
     assert not gemini.model.summaries
     again = json.loads(agent_relay("import", gemini.transcripts()[-1], "--json").stdout)
     assert [(result["added"], result["skipped"]) for result in again] == [(2, 0)]
+
+
+def test_a_pipelines_request_attaches_no_file_and_is_kept_as_written(gemini, sandbox, project):
+    (project / "payroll.txt").write_text("Ann earns 91,000.")
+    steps = sandbox.write(
+        sandbox.root / "steps.toml", '[[steps]]\nname = "ask"\ncli = "gemini"\nprompt = "{task}"'
+    )
+    task = r"Explain @payroll, @payroll.txt and Perl's \@rows."
+
+    sandbox.agent_run("--pipeline", steps, task)
+
+    assert "91,000" not in gemini.model.last.text
+    exported = json.loads(sandbox.agent_relay("export", "--format", "json").stdout)
+    assert [m["text"] for m in exported if m["role"] == "user"] == [task]

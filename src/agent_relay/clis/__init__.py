@@ -28,12 +28,23 @@ class Cli(NamedTuple):
     """Whether it gives the model the plan of its own plan mode again after a compaction."""
     steerable: bool = True
     """Whether it takes advice on what its summary should hold."""
+    attaches: bool = False
+    """Whether it attaches the file that a prompt on its command line names as `@path`."""
 
 
 REGISTRY = {
-    "claude": Cli("Claude Code", "@anthropic-ai/claude-code", 1, ("claude-code",), keeps_plan=True),
+    "claude": Cli(
+        "Claude Code",
+        "@anthropic-ai/claude-code",
+        1,
+        ("claude-code",),
+        keeps_plan=True,
+        attaches=True,
+    ),
     "codex": Cli("Codex", "@openai/codex", 1, kept_prompts=60_000, steerable=False),
-    "gemini": Cli("Gemini CLI", "@google/gemini-cli", 1, ("gemini-cli",), steerable=False),
+    "gemini": Cli(
+        "Gemini CLI", "@google/gemini-cli", 1, ("gemini-cli",), steerable=False, attaches=True
+    ),
     "opencode": Cli("OpenCode", "opencode-ai", 1),
 }
 """By the name of the CLI's command, which is also that of its folder here."""
@@ -61,6 +72,11 @@ def canonical_name(name: str) -> str:
 
 def title(name: str) -> str:
     return REGISTRY[name].title if name in REGISTRY else name
+
+
+def as_quotation(name: str, text: str) -> str:
+    """For another CLI's words in a prompt of ours. An attached file would go out unmasked."""
+    return text.replace("@", "\\@") if REGISTRY[name].attaches else text
 
 
 def reader_version(name: str) -> int:

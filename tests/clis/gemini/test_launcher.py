@@ -71,8 +71,8 @@ def test_launch_names_the_thread_unless_the_user_does(project):
 def test_a_request_stays_text(project, text):
     arguments = LAUNCHER.with_request(text, ["-m", "pro", "earlier"], headless=True)
     invocation = LAUNCHER.parse(arguments, project)
-    assert (invocation.prompt.lstrip("\u200b"), arguments[1:]) == (text, ["-m", "pro"])
-    assert not invocation.prompt.startswith("/")
+    assert (invocation.prompt, arguments[1:]) == (text, ["-m", "pro"])
+    assert not arguments[0].startswith("--prompt=/")
 
 
 def test_threads_follow_clear_and_resume_but_no_other_run(chat, project):

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from agent_relay.clis.common.questions import answer_to, question_in
 from agent_relay.clis.gemini import jobs
 from agent_relay.clis.gemini.records import (
-    GUARD,
     SET_UP,
     Content,
     FunctionCall,
     Record,
     pieces,
     texts,
+    unescaped,
 )
 from agent_relay.model.messages import (
     Image,
@@ -141,7 +141,7 @@ def _sorted_texts(found: list[str]) -> tuple[list[str], list[Said]]:
         elif text.startswith(_NOTICES) or is_tagged(text):
             riders.append(_injected(text))
         elif text.strip() and not text.startswith(_SET_UP):
-            typed.append(text.removeprefix(GUARD))
+            typed.append(unescaped(text))
         if marker:
             rest = found[index + 1 :]
             contexts = [text for text in rest if re.fullmatch(_HOOK_CONTEXT, text)]

@@ -9,7 +9,7 @@ from agent_relay.clis.common.arguments import Scan, scan
 from agent_relay.clis.gemini import picking
 from agent_relay.clis.gemini.folders import gemini_folder, project_folder
 from agent_relay.clis.gemini.limits import reported_limit
-from agent_relay.clis.gemini.records import guarded
+from agent_relay.clis.gemini.records import escaped, unescaped
 from agent_relay.clis.gemini.settings import chosen_model, setting
 from agent_relay.clis.gemini.transcripts import CLI, TRANSCRIPTS
 from agent_relay.clis.protocols.launcher import Additions, Invocation, Launch, Launcher
@@ -60,14 +60,14 @@ class GeminiLauncher:
             native_id=picking.resumed_id(project_folder(workdir), choice)
             if given.has(*_RESUME)
             else "",
-            prompt=given.value(*_PROMPT, *_OPENING_PROMPT) or " ".join(words),
+            prompt=unescaped(given.value(*_PROMPT, *_OPENING_PROMPT)) or " ".join(words),
         )
 
     def with_request(self, request: str, arguments: list[str], *, headless: bool) -> list[str]:
         flag = "--prompt" if headless else "--prompt-interactive"
         rest = scanned(arguments).without(*_PROMPT, *_OPENING_PROMPT)
         words = scanned(rest).words
-        return [f"{flag}={guarded(request)}", *(a for n, a in enumerate(rest) if n not in words)]
+        return [f"{flag}={escaped(request)}", *(a for n, a in enumerate(rest) if n not in words)]
 
     def launch(
         self, invocation: Invocation, native_id: str, additions: Additions, piped: bytes | None

@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from agent_relay.model.messages import is_tagged
+
 ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"
 """The reply that Gemini CLI puts after each summary of its own."""
 
@@ -115,3 +117,16 @@ def guarded(prompt: str) -> str:
     """Gemini CLI runs a prompt that starts like a command, or drops it when it resumes."""
     special = re.match(rf"[\s\ufeff]*([/?{GUARD}]|{SET_UP}|<hook_context>)", prompt)
     return GUARD + prompt if special else prompt
+
+
+def escaped(request: str) -> str:
+    """Gemini CLI attaches any file whose name has the word after an `@` in it.
+
+    The guard tells the reader to undo this. A prompt of ours is escaped where it quotes.
+    """
+    is_plain = "@" not in request or is_tagged(request)
+    return guarded(request) if is_plain else GUARD + request.replace("@", "\\@")
+
+
+def unescaped(prompt: str) -> str:
+    return prompt[1:].replace("\\@", "@") if prompt.startswith(GUARD) else prompt

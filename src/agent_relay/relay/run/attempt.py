@@ -181,7 +181,7 @@ def _relay_history(
 
 def _pasting(run: Run, seat: Seat, cli: str, invocation: Invocation, why: str) -> Invocation:
     launcher, prompt = clis.launcher(cli), invocation.prompt
-    history = pasted_history(run, seat.session, clis.title(cli), why)
+    history = clis.as_quotation(cli, pasted_history(run, seat.session, clis.title(cli), why))
     if prompt and prompt in invocation.arguments:
         arguments = [f"{history}\n\n{a}" if a == prompt else a for a in invocation.arguments]
     else:

@@ -9,7 +9,7 @@ from agent_relay import clis, clock
 from agent_relay.clis.protocols.launcher import Invocation
 from agent_relay.config import CliConfig
 from agent_relay.errors import RelayError
-from agent_relay.model.messages import tagged
+from agent_relay.model.messages import is_tagged, tagged
 from agent_relay.model.threads import UsageLimit
 from agent_relay.model.tokens import clip
 from agent_relay.relay.run.attempt import Outcome, Terms, attempt, store_request, with_thread_model
@@ -115,6 +115,8 @@ def _ask_to_leave_read_only(run: Run, cli: str, first: Invocation) -> None:
 def _carry_over(run: Run, cli: str, request: str, first: Invocation) -> Invocation:
     launcher = clis.launcher(cli)
     arguments = run.relay.config.cli.get(cli, CliConfig()).args
+    if is_tagged(request):
+        request = clis.as_quotation(cli, request)
     if request or first.headless:
         arguments = launcher.with_request(request, arguments, headless=first.headless)
     return launcher.parse(arguments, first.workdir)
