@@ -89,6 +89,10 @@ class Batch(Struct, kw_only=True):
     cursor: bytes
     """Opaque, and small however long the transcript: where and how to read on."""
     messages: list[Message] = []
+    provisional: list[str] = []
+    """The keys of messages that seem cut short, but that their CLI may yet complete."""
+    revises: bool = False
+    """It holds the final form of messages that were `provisional`."""
     usage: Usage | None = None
     """Reported only now, for the last reply of an earlier batch."""
     children: dict[str, list[Message]] = {}

@@ -124,7 +124,7 @@ def _read_on(
                 reading = store.threads.start_reading(transcript.location, thread)
                 reading.progress.reader = clis.reader_version(cli)
                 overlaps = bool(store.messages.newest_id(thread.session))
-            if overlaps:
+            if overlaps or batch.revises:
                 _improve_stored(store, reading, batch)
             follow_move(relay, reading, batch.header, transcript.modified_at)
             captured.added += _take(store, reading, batch, transcript.modified_at)
@@ -186,7 +186,7 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
     keys = {message.key for message in batch.messages if message.spoken and not message.echo_of}
     added = len(keys - store.messages.holders(keys).keys())
     before, written_at = store.sessions.get(thread.session), min(modified_at, clock.now())
-    held = _store_messages(store, reading, batch.messages)
+    held = _store_messages(store, reading, batch)
     if before and any(m.created_at > clock.now() + clock.SKEW for m in batch.messages):
         store.sessions.set_active(before.id, max(before.last_active, written_at))
     count_tokens(progress, batch)
@@ -206,9 +206,9 @@ def _take(store: Store, reading: Reading, batch: Batch, modified_at: int) -> int
     return added
 
 
-def _store_messages(store: Store, reading: Reading, messages: list[Message]) -> list[int]:
+def _store_messages(store: Store, reading: Reading, batch: Batch) -> list[int]:
     """Store what is not merely our own writing read back. Returns the ids that are held."""
-    session, progress = reading.thread.session, reading.progress
+    session, progress, messages = reading.thread.session, reading.progress, batch.messages
     reader = clis.reader_version(reading.thread.cli)
     originals = store.messages.ids(session, (key for m in messages for key in m.echo_of or ()))
 
@@ -216,9 +216,12 @@ def _store_messages(store: Store, reading: Reading, messages: list[Message]) -> 
         keys = message.echo_of
         return keys is not None and all(key in originals for key in keys)
 
-    for echoed, run in groupby(messages, is_echo):
+    for (echoed, yields), run in groupby(
+        messages, lambda message: (is_echo(message), message.key in batch.provisional)
+    ):
+        version = 0 if yields else reader  # any later reading replaces the lowest
         progress.turn = (
-            "" if echoed else store.messages.append(session, list(run), progress.turn, reader)
+            "" if echoed else store.messages.append(session, list(run), progress.turn, version)
         )
     return [*originals.values(), *(message.id for message in messages if message.id)]
 

@@ -12,6 +12,7 @@ from agent_relay.clis.opencode import paths, processes, reader
 from agent_relay.clis.opencode.database import snapshot
 from agent_relay.clis.opencode.sources import Stored
 from agent_relay.clis.opencode.transcripts import TRANSCRIPTS
+from agent_relay.relay.capture import capture
 from tests.clis.opencode.samples import TOOLS, Chat, history, insert, messages_of, sql, text, tool
 
 START, FINISH = {"type": "step-start"}, {"type": "step-finish"}
@@ -59,6 +60,23 @@ def test_a_step_is_whole_if_its_process_writes_the_rest_and_ends_while_we_look(c
         batches = reader.read(Stored(database, session), "", b"", TOOLS)
 
         assert [message.text for message in messages_of(batches)] == ["Count the figs.", "Four."]
+
+
+@pytest.mark.parametrize("queues", [False, True])
+def test_the_steps_of_a_process_that_we_cannot_see_end_up_whole(relay, chat, queues):
+    chat.prompt("Count the fruit.")
+    for fruit in ("figs", "plums"):
+        step = chat.step(f"First the {fruit}.", lasts=0)
+        if queues:
+            chat.prompt(f"Only ripe {fruit}.")
+        history(relay, chat)
+        chat.extend(step, tool("bash", {"command": f"ls {fruit}"}, f"four {fruit}"))
+        sql("UPDATE message SET data = json_set(data, '$.time.completed', 1) WHERE id = ?", step)
+    chat.step("Eight.")
+
+    assert history(relay, chat) == [message.text for message in chat.messages]
+    stored = relay.store.messages.history(capture(relay, chat.transcript).reading.thread.session)
+    assert [message.parts for message in stored] == [message.parts for message in chat.messages]
 
 
 def test_running_below_opencode_does_not_make_a_dead_one_live(relay, chat, monkeypatch):

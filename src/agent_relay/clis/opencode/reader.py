@@ -42,24 +42,36 @@ class Cursor(Saved):
     """A digest of the last prompt, which OpenCode sends again after an overflow."""
     replaying: bool = False
     limit: UsageLimit | None = None
+    cut: Position | None = None
+    """The last step, if it had no end. Its process is gone, or only out of sight in a container."""
 
 
 def read(source: Source, location: str, cursor: bytes, tools: ToolNames) -> Iterator[Batch]:
     state = Cursor.of(cursor)
     if state.native_id != source.session.id:
         state = Cursor(source.session.id)
-    present = source.count(state.position)
+    present, revises = source.count(state.position), _has_ended(source, state.cut)
     if present > state.count:  # a queued prompt is dated before it is stored; clocks go back
         state = Cursor(state.native_id, undone_from=state.undone_from)
-    return _Reader(source, location, state, tools).batches(changed=present != state.count)
+    changed = present != state.count
+    if revises and state.cut:
+        state.position = just_before(state.cut)
+        state.count = source.count(state.position)
+    return _Reader(source, location, state, tools).batches(changed=changed, revises=revises)
+
+
+def _has_ended(source: Source, step: Position | None) -> bool:
+    rows = _before(just_after(step), source.rows(just_before(step))) if step else iter(())
+    return any(entry.info.time.completed for entry in _entries(rows))
 
 
 class _Reader:
     def __init__(self, source: Source, location: str, state: Cursor, tools: ToolNames) -> None:
         self._source, self._location, self._state, self._tools = source, location, state, tools
         self._problems: list[str] = []
+        self._provisional: list[str] = []
 
-    def batches(self, *, changed: bool) -> Iterator[Batch]:
+    def batches(self, *, changed: bool, revises: bool) -> Iterator[Batch]:
         """`changed`: the messages that we have read are no longer all that precede the cursor."""
         source, state = self._source, self._state
         rows: list[Row] = []
@@ -68,10 +80,10 @@ class _Reader:
             rows.append(row)
             size += len(row.info) + sum(map(len, row.parts))
             if size >= BLOCK_BYTES:
-                yield self._batch(rows)
+                yield self._batch(rows, revises=revises)
                 rows, size = [], 0
         if rows or (state.count and state.title != source.session.title):
-            yield self._batch(rows)
+            yield self._batch(rows, revises=revises)
         undone_from = self._undone_from()
         if changed or undone_from != state.undone_from:
             state.count, state.undone_from = source.count(state.position), undone_from
@@ -79,7 +91,7 @@ class _Reader:
             batch.live = self._live_keys()
             yield batch
 
-    def _batch(self, rows: list[Row]) -> Batch:
+    def _batch(self, rows: list[Row], *, revises: bool = False) -> Batch:
         session, state = self._source.session, self._state
         messages = [message for row in rows for message in self._take(row)]
         raw = encode_lines([session, *rows] if state.position == START else rows)
@@ -87,6 +99,7 @@ class _Reader:
         state.count += sum(bool(row.parts) for row in rows)
         state.title = session.title
         problems, self._problems = self._problems, []
+        provisional, self._provisional = self._provisional, []
         return Batch(
             header=Header(
                 native_id=session.id,
@@ -100,6 +113,8 @@ class _Reader:
             ),
             cursor=msgspec.json.encode(state),
             messages=messages,
+            provisional=provisional,
+            revises=revises,
             raw=raw,
             limit=state.limit,
             skipped=len(problems),
@@ -112,6 +127,9 @@ class _Reader:
         try:
             entry = _entry(row, problems)
             found = self._prompt(entry) if entry.info.role == "user" else self._step(entry)
+            if entry.info.role == "assistant":
+                self._state.cut = None if entry.info.time.completed else row.position
+                self._provisional = [message.key for message in found] if self._state.cut else []
         except DAMAGE as error:
             found, problems = [], [f"a damaged record ({error})"]
         self._problems += [f"{where}: {problem}" for problem in problems]

@@ -46,7 +46,7 @@ class _Kept(Exported):
         for record in (record for piece in raw for record in _records(piece)):
             if (at := record.position) is None:
                 self.session = Session(native_id, parent=record.parent)
-            elif at not in rows or len(record.parts) > len(rows[at].parts):  # parts come later
+            elif at not in rows or len(record.parts) >= len(rows[at].parts):  # parts come later
                 rows[at] = Row(at, record.info, record.parts)
         self._rows = [rows[position] for position in sorted(rows)]
 
