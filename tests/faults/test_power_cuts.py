@@ -70,6 +70,20 @@ def test_the_list_of_what_was_forgotten_is_flushed_with_its_name(writes_and_flus
     assert flushed[1:3] == [".agent-relay", "sessions.db-wal"]
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "from agent_relay.commands.main import load; load('import')([], standalone_mode=False)",
+        "from agent_relay.relay import archiving as a; os.environ['AGENT_RELAY_ARCHIVE'] = '1';"
+        " a._start = id; a.request(relay.home, 'claude', os.getcwd()); a.work(relay.home)",
+    ],
+)
+def test_a_transcript_that_may_be_deleted_next_is_flushed(writes_and_flushes, home, project, step):
+    ClaudeThread(home, project).add_turn()
+
+    assert ("sync", "sessions.db-wal") in writes_and_flushes(step)
+
+
 def test_a_capture_waits_for_no_disk(writes_and_flushes, home, project):
     ClaudeThread(home, project).add_turn()
 

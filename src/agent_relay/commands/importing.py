@@ -38,6 +38,7 @@ def import_command(paths: tuple[Path, ...], as_json: bool) -> None:
             errors.append(str(error))
     attempts = import_transcripts(relay, transcripts, revive=bool(paths))
     results = list(_with_progress(attempts, transcripts))
+    relay.store.flush()  # the user may delete the files next
     for problem in (problem for result in results for problem in result.problems):
         common.remark(skip_notice(problem))
     errors += [result.error for result in results if result.error]

@@ -142,6 +142,7 @@ def _serve(relay: Relay, path: Path, wanted: _Request) -> None:
         unread = relay.store.threads.unread(discover_project(relay, Workspace.at(folder)))
         for failed in (result for result in import_transcripts(relay, unread) if result.error):
             log_problem(relay.home, failed.cli, "archiving", failed.error)
+        relay.store.flush()  # what hooks and runs have captured too: its CLI may delete it next
         if os.path.isdir(folder):
             relay.store.state.set(_name(path), (wanted, clock.now()))
         else:  # no more transcripts will come from there

@@ -35,7 +35,7 @@ def load_token(home: Path) -> str:
     path = home / TOKEN_FILE
     with exclusive_lock(home / "token.lock"):
         if not path.exists():
-            replace_file(path, [secrets.token_urlsafe(32).encode()])
+            replace_file(path, [secrets.token_urlsafe(32).encode()], durable=True)
     token = path.read_text("utf-8-sig", "replace").strip()
     if not (token and token.isascii() and token.isprintable()):
         raise RelayError(f"{path} should hold one line of ASCII. Delete it to get a new token.")

@@ -19,6 +19,7 @@ class Store:
         self.db = connect(self.path, patience)
         self.transaction = self.db.transaction
         self.durably = self.db.durably
+        self.flush = self.db.flush
         self.sessions = Sessions(self.db)
         self.projects = Projects(self.db)
         self.messages = Messages(self.db)

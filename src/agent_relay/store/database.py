@@ -79,6 +79,11 @@ class Database(sqlite3.Connection):
             self._is_durable = False
             self.executescript(_UNFLUSHED)
 
+    def flush(self) -> None:
+        """Put all that was committed on the disk, by a durable write that changes nothing."""
+        with self.durably():
+            self.execute(f"PRAGMA user_version = {self.pragma('user_version')}")
+
     def take_turns(self, steps: Iterator[object]) -> None:
         """Do a long job's steps in short transactions, and let other writers in between them."""
         while True:

@@ -41,7 +41,7 @@ class SettingsFile:
             return []
         self._forget_backups(home)
         if before is not None:
-            replace_file(self._backup(home, after), [before.encode()])
+            replace_file(self._backup(home, after), [before.encode()], durable=True)
         self._write(after)
         return [self.path]
 
