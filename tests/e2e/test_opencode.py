@@ -34,7 +34,7 @@ def session(relay, project):
         b.message("user", "user", [Image("image/png", PNG), Text("And this?")]),
         b.assistant("A dot."),
     ]
-    Workspace.at(project).save_session_id("session")
+    Workspace.at(project).save_session_id(relay.home, "session")
     return b.stored(relay, messages, project=project)
 
 

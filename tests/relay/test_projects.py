@@ -388,7 +388,9 @@ def test_a_session_follows_claude_code_to_another_folder(
 ):
     file = claude_in(atlas, "Begun in atlas")
     if read_before:
-        Workspace.at(atlas).save_session_id(capture(relay, file.transcript).reading.thread.session)
+        Workspace.at(atlas).save_session_id(
+            relay.home, capture(relay, file.transcript).reading.thread.session
+        )
     moved = {"type": "relocated", "relocatedCwd": str(project), "sessionId": file.id}
     file.write(json.dumps(moved).encode() + b"\n")
     file.workdir = project

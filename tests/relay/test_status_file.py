@@ -1,5 +1,6 @@
 """`.agent-status.md` can be read by its name, and no packer takes its text along."""
 
+import re
 import shutil
 import sys
 import tarfile
@@ -16,6 +17,7 @@ from agent_relay.relay.status_file import POINTER
 from agent_relay.relay.workspace import Workspace
 from tests.support.builders import stored, user
 
+SESSION = "buying-wombat"
 SAID = "Never mention the takeover of Quokka Ltd."
 PYPROJECT = """
 [project]
@@ -39,9 +41,9 @@ def folder(request, sandbox, project):
     return other
 
 
-def work_in(relay, folder, session="session"):
+def work_in(relay, folder, session=SESSION):
     stored(relay, [user(SAID)], session, project=folder)
-    Workspace.at(folder).save_session_id(session)
+    Workspace.at(folder).save_session_id(relay.home, session)
     Briefing(relay, session).write_status(Workspace.at(folder))
     return folder / STATUS_FILE
 
@@ -79,7 +81,7 @@ def test_python_packages_build_and_hold_none_of_it(sandbox, relay, folder, files
 
     archives = list(built.glob("demo-*"))
     assert len(archives) == 2
-    assert not [archive for archive in archives if b"Quokka" in contents(archive)]
+    assert not [archive for archive in archives if re.search(b"Quokka|wombat", contents(archive))]
 
 
 def test_npm_packs_none_of_it(sandbox, relay, folder):
@@ -88,7 +90,7 @@ def test_npm_packs_none_of_it(sandbox, relay, folder):
 
     sandbox.run("npm", "pack", "--offline", "--no-update-notifier", cwd=folder)
 
-    assert b"Quokka" not in contents(folder / "demo-1.0.0.tgz")
+    assert not re.search(b"Quokka|wombat", contents(folder / "demo-1.0.0.tgz"))
 
 
 def test_no_file_in_the_folder_or_a_later_commit_holds_it(sandbox, relay, folder):
@@ -139,7 +141,7 @@ def test_the_link_goes_and_comes_with_the_rule_that_would_pack_it(sandbox, relay
     manifest = sandbox.write(folder / "MANIFEST.in", "graft .")
 
     work_in(relay, folder)
-    assert not [path for path in folder.rglob("*") if path.is_symlink()]
+    assert not [path for path in folder.rglob(STATUS_FILE) if path.is_symlink()]
 
     manifest.unlink()
     assert SAID in work_in(relay, folder).read_text()
@@ -187,7 +189,7 @@ def test_forgetting_reaches_every_worktree_and_no_other_session(sandbox, relay, 
     moved = Path(shutil.move(first, sandbox.root / "moved"))
     kept = work_in(relay, other, "another")
 
-    care.forget(relay, "session")
+    care.forget(relay, SESSION)
 
     assert not (moved / STATUS_FILE).exists()
     assert not (second / STATUS_FILE).is_symlink()

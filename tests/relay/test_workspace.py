@@ -10,7 +10,7 @@ def test_worktrees_share_a_project_and_keep_their_own_session(sandbox, project):
     sandbox.run("git", "worktree", "add", "../tree")
     main, tree = Workspace.at(project), Workspace.at(project.parent / "tree")
 
-    tree.save_session_id("theirs")
+    tree.save_session_id(sandbox.home, "theirs")
 
     assert tree.project == main.project
     assert (main.saved_session_id(), tree.saved_session_id()) == ("", "theirs")
@@ -46,7 +46,22 @@ def test_a_linked_session_file_is_not_written_through(project, home):
     precious = home / "precious"
     precious.write_text("mine")
     (project / ".agent-session").symlink_to(precious)
+    assert not Workspace.at().saved_session_id()
 
-    Workspace.at().save_session_id("abc")
+    Workspace.at().save_session_id(home, "abc")
 
     assert precious.read_text() == "mine"
+
+
+@pytest.mark.parametrize("marker", [".git/HEAD", "package.json", "pyproject.toml"])
+def test_the_session_stays_with_a_folder_that_moves_and_can_be_edited(sandbox, home, marker):
+    def begin(session):
+        sandbox.write(sandbox.root / "atlas" / marker, "")
+        Workspace.at(sandbox.root / "atlas").save_session_id(home, session)
+        return sandbox.root / "atlas"
+
+    moved = begin("first").rename(sandbox.root / "globe")
+    (begin("second") / ".agent-session").write_text("edited")
+
+    assert Workspace.at(moved).saved_session_id() == "first"
+    assert Workspace.at(sandbox.root / "atlas").saved_session_id() == "edited"

@@ -70,7 +70,7 @@ def current_session(
 
 def make_current(relay: Relay, workspace: Workspace, session_id: str) -> None:
     """Record a choice, for the worktree and for this terminal."""
-    workspace.save_session_id(session_id)
+    workspace.save_session_id(relay.home, session_id)
     record_choice(relay.home, workspace.root, session_id)
 
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent_relay.errors import RelayError
-from agent_relay.files import replace_file, replace_link
+from agent_relay.files import replace_file
 from agent_relay.model.ids import digest
 from agent_relay.model.messages import is_tagged, tagged
 from agent_relay.relay import project_files
-from agent_relay.relay.project_files import STATUS_FILE
+from agent_relay.relay.project_files import HATCH_FOLDER, STATUS_FILE
 from agent_relay.relay.workspace import Workspace, is_local
 from agent_relay.store import Store
 
@@ -22,7 +22,6 @@ POINTER = tagged(
     " could get into a package.\n"
 )
 """Stands in for the link where a packer would follow it, or where no link can be made."""
-_HATCH_FOLDER = ".hatch"
 
 
 def write(home: Path, workspace: Workspace, session_id: str, brief: str) -> None:
@@ -76,36 +75,17 @@ def _publish(workspace: Workspace, kept: Path, text: str) -> None:
             replace_file(kept, [text.encode()])
             project_files.add_line(_list_of_worktrees(kept), os.fsencode(root))
             project_files.hide_from_git(workspace.git_dir, STATUS_FILE)
-            _link(link, kept)
+            project_files.link_out(link, kept)
             return
-    for step in (root / folder / STATUS_FILE for folder in (".git", _HATCH_FOLDER)):
+    for step in (root / folder / STATUS_FILE for folder in (".git", HATCH_FOLDER)):
         if step.is_symlink():
             step.unlink()
     project_files.write(root, workspace.git_dir, STATUS_FILE, POINTER)
 
 
-def _link(link: Path, kept: Path) -> None:
-    """By way of a second link, in a folder that hatchling leaves out.
-
-    Hatchling puts the first into a source archive, whatever `.git/info/exclude` says, and pip and
-    uv refuse an archive with a link that leads out of it.
-    """
-    root = link.parent
-    if (root / ".git").is_dir():
-        step = root / ".git" / STATUS_FILE
-    elif (root / "pyproject.toml").exists() and not (root / _HATCH_FOLDER).is_symlink():
-        step = root / _HATCH_FOLDER / STATUS_FILE
-        step.parent.mkdir(exist_ok=True)
-    else:
-        replace_link(link, kept)
-        return
-    replace_link(step, kept)
-    replace_link(link, step.relative_to(root))
-
-
 def _clear(root: Path) -> None:
     """Remove what is ours, except a link to a status that is still there."""
-    for path in (root / folder / STATUS_FILE for folder in ("", ".git", _HATCH_FOLDER)):
+    for path in (root / folder / STATUS_FILE for folder in ("", ".git", HATCH_FOLDER)):
         if _our_text(path) or (path.is_symlink() and not path.exists()):
             path.unlink()
 

@@ -60,7 +60,7 @@ class Workspace(Struct, frozen=True):
 
     def saved_session_id(self) -> str:
         path = self.root / SESSION_FILE
-        if path.is_symlink() or not path.is_file():
+        if not project_files.holds_session(path):
             return ""
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(4096).strip()
@@ -70,8 +70,8 @@ class Workspace(Struct, frozen=True):
             )
         return text
 
-    def save_session_id(self, session_id: str) -> None:
-        project_files.write(self.root, self.git_dir, SESSION_FILE, f"{session_id}\n")
+    def save_session_id(self, home: Path, session_id: str) -> None:
+        project_files.write_session(home, self.root, self.git_dir, session_id)
 
 
 def project_of(workdir: str) -> str:
