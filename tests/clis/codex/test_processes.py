@@ -13,6 +13,7 @@ from tests.clis.codex.rollout import (
     live,
     messages,
     meta,
+    patched,
     place,
     prompt,
     ran,
@@ -243,3 +244,17 @@ def test_a_hook_is_never_told_of_a_success_that_its_payload_does_not_show(respon
     result = HOOKS.parse(payload, ToolNames("codex")).result
 
     assert (result.exit_code, result.job and result.job.state) == (None, state)
+
+
+@pytest.mark.parametrize("applies", [False, True])
+def test_a_patch_that_a_running_script_has_not_reached_counts_once_it_applies(applies):
+    patch = json.dumps("*** Begin Patch\n*** Add File: a.txt\n+a\n*** End Patch")
+    begun = script(f"{RUN} await tools.apply_patch({patch})", header=suspended(5))
+    waiting, answer = wait(5)
+
+    found = messages(*begun, waiting, *[patched()] * applies, answer, prompt("Next."))
+
+    patches = {call.id for m in found for call in m.calls if call.name == "apply_patch"}
+    outcomes = [m.result.failed for m in found if m.result and m.result.call_id in patches]
+    assert outcomes == [True, *[False] * applies]
+    assert found[-1].key == messages(*begun, waiting, answer, prompt("Next."))[-1].key

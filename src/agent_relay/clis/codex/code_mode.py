@@ -39,6 +39,8 @@ class Script(Struct, omit_defaults=True):
     commands: list[str] = []
     """The ids of the calls that start or poll a command."""
     labels: Labels | None = None
+    patches: int = 0
+    """How many it had yet to reach when it was left running."""
 
 
 class CodeMode:
@@ -69,7 +71,7 @@ class CodeMode:
         self._scripts[call_id] = script
         return calls
 
-    def observe(self, call_id: str, activity: Activity) -> list[Step]:
+    def observe(self, call_id: str, activity: Activity, *, late: bool = False) -> list[Step]:
         """Take in the event of a command or a patch that has ended."""
         if activity.changes is not None:
             name, text = "apply_patch", (activity.stdout or "") + (activity.stderr or "")
@@ -81,6 +83,8 @@ class CodeMode:
             return []
         failed = activity.status in ("failed", "declined")
         result, signature = ToolResult(call_id, text, failed, activity.exit_code), _signature(call)
+        if late:
+            return [[call], result]
         session = str(activity.process_id)
         for script in () if self._processes.is_held(session) else self._scripts.values():
             if own := next((i for i, shown in script.waiting.items() if shown == signature), None):
@@ -91,6 +95,17 @@ class CodeMode:
             computing.seen = sorted({*computing.seen, name})
             return [*reports, [call], result]
         return [*reports]
+
+    def takes_late_patch(self, activity: Activity) -> bool:
+        """Whether the event is that of a patch which a script left running has now reached."""
+        if activity.changes is None or any(
+            not script.ids or "apply_patch" in script.waiting.values()
+            for script in self._scripts.values()
+        ):
+            return False
+        if script := next((script for script in self._cells.values() if script.patches), None):
+            script.patches -= 1
+        return script is not None
 
     def finish(self, call_id: str, chunks: list[str]) -> list[Step]:
         script = self._scripts.pop(call_id)
@@ -144,10 +159,15 @@ class CodeMode:
         return [result, *reports]
 
     def _suspend(self, script: Script, cell: str, results: list[ToolResult]) -> list[ToolResult]:
-        """Every call has its result now, though a `wait` has yet to tell how it ends."""
+        """Every call has its result now, though a `wait` has yet to tell how it ends.
+
+        A patch with no event has not applied. If it does later, its event makes a call of its own.
+        """
+        patches = {i for i, shown in script.waiting.items() if shown == "apply_patch"}
+        patches.difference_update(script.commands)
         script.waiting = {i: shown for i, shown in script.waiting.items() if i in script.commands}
-        if script.waiting:
-            self._cells[cell] = replace(script, ids=[])
+        if script.waiting or patches:
+            self._cells[cell] = replace(script, ids=[], patches=len(patches))
             for oldest in list(self._cells)[:-MAX_CELLS]:
                 del self._cells[oldest]
         told, count = [], 0
@@ -157,6 +177,8 @@ class CodeMode:
                 count += 1
                 handle = f"cell {cell}" if count == 1 else f"cell {cell}, command {count}"
                 told.append(self._processes.start_in_cell(result, handle, script.waiting[own]))
+            elif own in patches:
+                told.append(replace(result, failed=True, job=None))
             else:
                 told.append(self._processes.meanwhile(result))
         return told

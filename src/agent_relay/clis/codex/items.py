@@ -106,7 +106,11 @@ class Items:
             request = f"/review {activity.user_facing_hint or ''}".strip()
             return [Draft("user", "user", [Text(request)], call_id, extra=True)]
         if call_id and call_id.startswith("exec-"):
-            return drafts_of(self._code_mode.observe(call_id, activity))
+            late = self._code_mode.takes_late_patch(activity)
+            drafts = drafts_of(self._code_mode.observe(call_id, activity, late=late))
+            for draft in drafts:
+                draft.extra |= late
+            return drafts
         if self._open.processes and activity.process_id:
             session, output = str(activity.process_id), activity.aggregated_output or ""
             return drafts_of(self.processes.end(session, "", activity.exit_code, output))
