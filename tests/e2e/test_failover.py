@@ -40,10 +40,11 @@ def test_a_file_that_the_request_mentions_is_not_attached(real_cli, codex, proje
     (project / "payroll.txt").write_text("Ann earns 91,000.")
     codex.hit_usage_limit()
 
-    codex.relayed("Why does the log name @payroll.txt twice?", ours=["--fallback", second])
+    for when in ("as Codex meets its limit", "as Codex is skipped"):
+        codex.relayed(f"Why name @payroll.txt {when}?", ours=["--fallback", second])
 
-    assert "@payroll.txt twice?" in following.model.last.latest
-    assert "91,000" not in json.dumps(following.model.last.body)
+        assert f"@payroll.txt {when}?" in following.model.last.latest
+        assert "91,000" not in json.dumps(following.model.last.body)
 
 
 @pytest.mark.parametrize(("first", "second"), [("claude", "codex"), ("codex", "claude")])

@@ -47,8 +47,7 @@ def attempt_with_failover(
             if text and not _last_request(run, seat, cli, before):
                 store_request(run, seat, cli, f"{first.prompt}\n\n{text}".strip())
             piped, terms = None, replace(terms, stdin=[])
-        if unanswered := _last_request(run, seat, cli, before):
-            request = _pointer_to(run.relay.mask(unanswered), cli)
+        request = _next_request(run, seat, cli, before, request)
         limits[cli] = limit
         run.console.remark(describe_limit(cli, limit))
         cli = _next_available(run, seat, chain, limits, first)
@@ -56,6 +55,13 @@ def attempt_with_failover(
             _ask_to_leave_read_only(run, cli, first)
         run.console.remark(f"Going on in {clis.title(cli)}.")
         invocation = _carry_over(run, cli, request, first)
+
+
+def _next_request(run: Run, seat: Seat, cli: str, before: int, request: str) -> str:
+    if "@" in request and not is_tagged(request) and not _last_request(run, seat, cli, before):
+        store_request(run, seat, cli, request)  # so that it is quoted, and attaches no file
+    unanswered = _last_request(run, seat, cli, before)
+    return _pointer_to(run.relay.mask(unanswered), cli) if unanswered else request
 
 
 def _last_request(run: Run, seat: Seat, cli: str, before: int) -> str:
