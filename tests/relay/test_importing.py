@@ -17,7 +17,7 @@ from agent_relay.errors import RelayError
 from agent_relay.relay.capture import own_session_id
 from agent_relay.relay.current import newest_session
 from agent_relay.relay.discovery import discover
-from agent_relay.relay.importing import import_new, import_transcripts, scan_folders
+from agent_relay.relay.importing import import_new, import_transcripts, scan_folders, transcripts_at
 from agent_relay.relay.sources import find_session
 from agent_relay.relay.workspace import Workspace
 from benchmarks.synthetic import FORMATS, CodexThread
@@ -269,3 +269,17 @@ def test_an_unreadable_newest_transcript_is_not_passed_over_in_silence(relay, pr
 
     assert newest_session(relay, Workspace.at(project), remarks.append) is None
     assert path.name in remarks[0]
+
+
+def test_a_transcript_whose_first_prompt_is_huge_is_recognised(project):
+    message = {"role": "user", "content": "a long paste " * 200_000}
+    record = {
+        "type": "user",
+        "message": message,
+        "uuid": "u1",
+        "parentUuid": None,
+        "sessionId": "s",
+    }
+    (path := project / "pasted.jsonl").write_text(json.dumps(record) + "\n")
+
+    assert [transcript.cli for transcript in transcripts_at(path)] == ["claude"]

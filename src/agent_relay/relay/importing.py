@@ -21,7 +21,7 @@ from agent_relay.relay.discovery import discover, discover_project, folder_of, o
 from agent_relay.relay.upgrading import NOTICEABLE_BYTES, upgrade_project
 from agent_relay.relay.workspace import Workspace
 
-HEAD_BYTES = 1 << 20
+HEAD_BYTES, LONG_HEAD_BYTES = 1 << 20, 32 << 20
 EXPORT = "export"
 """Stands for the CLI of a file that is our own JSON export."""
 UNREADABLE = (OSError, EOFError, zlib.error, ZstdError)
@@ -143,6 +143,13 @@ def _recognise(path: Path) -> list[Transcript]:
         return []  # closing either would drop SQLite's locks, and what we store next would be lost
     with open_transcript(path) as file:
         head = file.read(HEAD_BYTES)
+        if (found := _recognise_by(path, head)) or b"{" not in head[:8]:
+            return found
+        # A paste or an image in the first prompt fills the head before a whole line shows.
+        return _recognise_by(path, head + file.read(LONG_HEAD_BYTES))
+
+
+def _recognise_by(path: Path, head: bytes) -> list[Transcript]:
     if head.lstrip(BOM_UTF8 + b" \t\r\n").startswith(b"[") and b'"source_cli"' in head:
         return list(filter(None, [file_transcript(EXPORT, path)]))
     found = (clis.transcripts(name).recognise(path, head) for name in clis.REGISTRY)

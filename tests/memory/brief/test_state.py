@@ -45,7 +45,7 @@ def test_a_check_does_not_vouch_for_later_changes():
 
     assert "later edits" not in brief_of(*timeout_case())
     assert "passed (before later edits)" in later
-    assert "no test or build has run since you changed: b.py" in later
+    assert "no test or build is recorded since you changed: b.py" in later
 
 
 def test_without_git_the_record_says_what_is_not_committed_or_pushed():
@@ -53,8 +53,8 @@ def test_without_git_the_record_says_what_is_not_committed_or_pushed():
     brief = brief_of(user("Retry."), *work)
 
     assert "3f2a9c1" in brief
-    assert "You have not pushed since the commit at #5." in brief
-    assert "You have not committed since you changed: b.py\n" in brief
+    assert "No push of yours is recorded since the commit at #5." in brief
+    assert "No commit of yours is recorded since you changed: b.py\n" in brief
 
 
 def test_git_outranks_the_record():
@@ -64,7 +64,7 @@ def test_git_outranks_the_record():
     assert (
         "On branch topic, 2 commits ahead of origin/topic.\nUncommitted: M c.py\n77aa001" in brief
     )
-    assert "not committed" not in brief
+    assert "No commit" not in brief
 
 
 def test_what_git_did_not_say_is_not_stated():
@@ -91,7 +91,7 @@ def test_of_comments_in_json_only_the_text_comes():
 
 def test_work_is_not_called_unpushed_after_a_command_that_may_have_pushed_it():
     pushed = run("git push 2>&1 | tail -1", "")
-    assert "not pushed" not in brief_of(*run("git commit -am Retry", COMMIT), *pushed)
+    assert "No push" not in brief_of(*run("git commit -am Retry", COMMIT), *pushed)
 
 
 def test_without_git_the_branch_is_the_one_last_seen():
@@ -122,7 +122,7 @@ def test_edits_are_not_called_untested_after_a_check_with_no_known_outcome():
 
 def test_nothing_is_called_undone_while_a_command_has_no_result():
     call, _ = run("git push")
-    assert "not pushed" not in brief_of(*run("git commit -am Retry", COMMIT), call)
+    assert "No push" not in brief_of(*run("git commit -am Retry", COMMIT), call)
 
 
 def test_jobs_of_one_name_in_two_workflows_both_count():

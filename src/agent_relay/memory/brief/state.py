@@ -102,7 +102,7 @@ def checks(ledger: Ledger) -> Iterator[Entry]:
     # A check that we do not know may be any program, and one that we know may have no outcome.
     since = ledger.outputs.checked if settled else runs.latest
     if not _is_in_a_command(ledger) and (names := _names(changed, since)):
-        yield Entry(latest, f"#{latest} no test or build has run since you changed: {names}")
+        yield Entry(latest, f"#{latest} no test or build is recorded since you changed: {names}")
 
 
 def running(ledger: Ledger) -> Iterator[Entry]:
@@ -143,10 +143,10 @@ def published(ledger: Ledger, repository: Repository | None) -> Iterator[Entry]:
         return
     pushed = max(outputs.pushed, newest["push"].id if "push" in newest else 0)
     if (commit := newest.get("commit")) and pushed < commit.id:
-        yield Entry(end, f"You have not pushed since the commit at #{commit.id}.")
+        yield Entry(end, f"No push of yours is recorded since the commit at #{commit.id}.")
     committed = max(outputs.committed, commit.id if commit else 0)
     if names := _names(_changed(ledger), since=max(committed, ledger.words.previous_task)):
-        yield Entry(end + 1, f"You have not committed since you changed: {names}")
+        yield Entry(end + 1, f"No commit of yours is recorded since you changed: {names}")
 
 
 def git(repository: Repository) -> Iterator[Entry]:
