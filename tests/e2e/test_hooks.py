@@ -84,7 +84,9 @@ def test_a_known_failure_is_recalled_and_a_repeated_undo_goes_through(cli, proje
 
 def test_rules_and_notes_in_chinese_arrive_whole_though_they_take_more_bytes(cli):
     lesson = "这个办法行不通，因为它只是掩盖了上传时的竞争条件。" * 12
-    notes = [cli.mcp("agent-relay", "note", text=f"{n}{lesson}", kind="dead_end") for n in range(8)]
+    notes = [
+        cli.mcp("agent-relay", "note", text=f"{n}{lesson}", kind="dead_end") for n in range(16)
+    ]
     cli.script(cli.shell("true"), Reply(calls=notes))
     cli.force_compaction()
     cli.script("好。")

@@ -191,13 +191,15 @@ def test_worktrees_share_their_memory_and_each_goes_on_with_its_own_task(
             assert set(re.findall("apples|quinces", text)) == {task}
 
 
-def test_our_own_text_in_a_prompt_recalls_nothing(sandbox):
+def test_our_own_text_in_a_prompt_recalls_nothing(sandbox, home):
+    (ours := home / ".agent-relay").mkdir(exist_ok=True)
+    (ours / "config.toml").write_text('[context]\nstrategy = "truncate"\n')  # or a brief tells it
     agent = Agent(sandbox)
     agent.raise_timeout()
     agent.compact()
 
-    assert agent.hook("UserPromptSubmit", prompt=tagged("Look at config.py.")) == ""
-    assert agent.reason in agent.hook("UserPromptSubmit", prompt="Look at config.py.")
+    assert agent.hook("UserPromptSubmit", prompt=tagged("Why this config.py?")) == ""
+    assert agent.reason in agent.hook("UserPromptSubmit", prompt="Why this config.py?")
 
 
 def test_a_full_brief_begins_with_the_current_task_and_holds_the_first_rule(sandbox):

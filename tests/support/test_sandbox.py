@@ -14,7 +14,8 @@ from tests.support.waiting import wait_until
 def test_a_test_sees_only_the_sandbox(sandbox):
     names = {name.upper() for name in os.environ if not name.upper().endswith("_PROXY")}
 
-    assert names == {"HOME", "TMPDIR", "PATH", "LANG", "PYTEST_CURRENT_TEST"}
+    switches = {"AWS_EC2_METADATA_DISABLED", "AGENT_RELAY_ARCHIVE"}
+    assert names == {"HOME", "TMPDIR", "PATH", "LANG", "PYTEST_CURRENT_TEST", *switches}
     assert Path.home() == sandbox.home
     assert Path.cwd() == sandbox.project
     assert sandbox.run("git", "rev-parse", "--show-toplevel").stdout.strip() == str(Path.cwd())
