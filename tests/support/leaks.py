@@ -88,6 +88,8 @@ PASSWORDS = _forms(r"""
     {"name": "DB_PASSWORD", "value": "§"}
     variable "db_password" {¶  default = "§"¶}
     password: |¶  §¶port: 1
+    db:¶  password:¶    §¶  port: 1
+    users:¶  - password:¶      "§"¶    name: ann
     Server=db;User Id=sa;Password=§;Encrypt=true
     Driver={SQL};Uid=sa;Pwd=§;
     host=db user=app password=§ sslmode=require
@@ -221,6 +223,7 @@ KEYS = _forms(r"""
     SESSION_COOKIE=§
     VAULT_SECRET_ID=§
     api_keys:¶  - §
+    api_key:¶  §
     {"apiKeys": ["§"]}
     next=%2Fa%3Faccess_token%3D§%26page%3D2
     dotnet nuget push a.nupkg -k §
@@ -255,6 +258,10 @@ HARMLESS = _forms(r"""
     password: Optional[str] = None
     password: string;
     if password == expected:
+    if not password:¶    retry2
+    password:¶  required: true
+    password:¶  ${DB_PASSWORD}
+    password:¶  options.password2
     DB_PASSWORD = os.environ["DB_PASSWORD"]
     PASSWORD=settings.DB_PASSWORD,
     url = "password=" + quoted + "&next=1"

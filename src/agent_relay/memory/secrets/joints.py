@@ -104,7 +104,9 @@ def is_no_assignment(before: str, name: str, found: Joint) -> bool:
     if form == "argument" and "," in joint:  # two arguments, or two items of a list
         return not (name.startswith("-") or re.search(_IN_CALL, before))
     if form == "below":
-        is_label = joint.startswith(":") and not joint.endswith(" ")
+        # What is indented below a name is its value in YAML, but a block after `if password:`.
+        is_key = re.search(_BLANK_MARGIN, before.removesuffix("- "))
+        is_label = joint.startswith(":") and (is_key or not joint.endswith(" "))
         return not (is_label or re.search(_PRINTS, before))
     if form == "field":
         return before.rstrip("\\\"'").endswith("type=")
