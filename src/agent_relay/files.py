@@ -1,5 +1,6 @@
 """Finding a worktree, locking, and writing files so that a crash never leaves one half done."""
 
+import errno
 import os
 import sqlite3
 import time
@@ -46,6 +47,9 @@ def flush(path: Path) -> None:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:  # some shared folders and network file systems cannot do it
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                raise
         finally:
             os.close(descriptor)
 

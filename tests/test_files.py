@@ -1,0 +1,31 @@
+import errno
+import os
+
+import pytest
+
+from agent_relay.files import replace_file
+
+
+def failing_with(code):
+    def fsync(descriptor):
+        raise OSError(code, os.strerror(code))
+
+    return fsync
+
+
+def test_a_file_system_that_cannot_flush_still_gets_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", failing_with(errno.EINVAL))
+
+    replace_file(tmp_path / "settings.json", [b"{}"], durable=True)
+
+    assert (tmp_path / "settings.json").read_bytes() == b"{}"
+
+
+def test_a_flush_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
+    (path := tmp_path / "settings.json").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", failing_with(errno.ENOSPC))
+
+    with pytest.raises(OSError, match="No space"):
+        replace_file(path, [b"new"], durable=True)
+
+    assert path.read_bytes() == b"old"
