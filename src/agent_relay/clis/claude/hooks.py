@@ -127,7 +127,7 @@ class ClaudeHooks:
                 state.setdefault("mcpServers", {})[SERVER] = _server(wiring)
 
         def add_settings(settings: Json) -> None:
-            if off.hooks:
+            if off.hooks:  # without them, `uninstall` could not tell that the permission is ours
                 return
             hook_json.add_hooks(settings, _groups(wiring, served=not off.server))
             settings.setdefault("permissions", {}).setdefault("allow", []).append(_PERMISSION)

@@ -65,9 +65,8 @@ def uninstall(settings: Table) -> None:
     if not (mark := settings.get("env", {}).get(MARK)):
         return
     discard(settings, "env", MARK)
-    if mark.startswith(
-        f"{settings.get(WINDOW_SETTING)}/"
-    ):  # earlier releases set it for all models
+    # Earlier releases set it for all models.
+    if mark.startswith(f"{settings.get(WINDOW_SETTING)}/"):
         del settings[WINDOW_SETTING]
     for model in models.LARGE_MODELS:
         if mark.startswith(f"{dig(settings, 'modelSettings', model, WINDOW_SETTING)}/"):
@@ -88,10 +87,8 @@ def deferrable(workdir: str) -> range:
 
 def _displaced_window(setup: Setup) -> str:
     """One that the user has set for all models since `install`, whose entries would outrank it."""
-    lowered, own = (
-        setup.variables.get(MARK, "").partition("/")[0],
-        setup.settings.get(WINDOW_SETTING),
-    )
+    lowered = setup.variables.get(MARK, "").partition("/")[0]
+    own = setup.settings.get(WINDOW_SETTING)
     is_displaced = lowered and own and _chosen(setup.settings) - {lowered} == {str(own)}
     return str(own) if is_displaced and isinstance(own, int) else ""
 

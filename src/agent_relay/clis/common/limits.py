@@ -9,10 +9,10 @@ from agent_relay import clock
 from agent_relay.model.threads import UsageLimit
 
 PAYMENT_REQUIRED = 402
+REFUSALS = (400, PAYMENT_REQUIRED, 403, 429)
 LONG_WAIT = 5 * clock.MINUTE
 """A refusal that ends sooner is a passing one."""
 
-_REFUSALS = (400, PAYMENT_REQUIRED, 403, 429)
 _MONEY = (
     r"(?i)insufficient.(quota|credits?|balance|funds)|credit.balance|out of credits|余额不足"
     r"|credits (are )?(depleted|exhausted)|used all available credits|API usage limits"
@@ -49,4 +49,4 @@ def is_passing(text: str) -> bool:
 
 
 def _says(wordings: str, status: object, text: str) -> bool:
-    return status in (None, *_REFUSALS) and bool(re.search(wordings, text)) and not is_passing(text)
+    return status in (None, *REFUSALS) and bool(re.search(wordings, text)) and not is_passing(text)

@@ -4,13 +4,12 @@ import re
 
 from msgspec.structs import replace
 
-from agent_relay.clis.common.limits import LONG_WAIT, PAYMENT_REQUIRED, provider_limit
+from agent_relay.clis.common.limits import LONG_WAIT, REFUSALS, provider_limit
 from agent_relay.clis.opencode.records import Failure
 from agent_relay.clock import SECOND
 from agent_relay.model.threads import UsageLimit
 
 _OUTAGE = r"(?i)overload|unavailable|capacity|maintenance|server error"
-_REFUSALS = (400, PAYMENT_REQUIRED, 403, 429)
 
 
 def limit_in_wait(message: str, until: int, now: int, model: str) -> UsageLimit | None:
@@ -24,7 +23,7 @@ def limit_in_wait(message: str, until: int, now: int, model: str) -> UsageLimit 
 def limit_in_failure(failure: Failure, now: int, model: str) -> UsageLimit | None:
     """For a request that OpenCode has given up."""
     data = failure.data
-    if (status := data.get("statusCode")) not in _REFUSALS:
+    if (status := data.get("statusCode")) not in REFUSALS:
         return None
     headers, message = data.get("responseHeaders"), str(data.get("message"))
     wait = str(headers.get("retry-after")) if isinstance(headers, dict) else ""
