@@ -329,6 +329,13 @@ def test_damaged_raw_bytes_leave_the_stored_reading(relay, file):
     assert texts(relay, session) == [*TEXTS[:2], *TEXTS[3:], "More", "Yes"]
 
 
+def test_raw_bytes_that_no_longer_tell_their_size_stop_no_capture(relay, file):
+    read_badly(relay, file.transcript, missed("Use green"))
+    relay.store.db.execute("UPDATE raw_chunks SET data = zeroblob(40)")
+
+    assert capture(relay, file.turn("More", "Yes").transcript).added == 2
+
+
 def test_a_capture_that_overtakes_it_loses_nothing(relay, file, monkeypatch):
     session, read = read_badly(relay, file.transcript, missed("Use green")), Threads.held_keys
 

@@ -198,7 +198,7 @@ class Threads:
     def raw_exceeds(self, readings: Iterable[Reading], size: int) -> bool:
         query = f"SELECT substr(data, 1, {_FRAME_HEADER}) FROM raw_chunks WHERE transcript {AMONG}"
         with closing(self._db.execute(query, (json_list(r.id for r in readings),))) as rows:
-            sizes = (zstandard.frame_content_size(header) for (header,) in rows)
+            sizes = (_unpacked_size(header) for (header,) in rows)
             return any(total > size for total in accumulate(sizes))
 
     def holds(self, reading: Reading, message_id: int) -> bool:
@@ -278,3 +278,11 @@ def packing(raw: bytes) -> Callable[[], bytes]:
 
 def _locations(transcripts: Iterable[Transcript]) -> str:
     return json_list(well_formed(transcript.location) for transcript in transcripts)
+
+
+def _unpacked_size(header: bytes) -> int:
+    """0 for a damaged frame, of which nothing will be read."""
+    try:
+        return zstandard.frame_content_size(header)
+    except zstandard.ZstdError:
+        return 0
