@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agent_relay.clis.common import jsonl
-from agent_relay.relay import Relay
+from agent_relay.relay import Relay, forks
 from agent_relay.relay.capture import capture
 from agent_relay.relay.importing import import_new, import_transcripts, transcripts_at
 from tests.support.transcripts import ClaudeFile
@@ -98,6 +98,20 @@ def test_a_fork_is_linked_to_its_parent_and_adds_only_its_own_turns(relay, file,
     assert relay.store.sessions.get(captured.reading.thread.session).parent == parent
     assert history(relay, fork) == ["First", "One", "Other way", "Two"]
     assert history(relay, file) == ["First", "One"]
+
+
+def test_a_session_that_gets_a_fork_and_then_its_parent_is_not_its_own_fork(
+    relay, file, home, project, monkeypatch
+):
+    monkeypatch.setattr(forks, "birth_of", lambda location: 1 if file.id in location else 2)
+    fork = ClaudeFile(home, project)
+    fork.write(file.path.read_bytes().replace(file.id.encode(), fork.id.encode()))
+
+    for each in (fork, file):
+        capture(relay, each.transcript, "both")
+
+    session = relay.store.sessions.get("both")
+    assert (session.kind, session.parent) == ("main", "")
 
 
 def test_racing_captures_store_each_message_and_byte_once(relay, file, monkeypatch):

@@ -13,6 +13,8 @@ def link_forks(
     """The parent of a new thread's session, if any. Its forks that came first become its own."""
     parents: list[str] = []
     for other in store.sessions.holding(first.echo_of or [first.key]):
+        if other.id == session:
+            continue
         readings = store.threads.readings(other.id)
         reading = next((r for r in readings if r.thread.cli == transcript.cli), None)
         if reading and reading.thread.native_id == header.forked_from:
@@ -21,7 +23,7 @@ def link_forks(
             parents.append(other.id)
         elif other.kind == "main" or reading.progress.header.forked_from == header.native_id:
             store.sessions.set_parent(other.id, session)
-    return next((parent for parent in parents if parent != session), "")
+    return parents[0] if parents else ""
 
 
 def _precedes(transcript: Transcript, header: Header, other: Reading) -> bool:
