@@ -29,6 +29,13 @@ def test_codex_keeps_its_newest_prompts(cli, paste, is_repeated):
     assert (RULE in brief) == is_repeated
 
 
+def test_a_message_is_found_though_two_clis_wrote_at_once():
+    history = numbered([user(f"Step {n}.") for n in range(5)])
+    rehearsal = Rehearsal([history[n] for n in (0, 4, 1, 2, 3)], [], ContextConfig(), str)
+
+    assert [rehearsal.message(message.id) for message in history] == history
+
+
 @pytest.mark.parametrize(("cli", "is_whole"), [("claude", False), ("gemini", True)])
 def test_claude_code_keeps_the_plan_of_its_plan_mode(cli, is_whole):
     brief = brief_in(cli, user("Plan the move."), *tool("propose_plan", {"plan": PLAN}))

@@ -1,6 +1,5 @@
 """What our hooks would have told the agent of a recorded conversation."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -43,6 +42,7 @@ class Rehearsal:
         self._voice = Voice(self._ledger, self._window, config, self)
         self._index = MentionIndex(messages)
         self._ids = {message.key: message.id for message in messages}
+        self._by_id = {m.id: m for m in reversed(messages)}  # a late one has another's id
         self._start, self._brief, self.cli = 0, "", ""
 
     def __iter__(self) -> Iterator[Told]:
@@ -54,7 +54,7 @@ class Rehearsal:
         return message_id < self._start
 
     def message(self, message_id: int) -> Message | None:
-        return self._messages[bisect_left(self._messages, message_id, key=lambda m: m.id)]
+        return self._by_id.get(message_id)
 
     def mentions(self, name: str) -> Iterable[Message]:
         return self._index.mentions(name, self._ledger.seen)
