@@ -86,7 +86,7 @@ class Revision:
             rewrite(store, session, [(message, self._reader) for message in self._changed])
             if self._first:
                 store.messages.insert(session, list(self._placed()))
-            else:  # none of it was stored
+            elif self._late:  # none of it was stored
                 store.messages.append(session, self._late[""], "", self._reader)
         return {m.key: key or self._first for key, run in self._late.items() for m in run}
 
