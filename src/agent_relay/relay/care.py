@@ -119,11 +119,9 @@ def prune(relay: Relay, days: int = DEFAULT_IDLE_DAYS) -> Pruned:
 def forget(relay: Relay, *session_ids: str) -> Forgotten:
     """Remove sessions and their subagents for good, and erase their text from the store's files."""
     store = relay.store
-    for folder in {
-        session.workdir for session in filter(None, map(store.sessions.get, session_ids))
-    }:
-        if os.path.isdir(folder):
-            import_new(relay, Path(folder))  # a subagent or a fork may be unread
+    stored = filter(None, map(store.sessions.get, session_ids))
+    for folder in filter(os.path.isdir, {session.workdir for session in stored}):
+        import_new(relay, Path(folder))  # a subagent or a fork may be unread
     transcripts = {found for session in session_ids for found in _transcripts_of(store, session)}
     forks = {fork for session in session_ids for fork in removal.forks(store, session)}
     with _backups_folder(relay.home), store.durably():

@@ -143,7 +143,8 @@ def _recognise(path: Path) -> list[Transcript]:
         return []  # closing either would drop SQLite's locks, and what we store next would be lost
     with open_transcript(path) as file:
         head = file.read(HEAD_BYTES)
-        if (found := _recognise_by(path, head)) or b"{" not in head[:8]:
+        found = _recognise_by(path, head)
+        if found or len(head) < HEAD_BYTES or b"{" not in head[:8]:
             return found
         # A paste or an image in the first prompt fills the head before a whole line shows.
         return _recognise_by(path, head + file.read(LONG_HEAD_BYTES))

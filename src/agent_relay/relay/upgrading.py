@@ -36,6 +36,6 @@ def upgrade_project(relay: Relay, project: str | None, remark: Remark | None = N
 
 def _reread(relay: Relay, readings: list[Reading]) -> None:
     for reading in readings:
-        from agent_relay.relay.rereading import reread
+        from agent_relay.relay.rereading import reread  # seldom needed, so seldom loaded
 
         reread(relay, reading.transcript.location)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from agent_relay.background import Background
 from agent_relay.store.bodies import decode_message
 from agent_relay.store.database import AMONG, Database, json_list
+from agent_relay.store.positions import turn_of
 from agent_relay.store.search import ID_BITS
 from agent_relay.store.search.words import indexed, role_of
 from agent_relay.store.state import State
@@ -140,7 +141,7 @@ def _prepared(rows: list[Any]) -> Iterator[tuple[int, bytes, tuple[object, ...]]
     for message_id, position, body in rows:
         message = decode_message(message_id, body)
         if words := indexed(message):
-            turn, result = position.rpartition(".")[0], message.result
+            turn, result = turn_of(position), message.result
             failed = int(result is not None and result.failed)
             entry = (turn, role_of(message), message.cli, message.created_at, failed, len(words))
             yield message_id, words.encode(), entry
