@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_relay.memory.ledger.changes import describe
+from agent_relay.memory.secrets import mask
 from tests.support.builders import edit, run, tool
 from tests.support.ledgers import REASON, ledger_of, timeout_case
 
@@ -89,3 +90,17 @@ def test_a_standing_change_is_in_the_file(values):
     standing = [change for group in ledger_of(*steps).work.explained() for change in group]
 
     assert all(change.added == [content] for change in standing)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'connect(password = "Xk29fjordLantern77", host="db", timeout={})',
+        'curl -H "Authorization: Bearer Xk29fjordLantern77abcdefQ" -m {}',
+    ],
+)
+def test_a_line_that_is_shown_from_its_middle_bares_no_secret(line):
+    [change] = ledger_of(*edit("start", line.format(30), line.format(60))).work.changes
+
+    assert "Xk29" not in mask(change.what)
+    assert "60" in change.what

@@ -9,6 +9,7 @@ from msgspec import Struct
 from agent_relay.memory.ledger.reasons import warns
 from agent_relay.memory.ledger.runs import Run
 from agent_relay.memory.ledger.words import Quote
+from agent_relay.memory.secrets import mask
 from agent_relay.memory.wording import cut, excerpt, holds, names, terms
 from agent_relay.model.patches import Edit
 
@@ -118,10 +119,11 @@ class Change(Struct, array_like=True):
         if self.action == "move":
             return f"moved to {self.added[0]}"
         if pair := self._replacement():
-            old, new = pair
+            # Without the name before it, a secret could not be recognised.
+            old, new = map(mask, pair) if _shown_from(*pair) else pair
             if old == new:  # they differ past the part that we keep
                 return f"changed `{excerpt(old, 70)}`"
-            start = max(0, _shared_start(old, new).rfind(" ", 0, -20) + 1)
+            start = _shown_from(old, new)
             more = " and more" if len(self.removed) + len(self.added) > 2 else ""
             return f"`{excerpt(old[start:], 60)}` → `{excerpt(new[start:], 60)}`{more}"
         if self.is_fresh_start:
@@ -230,6 +232,11 @@ def change_of(step: int, edit: Edit, target: str) -> Change:
 
 def _closest(old: str, new: list[str]) -> tuple[str, str]:
     return old, max(new, key=lambda line: len(_shared_start(old, line)))
+
+
+def _shown_from(old: str, new: str) -> int:
+    """The start of a word shortly before two lines part."""
+    return _shared_start(old, new).rfind(" ", 0, -20) + 1
 
 
 def _shared_start(first: str, second: str) -> str:
