@@ -104,3 +104,10 @@ def test_a_line_that_is_shown_from_its_middle_bares_no_secret(line):
 
     assert "Xk29" not in mask(change.what)
     assert "60" in change.what
+
+
+def test_a_move_to_no_name_can_be_told():
+    patch = "*** Update File: a.py\n*** Move to: /project/"
+    [change] = ledger_of(*tool("apply_patch", {"patch": patch})).work.changes
+
+    assert change.what == "moved"

@@ -117,7 +117,7 @@ class Change(Struct, array_like=True):
         if self.action == "delete":
             return "deleted"
         if self.action == "move":
-            return f"moved to {self.added[0]}"
+            return f"moved to {self.added[0]}" if self.added else "moved"
         if pair := self._replacement():
             # Without the name before it, a secret could not be recognised.
             old, new = map(mask, pair) if _shown_from(*pair) else pair
