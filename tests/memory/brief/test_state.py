@@ -2,7 +2,7 @@ import pytest
 
 from agent_relay.model.messages import Job, ToolResult
 from agent_relay.model.repository import Repository
-from tests.support.builders import assistant, edit, run, tool, user
+from tests.support.builders import assistant, edit, report, run, tool, user
 from tests.support.ledgers import brief_of, timeout_case
 
 COMMIT = "[main 3f2a9c1] Retry\n 1 file changed"
@@ -14,6 +14,8 @@ COMMIT = "[main 3f2a9c1] Retry\n 1 file changed"
         ([], "#1 is the latest prompt. You have yet"),
         (run("./deploy", saying="Deploying."), "You have yet to finish"),
         ([*run("./deploy"), assistant("It is live.")], "#4 is your reply. No call"),
+        ([assistant("I asked for a review."), report("Fine.")], "#2 is your reply. No call"),
+        ([assistant("I asked for a review."), report("Fine."), *run("./deploy")], "You have yet"),
     ],
 )
 def test_whether_the_turn_is_over(later, told):
@@ -151,3 +153,14 @@ def test_long_json_gives_its_short_values():
     jobs = f"[{', '.join(job % name for name in ('lint', 'unit', 'docs', 'e2e'))}]"
 
     assert "→ name=lint; name=unit; name=docs; name=e2e\n" in brief_of(*run("list-jobs", jobs))
+
+
+@pytest.mark.parametrize(
+    ("away", "back", "told"),
+    [("rm a.py", "git restore a.py", "(deleted)"), ("mv a.py a.bak", "mv a.bak a.py", "(moved")],
+)
+def test_a_file_that_was_put_back_is_not_said_to_be_gone(away, back, told):
+    gone = [user("Try it."), *edit("a.py", "x = 1", "x = 2"), *run(away)]
+
+    assert told in brief_of(*gone)
+    assert told not in brief_of(*gone, *run(back))

@@ -30,7 +30,9 @@ OUTPUT_WIDTHS = (120, 400, 900, 1400)
 
 def turn(ledger: Ledger) -> Iterator[Entry]:
     words, said = ledger.words, ledger.words.last_said
-    if said and words.has_answered:
+    # A subagent's report may set the agent to work again, with no prompt and no word.
+    is_last = said and ledger.now.motive and ledger.plans.steps_at < said.id
+    if said and is_last and words.has_answered:
         yield Entry(0, f"#{said.id} is your reply. No call or prompt has followed it.")
     elif words.prompt:
         yield Entry(0, f"#{words.prompt} is the latest prompt. You have yet to finish with it.")
@@ -163,7 +165,7 @@ def files(ledger: Ledger, *, short: bool) -> Iterator[Entry]:
     for order, file in enumerate(changed):
         last = file.changes[-1]
         name = "/".join(file.path.split("/")[-2:]) if namesakes[file.name] > 1 else file.name
-        gone = f" ({last.what})" if last.action in ("delete", "move") else ""
+        gone = f" ({last.what})" if last.action in ("delete", "move") and last.stands else ""
         text = f"{name}{gone}" if short else f"{file.path}{gone} #{last.step}"
         yield Entry(order, excerpt(text, 300))
 
