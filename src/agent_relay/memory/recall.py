@@ -13,12 +13,13 @@ from agent_relay.memory.ledger.changes import TELLING, Change, describe, grouped
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.reversals import overturns
 from agent_relay.memory.ledger.rules import Rule
-from agent_relay.memory.ledger.runs import Runs, signature
+from agent_relay.memory.ledger.runs import Runs
 from agent_relay.memory.ledger.shell import Effects, effects_of_call, shows_whole_file
 from agent_relay.memory.ledger.worklog import File
 from agent_relay.memory.wording import around, excerpt, holds, names
 from agent_relay.model.messages import Message, ToolCall, ToolResult, tagged
 from agent_relay.model.patches import Edit
+from agent_relay.shell.errors import signature
 
 MAX_LINES = 3
 CAUSES_PER_FILE = 2

@@ -75,16 +75,15 @@ class Activity(Struct):
 
     def add_files(self, work: Worklog, made: PendingCall, done: Effects, result: Message) -> None:
         """`done` is the part of the call's effects that really happened."""
-        step = made.step
         for path in done.named:
             if "/" in path or work.get(path):  # else it may be any word with a dot in it
-                work.touch(path, step)
+                work.touch(path)
         for path in done.reads:
             self._add_read(work, result.id, path)
         if done.edits or done.restored or done.stashes:
             self._add_changes(work, made, done)
         if shows_whole_file(made.call, done):
-            work.touch(done.reads[0], result.id).see(result.text)
+            work.touch(done.reads[0]).see(result.text)
 
     def add_run(self, work: Worklog, run: Run) -> None:
         self.reads = 0
@@ -105,14 +104,14 @@ class Activity(Struct):
         self.pause, self.unchecked = pause, False
 
     def _add_read(self, work: Worklog, message_id: int, path: str) -> None:
-        work.touch(path, message_id).read = message_id
+        work.touch(path).read = message_id
         self.reads += 1
         if not self.unchecked:
             self.pause = "a batch of reads has ended" if self.reads >= READS_IN_A_BATCH else ""
 
     def _add_changes(self, work: Worklog, made: PendingCall, done: Effects) -> None:
         step = made.step
-        for file in (work.touch(path, step) for path in done.restored):
+        for file in (work.touch(path) for path in done.restored):
             for change in work.uncommitted(file):
                 change.undone_by, file.content = step, ""
         for action in done.stashes:
@@ -165,13 +164,13 @@ def _apply(work: Worklog, step: int, edit: Edit, source: str | None) -> Change |
         edit = replace(edit, new=work.relative(edit.new))
     origin, goal = (edit.path, edit.new) if edit.kind == "move" else (source, edit.path)
     if origin:
-        file = work.touch(goal, step)
+        file = work.touch(goal)
         if file.backup[0] == work.relative(origin):
             file.go_back(file.backup[1], step)
             return None
         if original := work.get(origin):
             original.backup = (file.path, step)
-    return work.touch(edit.path, step).apply(step, edit)
+    return work.touch(edit.path).apply(step, edit)
 
 
 def _gave_up(work: Worklog, made: PendingCall, done: Effects) -> bool:

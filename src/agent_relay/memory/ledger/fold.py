@@ -15,15 +15,15 @@ from agent_relay.memory.ledger.outputs import Outputs
 from agent_relay.memory.ledger.plan_talk import plan_file
 from agent_relay.memory.ledger.plans import Plans
 from agent_relay.memory.ledger.rules import Rules
-from agent_relay.memory.ledger.runs import Runs, carried_out
-from agent_relay.memory.ledger.shell import Effects, effects_of_call
+from agent_relay.memory.ledger.runs import Runs
+from agent_relay.memory.ledger.shell import Effects, carried_out, effects_of_call
 from agent_relay.memory.ledger.words import LONGEST, Quote, Words
 from agent_relay.memory.ledger.worklog import Worklog
 from agent_relay.memory.wording import cut, excerpt
 from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Message, Text, ToolCall, ToolResult
 
-FORMAT = 15
+FORMAT = 16
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60

@@ -9,12 +9,10 @@ from msgspec.structs import replace
 
 from agent_relay.memory.ledger.overlap import Scope, may_overlap, scope_of
 from agent_relay.memory.ledger.shell import Effects
-from agent_relay.memory.ledger.shell import carried_out as carried_out
 from agent_relay.memory.wording import excerpt
 from agent_relay.model.messages import Job, ToolResult
 from agent_relay.shell import errors
 from agent_relay.shell.checks import Check, Outcome
-from agent_relay.shell.errors import signature as signature
 from agent_relay.shell.outcomes import Command, Ending, command_of, continued, ending_of
 from agent_relay.shell.publishing import Act
 from agent_relay.shell.steps import Step
@@ -45,11 +43,6 @@ class Run(Struct, array_like=True):
     """It made a git commit."""
     closed_by: int = 0
     """The run that got past this one's error."""
-
-    @property
-    def folder(self) -> str:
-        """Where a check ran, if its call says so."""
-        return self.check[1] if self.check else ""
 
 
 class Publication(Struct, array_like=True):
@@ -103,7 +96,6 @@ class Runs(Struct):
     standing: list[Run] = []
     """The checks that no later run has overtaken."""
     jobs: dict[str, Launch] = {}
-    last_check: int = 0
     latest: int = 0
     """The last run of any program."""
     stashed: int = 0
@@ -191,7 +183,6 @@ class Runs(Struct):
         ]
 
     def _state(self, run: Run) -> None:
-        self.last_check = max(self.last_check, run.began)
         later = (other for other in self.standing if other.began > run.began)
         if not any(_overtakes(other, run) for other in later):
             kept = [other for other in self.standing if not _overtakes(run, other)]
@@ -284,12 +275,6 @@ def covers(passed: Scope, failed: Scope) -> bool:
 
 def as_one_line(command: str) -> str:
     return excerpt(command.strip().replace("\\\n", " ").replace("\n", "; "), COMMAND_WIDTH)
-
-
-def has_failed(result: ToolResult, effects: Effects) -> bool:
-    if result.failed and result.exit_code is None:  # a hook is told no more
-        return True
-    return effects.shell is not None and ending_of(effects.shell, result).outcome == "failed"
 
 
 def error_line(output: str) -> str:

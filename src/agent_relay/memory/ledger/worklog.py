@@ -18,7 +18,6 @@ SMALL_FILE = 2000
 
 class File(Struct, array_like=True):
     path: str
-    touched: int = 0
     read: int = 0
     changes: list[Change] = []
     content: str = ""
@@ -155,13 +154,13 @@ class Worklog(Struct):
                 return f"..{path[len(parent) :]}"
         return path
 
-    def touch(self, path: str, step: int) -> File:
+    def touch(self, path: str) -> File:
         path = self.relative(path)
         file = self.files.pop(path, None) or File(path)
         if len(self.files) >= MAX_FILES:
             unchanged = (known for known, other in self.files.items() if not other.changes)
             del self.files[next(unchanged, next(iter(self.files)))]
-        self.files[path], file.touched = file, step
+        self.files[path] = file
         return file
 
     def uncommitted(self, file: File) -> list[Change]:
