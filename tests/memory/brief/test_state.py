@@ -164,3 +164,18 @@ def test_a_file_that_was_put_back_is_not_said_to_be_gone(away, back, told):
 
     assert told in brief_of(*gone)
     assert told not in brief_of(*gone, *run(back))
+
+
+def test_each_check_of_one_command_line_is_stated():
+    line = "ruff check src tests scripts benchmarks docs examples && pytest"
+    checked = run(line, "All checks passed!\n1 failed in 1s", 1)
+    brief = brief_of(user("Check it."), *checked, assistant("I have run them."))
+
+    assert "examples` passed" in brief
+    assert "`pytest` failed" in brief
+
+
+def test_each_permission_of_one_message_is_stated():
+    brief = brief_of(user("You may push to main. You may edit the tests."))
+
+    assert brief.count("#1 once: ") == 2

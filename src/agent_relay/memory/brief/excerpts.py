@@ -103,4 +103,4 @@ class Excerpt:
         remark, page = self.remark, self._page
         source = f" ({excerpt(remark.source, 60)})" if remark.source else ""
         label = page.mask(self._label or f"#{remark.id} {SPEAKERS[remark.kind]}{source}:")
-        return page.place(self._section, Entry(self.order, f"{label} {text}"))
+        return page.place(self._section, Entry(self.order, f"{label} {text}", grows=True))

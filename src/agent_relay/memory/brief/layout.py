@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agent_relay.model.tokens import BYTES_PER_TOKEN
 
@@ -30,7 +31,13 @@ class Cap(Struct, frozen=True):
 class Entry(Struct, frozen=True):
     order: float
     text: str
-    """Takes the place of an earlier entry of the same `order`, which is a shorter form of it."""
+    grows: bool = False
+    """It takes the place of an earlier entry of the same `order`, which is a shorter form of it."""
+
+    @property
+    def key(self) -> tuple[float, str]:
+        """One message may give several entries, such as the checks of one command line."""
+        return self.order, "" if self.grows else self.text
 
 
 class Section(Struct, eq=False):
@@ -38,7 +45,7 @@ class Section(Struct, eq=False):
     separator: str = "\n"
     is_background: bool = False
     """It is read after those that are not."""
-    chosen: dict[float, str] = {}
+    chosen: dict[tuple[float, str], str] = {}
 
     def __str__(self) -> str:
         entries = (text for _, text in sorted(self.chosen.items()))
@@ -67,20 +74,20 @@ class Page:
 
     def place(self, section: Section, entry: Entry) -> bool:
         """Add an entry that is masked already, if it fits."""
-        cost_of, shorter = self._cap.share, section.chosen.get(entry.order)
+        cost_of, shorter = self._cap.share, section.chosen.get(entry.key)
         cost = cost_of(entry.text) + (-cost_of(shorter) if shorter else cost_of(section.separator))
         if not section.chosen:
             cost += cost_of(f"{section.title}\n\n")
         if self._room - cost < self._reserved:
             return False
-        section.chosen[entry.order] = entry.text
+        section.chosen[entry.key] = entry.text
         self._room -= cost
         return True
 
     def fill(self, section: Section, entries: Iterable[Entry]) -> None:
         misses = 0
         for entry in entries:
-            if len(section.chosen.get(entry.order, "")) < len(entry.text):
-                misses += not self.place(section, Entry(entry.order, self.mask(entry.text)))
+            if len(section.chosen.get(entry.key, "")) < len(entry.text):
+                misses += not self.place(section, replace(entry, text=self.mask(entry.text)))
             if misses == MISSES:
                 return

@@ -60,7 +60,7 @@ def latest_outputs(ledger: Ledger, mask: Callable[[str], str]) -> Iterator[Entry
         for output, lines in outputs:
             called = f"#{output.id} `{_shortened(output.call)}`{' failed' * output.failed}"
             shown = gist(lines, width) if output.text.strip() else "no output"
-            yield Entry(output.id, f"{called} → {shown}" if shown else called)
+            yield Entry(output.id, f"{called} → {shown}" if shown else called, grows=True)
 
 
 def open_steps(ledger: Ledger) -> list[PlanStep]:
@@ -167,7 +167,7 @@ def files(ledger: Ledger, *, short: bool) -> Iterator[Entry]:
         name = "/".join(file.path.split("/")[-2:]) if namesakes[file.name] > 1 else file.name
         gone = f" ({last.what})" if last.action in ("delete", "move") and last.stands else ""
         text = f"{name}{gone}" if short else f"{file.path}{gone} #{last.step}"
-        yield Entry(order, excerpt(text, 300))
+        yield Entry(order, excerpt(text, 300), grows=True)
 
 
 def _unanswered(ledger: Ledger) -> list[PendingCall]:
