@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from agent_relay.memory.secrets import has_placeholder, mask, mask_message, surroundings
 from agent_relay.memory.secrets.vendors import PREFIXES
-from agent_relay.memory.wording import cut, ends, excerpt
+from agent_relay.memory.wording import cut, excerpt, last_part
 from tests.support.builders import tool
 from tests.support.keys import ALNUM, FORMATS, make_key
 from tests.support.leaks import (
@@ -125,7 +125,7 @@ def test_a_seed_phrase_is_masked():
     assert with_marks(mask(f'MNEMONIC="{words}"')) == "MNEMONIC=§"
 
 
-@pytest.mark.parametrize("shorten", [cut, ends, excerpt])
+@pytest.mark.parametrize("shorten", [cut, last_part, excerpt])
 @pytest.mark.parametrize("form", ["DB_PASS=§", '{"password": "§"}', "curl -u ann:§", "x://a:§@b"])
 def test_no_cut_leaves_a_piece_of_a_password(shorten, form):
     secret = make_password(form, ALPHABETS["with dots"], 24)

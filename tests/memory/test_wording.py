@@ -1,7 +1,7 @@
 import pytest
 
 from agent_relay.memory.secrets import mask
-from agent_relay.memory.wording import cut, split_sentences, terms
+from agent_relay.memory.wording import cut, holds, split_sentences, terms
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,17 @@ def test_no_cut_bares_a_password_of_several_words(quote):
     text = f"Log in with password = {quote}amber otter Xk29 fjord lantern{quote} and look around."
 
     assert not any("Xk29" in mask(cut(text, width)) for width in range(20, len(text)))
+
+
+@pytest.mark.parametrize(
+    ("text", "part", "is_held"),
+    [
+        ("600", "0", False),
+        ("60 0", "0", True),
+        ("0", "0", True),
+        ("retry", "try", False),
+        ("a", "", False),
+    ],
+)
+def test_a_part_is_held_only_as_a_whole_word(text, part, is_held):
+    assert holds(text, part) == is_held

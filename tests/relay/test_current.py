@@ -160,3 +160,9 @@ def test_a_parent_stays_the_parent(pair, marked, order, relay, home, project, ag
 
     parent, fork = (relay.store.sessions.get(result["session_id"]) for result in results)
     assert (parent.kind, parent.parent, fork.kind, fork.parent) == ("main", "", "fork", parent.id)
+
+
+def test_a_name_may_begin_with_another_sessions_id(held, relay, agent_run):
+    agent_run("--session", name := f"{held('Ours')}-review", "true")
+
+    assert relay.store.sessions.get(name)

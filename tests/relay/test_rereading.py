@@ -359,3 +359,13 @@ def test_several_at_once_do_it_once(relay, file):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(need, range(4))) == [TEXTS] * 4
+
+
+def test_a_session_that_joins_a_project_later_is_read_again_too(relay, file):
+    read_badly(relay, file.transcript, missed(TEXTS[2]))
+    upgrading.upgrade_project(relay, "/other")
+
+    relay.store.projects.merge(Workspace.at().project, "/other")
+    upgrading.upgrade_project(relay, "/other")
+
+    assert not relay.store.threads.outdated_in(clis.reader_versions(), None)

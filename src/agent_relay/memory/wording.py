@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from itertools import pairwise
 
 from agent_relay.memory.secrets import mask
 from agent_relay.model.text import printable
@@ -67,11 +66,14 @@ def names(text: str) -> list[str]:
 
 def holds(text: str, part: str) -> bool:
     """Whether the part stands in the text, and not only inside a longer word or number."""
-    if not part or part not in text:
-        return False
-    pieces = text.split(part)
-    joints = ((before[-1:] + part[0], part[-1] + after[:1]) for before, after in pairwise(pieces))
-    return any(not any(map(_is_within_word, joint)) for joint in joints)
+    at = text.find(part) if part else -1
+    while at >= 0:
+        end = at + len(part)
+        joints = text[max(0, at - 1) : at + 1], text[end - 1 : end + 1]
+        if not any(map(_is_within_word, joints)):
+            return True
+        at = text.find(part, at + 1)
+    return False
 
 
 def _is_within_word(pair: str) -> bool:
@@ -88,15 +90,6 @@ def cut(text: str, width: int) -> str:
         start = mask(text[: width + _LONGEST_SECRET])[: width - 1]
         space = start.rfind(" ", width - 12)
     return (start[:space] if space > 0 else start).rstrip() + "…"
-
-
-def ends(text: str, width: int) -> str:
-    """The start and the end of a text, since a long one often comes to its point last."""
-    if len(text) <= width:
-        return text
-    size = width // 3
-    tail = last_part(text, size)
-    return f"{cut(text, width - size - 1)} {tail[tail.find(' ', 0, 30) + 1 :]}"
 
 
 def last_part(text: str, width: int) -> str:

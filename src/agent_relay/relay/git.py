@@ -7,8 +7,8 @@ from pathlib import Path
 
 from agent_relay.model.repository import Repository
 
-PATIENCE_SECONDS = 1.0
-"""For all that a brief asks. What git has not said by then is left out."""
+PATIENCE_SECONDS = 0.6
+"""For all that a brief asks: less than another hook waits for this one. The rest is left out."""
 COMMITS = 4
 
 

@@ -24,5 +24,7 @@ def refuse_mistyped(relay: Relay, name: str) -> None:
         )
 
 
-def _differences(one: str, other: str) -> int:
-    return sum(a != b for a, b in zip(one, other, strict=False))
+def _differences(known: str, given: str) -> int:
+    """It may be cut short, but what goes beyond the id counts."""
+    beyond = max(0, len(given) - len(known))
+    return beyond + sum(a != b for a, b in zip(known, given, strict=False))

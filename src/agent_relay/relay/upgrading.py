@@ -5,6 +5,7 @@ Once there are none, each function costs one small query.
 
 from agent_relay import clis
 from agent_relay.relay import Relay, Remark
+from agent_relay.store.projects import UPGRADED
 from agent_relay.store.threads import Reading
 
 HURRIED_BYTES = 64 << 20
@@ -24,7 +25,7 @@ def upgrade_session(relay: Relay, session: str, *, hurried: bool = False) -> boo
 
 def upgrade_project(relay: Relay, project: str | None, remark: Remark | None = None) -> None:
     """The sessions that a project may see and their subagents, or with None all sessions."""
-    store, versions, name = relay.store, clis.reader_versions(), f"readers:{project or ''}"
+    store, versions, name = relay.store, clis.reader_versions(), UPGRADED + (project or "")
     if store.state.get(name, dict[str, int]) == versions:
         return
     outdated = store.threads.outdated_in(versions, project)

@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from agent_relay.store.database import AMONG, Database, json_list
 
+UPGRADED = "readers:"
+"""Before a project's path, names the state that says which readers have read its sessions."""
+
 
 class Checkout(Struct, frozen=True, omit_defaults=True):
     """One clone of a repository, with all its worktrees, or a plain folder."""
@@ -70,6 +73,7 @@ class Projects:
     def save(self, checkout: Checkout) -> None:
         row = (checkout.path, checkout.family, msgspec.json.encode(checkout))
         self._db.execute("INSERT OR REPLACE INTO checkouts VALUES (?, ?, ?)", row)
+        self._regroup()
 
     def with_sessions(self) -> list[tuple[str, int, int]]:
         """Each project's path, its number of conversations and its last activity, newest first."""
@@ -114,6 +118,11 @@ class Projects:
             query = f"UPDATE OR REPLACE {table} SET project = ? WHERE project = ?"
             self._db.execute(query, (new, old))
         self._db.execute("DELETE FROM checkouts WHERE path = ?", (old,))
+        self._regroup()
+
+    def _regroup(self) -> None:
+        """A project may have gained sessions that an older reader read."""
+        self._db.execute("DELETE FROM state WHERE name GLOB ?", (f"{UPGRADED}?*",))
 
     def _checkouts(self, clauses: str, *parameters: object) -> list[Checkout]:
         rows = self._db.execute(f"SELECT facts FROM checkouts {clauses}", parameters)

@@ -19,7 +19,7 @@ from agent_relay.model.text import plural
 MIN_CHECKS, MAX_CHECKS = 3, 6
 """Beyond the least, one that passed for an earlier task and before later edits is left out."""
 MAX_RUNNING = 4
-MAX_PUBLISHED = 5
+MAX_COMMITS = 4
 MAX_NAMED = 8
 MAX_LATEST_EDITS = 3
 _FOLDERS = r"(?<![^ ])/(?:[\w.-]+/){2,}(?=[\w.-]+/[\w.-]+(?: |$))"
@@ -134,7 +134,7 @@ def published(ledger: Ledger, repository: Repository | None) -> Iterator[Entry]:
     history = [e for e in ledger.runs.published if e.kind != "commit" or e.id >= outputs.rewritten]
     newest = {event.kind: event for event in history}
     commits = [event for event in history if event.kind == "commit" and not repository]
-    for event in [*reversed(newest.values()), *commits[:-MAX_PUBLISHED:-1]]:
+    for event in [*reversed(newest.values()), *reversed(commits[-MAX_COMMITS:])]:
         order = event.id + history.index(event) / 1000
         yield Entry(order, f"#{event.id} {event.kind}: {event.text}".rstrip(": "))
     if repository:
