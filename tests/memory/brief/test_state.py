@@ -100,7 +100,8 @@ def test_without_git_the_branch_is_the_one_last_seen():
     switched = run("git switch -c topic", "Switched to a new branch 'topic'")
 
     assert "#2 on branch topic" in brief_of(*switched)
-    assert "on branch" not in brief_of(*switched, *run("git checkout -q main", ""))
+    for leaving in ("git checkout -q main", "cd .. && git worktree remove topic"):
+        assert "on branch" not in brief_of(*switched, *run(leaving, ""))
 
 
 def test_a_running_command_comes_with_its_handle():

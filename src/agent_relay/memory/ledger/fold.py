@@ -23,7 +23,7 @@ from agent_relay.memory.wording import cut, excerpt
 from agent_relay.model.actions import action_of
 from agent_relay.model.messages import Message, Text, ToolCall, ToolResult
 
-FORMAT = 16
+FORMAT = 17
 """Raise it when the fields or the fold change: stored checkpoints are then rebuilt."""
 
 MAX_ENTRIES = 60

@@ -16,6 +16,7 @@ SHORT_READ = 1500
 """A longer output of a command that only reads files is their content, which the disk still has."""
 
 _ELSEWHERE = r"\bgit -C |\bcd |\bgit worktree "
+_MAY_LEAVE_BRANCH = r"\b(?:checkout|switch|worktree remove|branch -[dDmM]|pr merge)\b"
 _NEW_BRANCH = r"(?m)^(?:Switched to (?:a new )?branch '(.+)'|On branch (\S+)|## ([^\s.]\S*?)\.\.\.)"
 
 
@@ -60,11 +61,10 @@ class Outputs(Struct):
             self.rewritten = message_id
         if re.search(r"\bpush\b|gh pr (?:create|merge)", command):
             self.pushed = message_id
-        if re.search(_ELSEWHERE, command):
-            return
-        if shown := re.findall(_NEW_BRANCH, output[:SHORT_READ]):
+        shown = re.findall(_NEW_BRANCH, output[:SHORT_READ])
+        if shown and not re.search(_ELSEWHERE, command):
             self.branch = Quote(message_id, "".join(shown[-1])[:200])
-        elif re.search(r"\b(?:checkout|switch)\b", command):
+        elif re.search(_MAY_LEAVE_BRANCH, command):
             self.branch = None
 
 
