@@ -210,3 +210,11 @@ def test_a_pipelines_prompt_is_the_task_but_not_the_users_words():
     )
 
     assert "#1 User: faster search\n#1 Quoted in the prompt: Review the work on" in brief
+
+
+def test_an_attachment_of_the_current_request_is_named():
+    prompt = message("user", "user", [Text("Match it."), Text("Attached: a.png", quoted=True)])
+
+    assert "#1 Quoted in the prompt: Attached: a.png" in brief_of(
+        prompt, *chatter(300), cap=Cap(1500)
+    )

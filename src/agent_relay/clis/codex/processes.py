@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from agent_relay.model.messages import Job, ToolResult
 
 MAX_PROCESSES = 24
-_KILLED = (-1, 130, 143)
-"""By Codex as it quits, by Ctrl-C, and by `kill`."""
+_KILLED = (-1, 137, 130, 143)
+"""By Codex as it quits (137 in older releases), by Ctrl-C, and by `kill`."""
 _MAX_LISTED = 16
 
 

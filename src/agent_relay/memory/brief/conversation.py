@@ -60,6 +60,10 @@ class Conversation:
         self._show_best([excerpt for excerpt in prompts if not excerpt.show_whole()])
         for excerpt in prompts:
             self._show_question_before(excerpt)
+        for excerpt in reversed(self._candidates()):  # such as the names of attachments
+            is_attached = excerpt.order >= task and excerpt.remark.kind == "quoted"
+            if is_attached and len(excerpt.remark.text) <= REMINDER:
+                excerpt.show_whole()
 
     def show_governing_plan(self) -> None:
         """Of one that the reader has, only the best sentences come, among the findings."""
