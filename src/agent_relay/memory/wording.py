@@ -30,6 +30,15 @@ def split_sentences(text: str) -> list[str]:
     return [sentence for part in re.findall(_SENTENCE, text) if (sentence := part.strip())]
 
 
+def is_question(text: str) -> bool:
+    return text.endswith(("?", "？"))
+
+
+def without_line_numbers(shown: str) -> str:
+    """A file's text, from what a read tool shows of it."""
+    return re.sub(r"\n *\d+(?:\t|→|: |\| )", "\n", f"\n{shown}")[1:]
+
+
 def whole_sentences(text: str, width: int) -> str:
     """The start of a text, up to the end of a sentence or a line if it has one."""
     if len(text) <= width:

@@ -13,6 +13,7 @@ from agent_relay.memory.brief.state import plan_governs
 from agent_relay.memory.ledger.fold import Ledger
 from agent_relay.memory.ledger.rules import Rule, ranked
 from agent_relay.memory.ledger.words import ANSWERING, WHOLE, Remark, is_go_ahead
+from agent_relay.memory.wording import is_question
 
 REPLY = 100
 """A request of fewer bytes may make no sense without the question that it answers."""
@@ -98,7 +99,7 @@ class Conversation:
         """An old question has had its answer, so it must compete with the findings."""
         for age, excerpt in enumerate(self._requests):
             remark = excerpt.remark
-            is_spent = is_go_ahead(remark.text) or (age >= RECENT and _is_question(remark.text))
+            is_spent = is_go_ahead(remark.text) or (age >= RECENT and is_question(remark.text))
             if len(remark.text) <= WHOLE and not is_spent and not self._kept(remark):
                 excerpt.show_whole()
         for excerpt in reversed(self._all):
@@ -126,7 +127,7 @@ class Conversation:
         if at and len(request.text.encode()) < REPLY:
             answer = self._all[at - 1]
             last = len(answer.passages) - 1
-            if answer.remark.kind == "answer" and _is_question(answer.text) and last >= 0:
+            if answer.remark.kind == "answer" and is_question(answer.text) and last >= 0:
                 answer.show([last])
 
     def _show_best(self, excerpts: Iterable[Excerpt]) -> None:
@@ -144,10 +145,6 @@ def _newest_first(remarks: list[Remark], offset: float) -> Iterator[tuple[Remark
     for remark in reversed(remarks):
         order = min(remark.id + offset, order - 0.001)
         yield remark, order
-
-
-def _is_question(text: str) -> bool:
-    return text.endswith(("?", "？"))
 
 
 def _without(retired: list[Rule], request: Remark) -> Remark:

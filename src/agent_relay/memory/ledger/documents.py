@@ -3,6 +3,7 @@
 import re
 
 from agent_relay.memory.ledger.shell import Effects
+from agent_relay.memory.wording import without_line_numbers
 from agent_relay.model.messages import ToolCall
 
 _SHOWS_ISSUE = r"\b(?:(?:issue|ticket|task|work-item) (?:view|show)|bd show) [^\s;|&]+"
@@ -23,5 +24,5 @@ def document_name(call: ToolCall, effects: Effects, prompt: str) -> str:
 
 def document_text(output: str) -> str:
     """An issue that comes as JSON has its line breaks escaped."""
-    text = re.sub(r"(?m)^ *\d+(?:\t|→|: |\| )", "", output)
+    text = without_line_numbers(output)
     return text.replace("\\r", "").replace("\\n", "\n") if text.startswith(("{", "[")) else text

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from agent_relay.memory.ledger import plan_talk
 from agent_relay.memory.ledger.words import Quote, Remark, is_go_ahead
-from agent_relay.memory.wording import excerpt, whole_sentences
+from agent_relay.memory.wording import excerpt, is_question, whole_sentences
 from agent_relay.model.actions import PlanStep
 from agent_relay.model.messages import ToolCall
 from agent_relay.model.patches import Edit
@@ -104,7 +104,7 @@ class Plans(Struct):
         elif plan_talk.stays_with_plan(text, interrupts=answer is None):
             if self._is_followed:
                 self.in_force_at = message_id
-        elif not (is_go_ahead(text) or text.endswith(("?", "？"))):
+        elif not (is_go_ahead(text) or is_question(text)):
             self.turned_at = message_id
 
     def _add_order(self, message_id: int, answer: Remark | None) -> None:

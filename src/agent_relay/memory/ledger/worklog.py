@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from agent_relay.memory.ledger.changes import Change, change_of, grouped
 from agent_relay.memory.ledger.reversals import overturns
+from agent_relay.memory.wording import without_line_numbers
 from agent_relay.model.patches import Edit
 
 MAX_FILES = 600
@@ -40,8 +41,7 @@ class File(Struct, array_like=True):
 
     def see(self, shown: str) -> None:
         """Take a read's output for the content, without the line numbers that a tool adds."""
-        lines = f"\n{shown}" if len(shown) <= SMALL_FILE else ""
-        self.content = re.sub(r"\n *\d+(?:\t|→|: |\| )", "\n", lines)[1:]
+        self.content = without_line_numbers(shown) if len(shown) <= SMALL_FILE else ""
 
     def completed(self, edit: Edit) -> Edit:
         """A rewrite with the text that it replaces, where we know it and much of it stays."""
